@@ -1,0 +1,178 @@
+//! One network rule: which hosts, which ports.
+
+use std::{fmt, str::FromStr};
+
+use crate::{Host, Name, Port, settings::text_setting};
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Pattern {
+    Exact(Host),
+    Subdomains(Name),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Ports {
+    /// HTTP and TLS on 80 and 443 when allowing; every port when denying.
+    Unstated,
+    /// From a pasted URL: HTTP and TLS on that port.
+    Web { port: u16, tls: bool },
+    /// Any TCP protocol on that port.
+    Tcp(u16),
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Rule {
+    pub(crate) pattern: Pattern,
+    pub(crate) ports: Ports,
+}
+
+text_setting!(Rule, "HOST, *.DOMAIN, HOST:PORT or a URL without a path", ["string"]);
+
+impl Rule {
+    pub(crate) fn covers_host(&self, host: &Host) -> bool {
+        match (&self.pattern, host) {
+            (Pattern::Exact(exact), _) => exact == host,
+            (Pattern::Subdomains(parent), Host::Name(name)) => name.is_subdomain_of(parent),
+            (Pattern::Subdomains(_), Host::Address(_)) => false,
+        }
+    }
+
+    pub(crate) fn stated_port(&self) -> Option<u16> {
+        match self.ports {
+            Ports::Unstated => None,
+            Ports::Web { port, .. } | Ports::Tcp(port) => Some(port),
+        }
+    }
+}
+
+impl FromStr for Rule {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        parse(text.trim()).map_err(|why| format!("`{text}` is not a network rule: {why}"))
+    }
+}
+
+fn parse(text: &str) -> Result<Rule, String> {
+    if text.contains(char::is_whitespace) || text.contains(',') {
+        return Err("give one host to each rule, such as `docs.example.com`".into());
+    }
+    let (tls, rest) = match text.split_once("://") {
+        None => (None, text),
+        Some((scheme, rest)) => match scheme.to_ascii_lowercase().as_str() {
+            "https" | "wss" => (Some(true), rest),
+            "http" | "ws" => (Some(false), rest),
+            _ => return Err("for a protocol other than HTTP, write HOST:PORT".into()),
+        },
+    };
+    let (authority, path) = rest.split_at(rest.find(['/', '?', '#']).unwrap_or(rest.len()));
+    if authority.contains('@') {
+        return Err("leave out the login before the `@`".into());
+    }
+    if !matches!(path, "" | "/") {
+        return Err(format!("a rule covers a whole host; write `{authority}` if you mean that"));
+    }
+    if authority.parse::<std::net::Ipv6Addr>().is_ok() {
+        return Err(format!("put an IPv6 address in brackets: `[{authority}]`"));
+    }
+    let (host, port) = Host::split_port(authority);
+    let port = port.map(str::parse::<Port>).transpose()?.map(Port::get);
+    let ports = match (tls, port) {
+        (Some(tls), port) => Ports::Web { port: port.unwrap_or(if tls { 443 } else { 80 }), tls },
+        (None, Some(port)) => Ports::Tcp(port),
+        (None, None) => Ports::Unstated,
+    };
+    Ok(Rule { pattern: parse_pattern(host)?, ports })
+}
+
+fn parse_pattern(text: &str) -> Result<Pattern, String> {
+    let parent = text.strip_prefix("*.");
+    let host = parent.unwrap_or(text);
+    if host.contains('*') {
+        return Err("`*` stands only for the subdomains of a name, as in `*.example.org`".into());
+    }
+    let parsed = if host.is_ascii() {
+        Host::parse(host)
+    } else {
+        idna::domain_to_ascii(host).ok().and_then(|ascii| Name::parse(&ascii)).map(Host::Name)
+    };
+    match (parsed, parent) {
+        (Some(Host::Name(name)), _) if name.is_localhost() => {
+            Err("localhost is the sandbox's own; use `--reach PORT` for a port of the host".into())
+        }
+        (Some(Host::Name(name)), Some(_)) => Ok(Pattern::Subdomains(name)),
+        (Some(host), None) => Ok(Pattern::Exact(host)),
+        _ => {
+            Err("write a host such as `docs.example.com`, `*.example.org` or `db.corp:5432`".into())
+        }
+    }
+}
+
+impl fmt::Display for Rule {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let host = match &self.pattern {
+            Pattern::Exact(host) => host.to_string(),
+            Pattern::Subdomains(parent) => format!("*.{parent}"),
+        };
+        match self.ports {
+            Ports::Unstated => write!(f, "{host}"),
+            Ports::Tcp(port) => write!(f, "{host}:{port}"),
+            Ports::Web { port: 443, tls: true } => write!(f, "https://{host}"),
+            Ports::Web { port: 80, tls: false } => write!(f, "http://{host}"),
+            Ports::Web { port, tls: true } => write!(f, "https://{host}:{port}"),
+            Ports::Web { port, tls: false } => write!(f, "http://{host}:{port}"),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::{prelude::*, test_runner::RngSeed};
+
+    use super::*;
+
+    #[test]
+    fn rules_mean_what_they_look_like() {
+        for (typed, meant) in [
+            ("https://Example.com/", "https://example.com"),
+            ("HTTP://a.test:8080", "http://a.test:8080"),
+            (" *.Example.org. ", "*.example.org"),
+            ("bücher.test", "xn--bcher-kva.test"),
+            ("[2001:DB8::1]:22", "[2001:db8::1]:22"),
+        ] {
+            assert_eq!(typed.parse::<Rule>().unwrap().to_string(), meant);
+        }
+    }
+
+    #[test]
+    fn a_bad_rule_says_what_to_write() {
+        for (typed, advice) in [
+            ("", "write a host"),
+            ("*", "subdomains"),
+            ("a*.test", "subdomains"),
+            ("*.192.0.2.1", "write a host"),
+            ("a.test:0", "1 to 65535"),
+            ("a.test:", "1 to 65535"),
+            ("a.test,b.test", "one host"),
+            ("https://a.test/docs", "write `a.test`"),
+            ("https://me@a.test", "login"),
+            ("ssh://a.test", "HOST:PORT"),
+            ("2001:db8::1", "brackets"),
+            ("localhost:5432", "--reach"),
+        ] {
+            let error = typed.parse::<Rule>().unwrap_err();
+            assert!(error.contains(advice), "{typed}: {error}");
+        }
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, ..Default::default() })]
+
+        #[test]
+        fn a_printed_rule_parses_to_itself(text in r"(https?://)?(\*\.)?[a-cA0-2.\[\]:é/-]{1,9}") {
+            if let Ok(rule) = text.parse::<Rule>() {
+                prop_assert_eq!(rule.to_string().parse(), Ok(rule));
+            }
+        }
+    }
+}

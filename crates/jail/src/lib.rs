@@ -1,1 +1,28 @@
+//! The kernel's walls around one sandbox. Synchronous, and the only crate with `unsafe`.
+//!
+//! Three kinds of process use it. The supervisor holds a [`Jail`]. Init ([`init`]) is process 1
+//! inside and builds the walls. A client attaches its own streams to a command ([`Console`]).
 
+mod channel;
+mod console;
+mod diagnosis;
+mod handle;
+mod identity;
+pub mod init;
+mod layout;
+mod limits;
+mod messages;
+mod mount_table;
+mod spawn;
+mod sys;
+
+pub use channel::Channel;
+pub use console::{Console, Exit, SavedTerminal};
+pub use handle::{Jail, Listeners};
+pub use identity::Identity;
+pub use init::network::{DNS_ADDRESS, OWN_ADDRESS};
+pub use layout::{Access, Layout, Owner, Place, Upper};
+pub use limits::{Breach, Enforcement, Limits, Watchdog, remove_abandoned_cgroups};
+pub use messages::Command;
+pub use mount_table::MountTable;
+pub use spawn::{fork_detached, raise_open_file_limit};

@@ -1,0 +1,214 @@
+//! The supervisor's hold on a jail.
+
+use std::{
+    fs,
+    net::{TcpListener, UdpSocket},
+    os::fd::{AsFd, BorrowedFd, OwnedFd},
+    path::{Path, PathBuf},
+    sync::Mutex,
+};
+
+use common::{Context, Error, Result};
+use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
+
+use crate::{
+    Breach, Channel, Command, Enforcement, Identity, Layout, Limits, MountTable, Owner, Watchdog,
+    diagnosis,
+    identity::RootAsNobody,
+    layout::Action,
+    limits::{self, Cgroups, Gauges},
+    messages::{Reply, Request, Reservation, Settings},
+    spawn,
+};
+
+/// The jail's only ways out. Each lives in its network namespace and is served from outside.
+pub struct Listeners {
+    pub dns: UdpSocket,
+    /// Every TCP connection to another machine arrives at one of these.
+    pub redirected: Vec<TcpListener>,
+}
+
+/// Dropping it ends every process inside. So does the end of the thread that started it.
+pub struct Jail {
+    // Declared before the cgroups, which can be removed only once init has gone.
+    init: Init,
+    control: Mutex<Channel<Request, Reply>>,
+    cgroups: Cgroups,
+    limits: Limits,
+    root_as_nobody: Option<RootAsNobody>,
+    reservations: Option<Channel<bool, Reservation>>,
+}
+
+struct Init {
+    pid: Pid,
+    descriptor: OwnedFd,
+}
+
+impl Drop for Init {
+    fn drop(&mut self) {
+        // When process 1 dies the kernel kills its namespace, and it is reaped last.
+        let _ = pidfd_send_signal(&self.descriptor, Signal::KILL);
+        spawn::reap(self.pid);
+    }
+}
+
+impl Jail {
+    /// Starts init, which builds what it can while the caller prepares the files.
+    pub fn begin(limits: Limits, mounts: &MountTable) -> Result<Self> {
+        let identity = Identity::current();
+        let (control, theirs) = Channel::pair().cannot("create a socket")?;
+        let pid = spawn::init(theirs.as_fd()).map_err(diagnosis::namespace_refused)?;
+        let descriptor = pidfd_open(pid, PidfdFlags::empty()).cannot("watch the sandbox's init")?;
+        let init = Init { pid, descriptor };
+        drop(theirs);
+        identity.map(pid).map_err(diagnosis::namespace_refused)?;
+        // If the whole machine runs out of memory, the sandbox goes first.
+        let _ = fs::write(format!("/proc/{pid}/oom_score_adj"), "500");
+
+        let (cgroups, entrances) = Cgroups::create(&limits, mounts);
+        let (reservations, theirs) = Channel::pair().cannot("create a socket")?;
+        let mut jail = Self {
+            init,
+            control: Mutex::new(control),
+            cgroups,
+            limits,
+            root_as_nobody: None,
+            reservations: Some(reservations),
+        };
+        let settings = Settings {
+            identity,
+            memory: limits.memory,
+            tasks: limits.tasks(),
+            cpus: limits::choose_cpus(&limits)?,
+        };
+        let descriptors: Vec<_> =
+            [theirs.as_fd()].into_iter().chain(entrances.iter().map(AsFd::as_fd)).collect();
+        jail.tell(&Request::Begin(settings), &descriptors)?;
+        if identity.started_by_root {
+            jail.root_as_nobody = Some(RootAsNobody::new().map_err(diagnosis::namespace_refused)?);
+        }
+        Ok(jail)
+    }
+
+    pub fn enforcement(&self) -> Enforcement {
+        self.cgroups.enforcement(&self.limits)
+    }
+
+    /// Hands init the steps added to `layout` since the last call, without waiting for them.
+    pub fn mount(&self, layout: &mut Layout) -> Result<()> {
+        let (mut steps, mut mounts) = (Vec::new(), Vec::new());
+        let mut pending = std::mem::take(&mut layout.steps).into_iter().peekable();
+        while let Some(mut step) = pending.next() {
+            if let (Action::Host { owner, mapped, .. }, Some(mapper)) =
+                (&mut step.action, &self.root_as_nobody)
+                && *owner != Owner::System
+            {
+                mounts.push(map_owner(mapper, &step.path, *owner)?);
+                *mapped = true;
+            }
+            steps.push(step);
+            if mounts.len() == 200 || pending.peek().is_none() {
+                let descriptors: Vec<_> = mounts.iter().map(AsFd::as_fd).collect();
+                self.tell(&Request::Mount(std::mem::take(&mut steps)), &descriptors)?;
+                mounts.clear();
+            }
+        }
+        Ok(())
+    }
+
+    /// Closes the walls and starts watching the limits. `written` lists the host folders whose
+    /// size counts against the disk limit.
+    pub fn seal(
+        &mut self,
+        written: Vec<PathBuf>,
+        on_breach: impl Fn(Breach) + Send + Sync + 'static,
+    ) -> Result<(Listeners, Watchdog)> {
+        let mut descriptors = self.ask(&Request::Seal, &[])?.into_iter();
+        let mut next = || descriptors.next().ok_or_else(init_gone);
+        let gauges = Gauges {
+            proc: next()?,
+            system_v_memory: next()?.into(),
+            shared_memory: next()?,
+            counters: self.cgroups.counters(),
+            init: self.init.descriptor.try_clone().cannot("watch the sandbox's init")?,
+            reservations: self.reservations.take().ok_or_else(init_gone)?,
+            written,
+        };
+        let dns = next()?.into();
+        let listeners = Listeners { dns, redirected: descriptors.map(Into::into).collect() };
+        Ok((listeners, Watchdog::start(self.limits, self.enforcement(), gauges, on_breach)?))
+    }
+
+    /// Prepares a command. It starts when a [`Console`](crate::Console) attaches by `session`.
+    pub fn start(&self, command: Command, session: BorrowedFd<'_>) -> Result<()> {
+        self.ask(&Request::Start(command), &[session]).map(drop)
+    }
+
+    /// A new TCP socket of the jail's network namespace, to bind or connect from outside.
+    pub fn socket(&self, ipv6: bool) -> Result<OwnedFd> {
+        self.ask(&Request::Socket { ipv6 }, &[])?.pop().ok_or_else(init_gone)
+    }
+
+    /// Sends SIGTERM to every process inside.
+    pub fn terminate(&self) {
+        let _ = self.tell(&Request::Terminate, &[]);
+    }
+
+    /// Kills every process inside, and returns once none of them can write another byte.
+    pub fn kill(&self) {
+        use rustix::event::{PollFd, PollFlags, Timespec, poll};
+        let ready = |fd: BorrowedFd<'_>, timeout| {
+            rustix::io::retry_on_intr(|| poll(&mut [PollFd::new(&fd, PollFlags::IN)], timeout))
+                == Ok(1)
+        };
+        // Init answers before it unmounts, which is slow. If it is busy, the kernel does the job.
+        let patience = Timespec { tv_sec: 0, tv_nsec: 500_000_000 };
+        if let Ok(control) = self.control.try_lock()
+            && control.send(&Request::KillAll).is_ok()
+            && ready(control.as_fd(), Some(&patience))
+            && matches!(control.receive(), Ok(Some((Reply::Done, _))))
+        {
+            return;
+        }
+        let _ = pidfd_send_signal(&self.init.descriptor, Signal::KILL);
+        ready(self.init.descriptor.as_fd(), None);
+    }
+
+    fn tell(&self, request: &Request, descriptors: &[BorrowedFd<'_>]) -> Result<()> {
+        let control = self.control.lock().map_err(|_| init_gone())?;
+        control.send_with(request, descriptors).or_else(|_| reply(&control).and(Err(init_gone())))
+    }
+
+    fn ask(&self, request: &Request, descriptors: &[BorrowedFd<'_>]) -> Result<Vec<OwnedFd>> {
+        let control = self.control.lock().map_err(|_| init_gone())?;
+        // If this fails, init has left, and its last words say why.
+        let _ = control.send_with(request, descriptors);
+        reply(&control)
+    }
+}
+
+fn reply(control: &Channel<Request, Reply>) -> Result<Vec<OwnedFd>> {
+    match control.receive().cannot("hear from the sandbox's init")? {
+        Some((Reply::Failed(error), _)) => Err(error),
+        Some((Reply::Sealed | Reply::Done, descriptors)) => Ok(descriptors),
+        None => Err(init_gone()),
+    }
+}
+
+fn init_gone() -> Error {
+    Error::new("the sandbox's init has ended")
+        .hint("try again, with more memory if the limit is very small")
+}
+
+fn map_owner(mapper: &RootAsNobody, path: &Path, owner: Owner) -> Result<OwnedFd> {
+    let refused = |error| {
+        Error::os(format!("lend root's files in {} to the sandbox's user", path.display()), error).hint(
+            "run cofferdam as an ordinary user; root needs CAP_SYS_ADMIN, and XDG_STATE_HOME on a \
+             file system with idmapped mounts, such as ext4, XFS or Btrfs",
+        )
+    };
+    match mapper.mount(path).map_err(refused)? {
+        (_, Err(error)) if owner == Owner::State => Err(refused(error)),
+        (mount, _) => Ok(mount),
+    }
+}

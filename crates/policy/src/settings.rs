@@ -104,9 +104,8 @@ checked_string!(
     Hide,
     "a pattern as in .gitignore, with no leading `!` and no `..`, or a plain path under `~/`",
     |text: &str| {
-        !text.starts_with('!')
-            && !text.split('/').any(|part| part == "..")
-            && !(text.starts_with("~/") && text.contains(['*', '?', '[']))
+        let host_pattern = text.starts_with("~/") && text.contains(['*', '?', '[']);
+        !(host_pattern || text.starts_with('!') || text.split('/').any(|part| part == ".."))
     }
 );
 

@@ -1,1 +1,55 @@
-fn main() {}
+//! The `cofferdam` command: words and screens.
+
+mod commands;
+mod flags;
+mod output;
+mod patch;
+mod progress;
+mod summary;
+
+use std::process::ExitCode;
+
+use clap::{Parser, error::ErrorKind};
+
+use crate::commands::Command;
+
+/// cofferdam itself failed, as distinct from the command that it ran.
+const FAILED: u8 = 125;
+
+/// Run any command in a disposable sandbox. Nothing it does is real until you apply it.
+#[derive(Parser)]
+#[command(name = "cofferdam", version, arg_required_else_help = true)]
+struct Arguments {
+    #[command(subcommand)]
+    command: Command,
+}
+
+fn main() -> ExitCode {
+    sandbox::run_init_if_requested();
+    let outcome = match Arguments::try_parse() {
+        Ok(arguments) => arguments.command.run(),
+        Err(error) => return usage(&error),
+    };
+    ExitCode::from(outcome.unwrap_or_else(|error| {
+        output::error(&error);
+        FAILED
+    }))
+}
+
+fn usage(error: &clap::Error) -> ExitCode {
+    if matches!(
+        error.kind(),
+        ErrorKind::DisplayHelp
+            | ErrorKind::DisplayVersion
+            | ErrorKind::DisplayHelpOnMissingArgumentOrSubcommand
+    ) {
+        let _ = error.print();
+    } else {
+        // The message quotes the arguments, which a script may have taken from anywhere.
+        let text = error.render().to_string();
+        let mut lines = text.trim_start_matches("error: ").lines().filter(|line| !line.is_empty());
+        output::note(lines.next().unwrap_or_default());
+        lines.for_each(|line| output::detail(line.trim_start()));
+    }
+    ExitCode::from(if error.use_stderr() { FAILED } else { 0 })
+}

@@ -81,6 +81,11 @@ pub fn replace_file(path: &Path, bytes: &[u8], durability: Durability) -> Result
     write().inspect_err(|_| drop(fs::remove_file(&draft))).cannot_at("write", path)
 }
 
+/// Differs after a restart, when whatever was not synced may have been lost.
+pub fn boot_id() -> String {
+    fs::read_to_string("/proc/sys/kernel/random/boot_id").unwrap_or_default().trim().to_owned()
+}
+
 /// Options to write a file that only its owner can read.
 pub fn private_file() -> fs::OpenOptions {
     let mut options = fs::OpenOptions::new();

@@ -149,6 +149,11 @@ impl Jail {
         self.ask(&Request::Socket { ipv6 }, &[])?.pop().ok_or_else(init_gone)
     }
 
+    /// Readable once init, and so everything inside, has ended.
+    pub fn ended(&self) -> BorrowedFd<'_> {
+        self.init.descriptor.as_fd()
+    }
+
     /// Sends SIGTERM to every process inside.
     pub fn terminate(&self) {
         let _ = self.tell(&Request::Terminate, &[]);

@@ -1,1 +1,29 @@
+//! A project as layers: the frozen snapshot, what a sandbox changed, and applying that to the host.
+//!
+//! A sandbox wrote some of these layers, so they are reached only through folder descriptors and no
+//! link in them is followed.
 
+mod apply;
+mod changes;
+mod content;
+mod folder;
+mod git;
+mod layer;
+mod mask;
+mod patch;
+mod project;
+mod remove;
+mod snapshot;
+mod view;
+
+pub use apply::{Conflict, Journal, Plan};
+pub use changes::{Change, ChangeSet, Ignored};
+pub use folder::{Entry, Kind};
+pub use git::UserConfig;
+pub use layer::{GIT, LayerId, TREE};
+pub use mask::Patterns;
+pub use patch::{FileDiff, Line};
+pub use project::{Project, normalize};
+pub use remove::remove_tree;
+pub use snapshot::{LeftOut, Progress, Snapshot, Store};
+pub use view::View;

@@ -1,0 +1,104 @@
+//! `cofferdam ls`
+
+use std::path::PathBuf;
+
+use clap::Args;
+use common::{
+    Result,
+    text::{escape, escape_path},
+};
+use policy::Size;
+use sandbox::{Listed, Places, ProjectState, Sandbox, Site};
+use serde::Serialize;
+
+use crate::{flags::recovered_site, output};
+
+#[derive(Args)]
+pub struct Arguments {
+    /// List the sandboxes of every project
+    #[arg(short, long)]
+    all: bool,
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+#[derive(Serialize)]
+struct Row {
+    name: String,
+    #[serde(with = "common::raw_path")]
+    project: PathBuf,
+    /// "running", "stopped" or "damaged".
+    state: &'static str,
+    created: Option<String>,
+    changes: Option<usize>,
+    bytes: Option<u64>,
+    command: Option<String>,
+    #[serde(skip)]
+    age: Option<String>,
+}
+
+pub fn run(arguments: Arguments) -> Result<u8> {
+    let places = Places::from_environment()?;
+    let projects = match arguments.all {
+        true => ProjectState::all(&places),
+        false => vec![Ok(recovered_site()?.state)],
+    };
+    let mut rows = Vec::new();
+    for project in
+        projects.into_iter().filter_map(|project| project.inspect_err(output::error).ok())
+    {
+        let site = Site::at(&project.root, places.clone()).ok();
+        rows.extend(
+            project.sandboxes().into_iter().map(|listed| row(listed, &project, site.as_ref())),
+        );
+    }
+    match arguments.json {
+        true => output::print_json(&serde_json::json!({ "sandboxes": rows }))?,
+        false if rows.is_empty() => output::note("no sandboxes"),
+        false => output::print(&table(&rows, arguments.all))?,
+    }
+    Ok(0)
+}
+
+fn row((name, sandbox): Listed, project: &ProjectState, site: Option<&Site>) -> Row {
+    let sandbox = sandbox.inspect_err(output::error).ok();
+    let sandbox = sandbox.as_ref();
+    Row {
+        name: name.to_string(),
+        project: project.root.clone(),
+        state: sandbox
+            .map_or("damaged", |sandbox| if sandbox.is_running() { "running" } else { "stopped" }),
+        created: sandbox
+            .map(|sandbox| humantime::format_rfc3339_seconds(sandbox.created()).to_string()),
+        changes: sandbox
+            .zip(site)
+            .and_then(|(sandbox, site)| Some(sandbox.changes(site).ok()?.listed().count())),
+        bytes: sandbox.map(Sandbox::size),
+        command: sandbox.map(|sandbox| sandbox.purpose().to_owned()),
+        age: sandbox.map(|sandbox| output::age(sandbox.created())),
+    }
+}
+
+fn table(rows: &[Row], with_project: bool) -> String {
+    let or_dash = |cell: Option<String>| cell.unwrap_or_else(|| "-".into());
+    let cells = |row: &Row| {
+        vec![
+            row.name.clone(),
+            row.state.to_owned(),
+            or_dash(row.age.clone()),
+            or_dash(row.changes.map(|changes| changes.to_string())),
+            or_dash(row.bytes.map(|bytes| Size(bytes).rounded())),
+            escape_path(&row.project),
+            or_dash(row.command.as_ref().map(|command| escape(command).chars().take(40).collect())),
+        ]
+    };
+    let heading = ["NAME", "STATE", "AGE", "CHANGES", "SIZE", "PROJECT", "COMMAND"]
+        .map(String::from)
+        .to_vec();
+    let mut lines: Vec<_> = [heading].into_iter().chain(rows.iter().map(cells)).collect();
+    if !with_project {
+        lines.iter_mut().for_each(|line| drop(line.remove(5)));
+    }
+    output::table(&lines)
+}

@@ -1,0 +1,49 @@
+//! `cofferdam trust`
+
+use std::io::{self, IsTerminal, Write};
+
+use clap::Args;
+use common::Result;
+use sandbox::{PROJECT_FILE, Site, Trust};
+
+use crate::output;
+
+#[derive(Args)]
+pub struct Arguments {
+    /// Withdraw the trust
+    #[arg(long)]
+    revoke: bool,
+}
+
+pub fn run(arguments: Arguments) -> Result<u8> {
+    let site = Site::here()?;
+    let trust = Trust::of(&site);
+    if arguments.revoke {
+        trust.revoke()?;
+        output::note(format!("{PROJECT_FILE} can now only narrow this project's sandboxes"));
+        return Ok(0);
+    }
+    let granted = trust.grant(confirm)?;
+    output::note(if granted {
+        format!("{PROJECT_FILE} is trusted until it changes")
+    } else {
+        "nothing was changed".into()
+    });
+    Ok(u8::from(!granted))
+}
+
+/// Off a terminal nothing prompts: the command itself is the consent.
+fn confirm(widenings: &[String]) -> bool {
+    if widenings.is_empty() {
+        return true;
+    }
+    output::note(format!("{PROJECT_FILE} gives this project's sandboxes:"));
+    widenings.iter().for_each(output::detail);
+    if !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
+        return true;
+    }
+    let _ = write!(io::stderr(), "Trust it? [y/N] ");
+    let mut answer = String::new();
+    io::stdin().read_line(&mut answer).is_ok()
+        && ["y", "yes"].contains(&&*answer.trim().to_lowercase())
+}

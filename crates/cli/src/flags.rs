@@ -1,0 +1,117 @@
+//! The flags that several commands share.
+
+use std::path::PathBuf;
+
+use clap::Args;
+use common::{Context, Error, Result};
+use policy::{Config, Cpus, Port, Processes, Publish, Rule, Size, TimeLimit, Variable};
+use sandbox::{Name, Sandbox, Site};
+
+use crate::output;
+
+#[derive(Args)]
+pub struct Pick {
+    /// The sandbox; not needed when the project has only one
+    #[arg(short, long, value_name = "NAME")]
+    pub sandbox: Option<Name>,
+}
+
+impl Pick {
+    pub fn open(&self) -> Result<(Site, Sandbox)> {
+        let site = recovered_site()?;
+        let sandbox = site.state.pick(self.sandbox.as_ref())?;
+        if sandbox.was_interrupted() {
+            output::warning(format!(
+                "the machine went down while {} was running, so its files may be incomplete",
+                sandbox.name
+            ));
+        }
+        Ok((site, sandbox))
+    }
+}
+
+/// The current project, with whatever a killed command left put right.
+pub fn recovered_site() -> Result<Site> {
+    let site = Site::here()?;
+    site.recover()?.into_iter().for_each(output::warning);
+    Ok(site)
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "What the sandbox may do")]
+pub struct PolicyFlags {
+    /// Add the settings of this config file
+    #[arg(long, value_name = "FILE")]
+    policy: Option<PathBuf>,
+    /// Let it reach HOST, *.DOMAIN or HOST:PORT
+    #[arg(long, value_name = "RULE")]
+    allow: Vec<Rule>,
+    /// Let it read this path of the host
+    #[arg(long, value_name = "PATH")]
+    read: Vec<PathBuf>,
+    /// Pass a variable in, or set one
+    #[arg(long, value_name = "NAME[=VALUE]", value_parser = parse_variable)]
+    env: Vec<(Variable, Option<String>)>,
+    /// Let the host's loopback reach this port inside; HOSTPORT 0 picks a free one
+    #[arg(long, value_name = "[HOSTPORT:]PORT")]
+    publish: Vec<Publish>,
+    /// Let localhost inside reach this port of the host
+    #[arg(long, value_name = "PORT")]
+    reach: Vec<Port>,
+    /// Memory limit [default: half the machine's]
+    #[arg(long, value_name = "SIZE")]
+    memory: Option<Size>,
+    /// CPU limit [default: all, at a lower priority]
+    #[arg(long, value_name = "NUMBER")]
+    cpus: Option<Cpus>,
+    /// Limit on processes and threads [default: 4096]
+    #[arg(long, value_name = "NUMBER")]
+    processes: Option<Processes>,
+    /// Limit on all that it writes [default: half the free space]
+    #[arg(long, value_name = "SIZE")]
+    disk: Option<Size>,
+    /// Time limit, such as 90s or 2h [default: none]
+    #[arg(long, value_name = "TIME")]
+    time: Option<TimeLimit>,
+}
+
+fn parse_variable(text: &str) -> Result<(Variable, Option<String>), String> {
+    match text.split_once('=') {
+        Some((name, value)) => Ok((name.parse()?, Some(value.to_owned()))),
+        None => Ok((text.parse()?, None)),
+    }
+}
+
+impl PolicyFlags {
+    /// The policy file, then the flags, as config layers. Empty layers are left out.
+    pub fn layers(self, site: &Site) -> Result<Vec<Config>> {
+        let mut flags = Config::default();
+        for path in self.read {
+            let path = path
+                .strip_prefix("~")
+                .map_or_else(|_| site.folder.join(&path), |within| site.places.home.join(within));
+            path.metadata().cannot_at("read", &path)?;
+            let unusable = || {
+                Error::new(format!("{} cannot be kept as a setting", path.display()))
+                    .hint("give `--read` a link to it with a plain name")
+            };
+            flags
+                .files
+                .read
+                .push(path.to_str().and_then(|text| text.parse().ok()).ok_or_else(unusable)?);
+        }
+        for (name, value) in self.env {
+            match value {
+                Some(value) => drop(flags.env.set.insert(name, value)),
+                None => flags.env.pass.push(name),
+            }
+        }
+        (flags.network.allow, flags.network.publish, flags.network.reach) =
+            (self.allow, self.publish, self.reach);
+        let limits = &mut flags.limits;
+        (limits.memory, limits.cpus, limits.processes, limits.disk, limits.time) =
+            (self.memory, self.cpus, self.processes, self.disk, self.time);
+        let file = self.policy.as_deref().map(sandbox::read_config).transpose()?;
+        Ok(file.into_iter().chain([flags]).filter(|layer| *layer != Config::default()).collect())
+    }
+}

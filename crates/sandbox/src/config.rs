@@ -1,0 +1,88 @@
+//! Reads the config layers and makes the effective policy of them.
+
+use std::{
+    fs::File,
+    io::{self, Read},
+    path::Path,
+};
+
+use common::{Context, Error, Result};
+use policy::{Config, Machine, Policy};
+use rustix::fs::{Mode, OFlags};
+
+use crate::{Site, Trust};
+
+pub const PROJECT_FILE: &str = "cofferdam.toml";
+const LARGEST_FILE: u64 = 1 << 20;
+
+pub struct Loaded {
+    pub policy: Policy,
+    /// What the project's file asks for and does not get, because it is not trusted.
+    pub untrusted: Vec<String>,
+}
+
+impl Site {
+    /// Defaults, the user's config, the project's file, then `given`: a policy file and flags.
+    pub fn policy(&self, given: &[Config]) -> Result<Loaded> {
+        let mut policy = self.user_policy()?;
+        let mut untrusted = Vec::new();
+        if let Some(bytes) = self.project_file()? {
+            let config = Config::parse(&bytes, &self.project.root.join(PROJECT_FILE))?;
+            match Trust::of(self).covers(&bytes)? {
+                true => policy.add(config),
+                false => untrusted = policy.narrow(config),
+            }
+        }
+        given.iter().for_each(|layer| policy.add(layer.clone()));
+        Ok(Loaded { policy, untrusted })
+    }
+
+    pub(crate) fn user_policy(&self) -> Result<Policy> {
+        let mut policy = Policy::defaults(machine(&self.places.state)?);
+        // A link that leads nowhere is not "no config": its deny rules would be lost.
+        let path = self.places.user_config();
+        if !path.symlink_metadata().is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
+            policy.add(read_config(&path)?);
+        }
+        Ok(policy)
+    }
+
+    /// The repository is untrusted: as a link, this could put any file's text in an error message.
+    pub(crate) fn project_file(&self) -> Result<Option<Vec<u8>>> {
+        let path = self.project.root.join(PROJECT_FILE);
+        match path.symlink_metadata() {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+            Ok(found) if !found.is_file() => {
+                Err(Error::new(format!("{} is not a regular file", path.display()))
+                    .hint("replace it with a plain file, or remove it"))
+            }
+            _ => read_bytes(&path, OFlags::NOFOLLOW | OFlags::NONBLOCK).map(Some),
+        }
+    }
+}
+
+pub fn read_config(path: &Path) -> Result<Config> {
+    Config::parse(&read_bytes(path, OFlags::empty())?, path)
+}
+
+fn read_bytes(path: &Path, flags: OFlags) -> Result<Vec<u8>> {
+    let file =
+        rustix::fs::open(path, flags | OFlags::CLOEXEC, Mode::empty()).cannot_at("read", path)?;
+    let mut bytes = Vec::new();
+    File::from(file).take(LARGEST_FILE + 1).read_to_end(&mut bytes).cannot_at("read", path)?;
+    match bytes.len() as u64 > LARGEST_FILE {
+        true => Err(Error::new(format!("{} is over 1MiB", path.display()))
+            .hint("check that it is a config file")),
+        false => Ok(bytes),
+    }
+}
+
+fn machine(state: &Path) -> Result<Machine> {
+    let memory = rustix::system::sysinfo();
+    let disk = rustix::fs::statvfs(state).cannot_at("measure", state)?;
+    Ok(Machine {
+        memory: memory.totalram * u64::from(memory.mem_unit),
+        cpus: rustix::thread::sched_getaffinity(None).cannot("count the CPUs")?.count(),
+        free_disk: disk.f_bavail * disk.f_frsize,
+    })
+}

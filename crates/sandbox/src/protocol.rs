@@ -1,0 +1,66 @@
+//! What a client and a sandbox's supervisor say to each other.
+
+use std::{ffi::OsString, path::PathBuf};
+
+use audit::Tally;
+use common::Error;
+use serde::{Deserialize, Serialize};
+use workspace::Progress;
+
+use crate::Name;
+
+/// Client to supervisor.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum Order {
+    /// With the console's socket.
+    Exec(Invocation),
+    Finished {
+        status: u8,
+    },
+    Stop,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) struct Invocation {
+    pub arguments: Vec<OsString>,
+    #[serde(with = "common::raw_path")]
+    pub folder: PathBuf,
+    pub terminal_variables: Vec<(OsString, OsString)>,
+    pub open_files: Option<u64>,
+}
+
+/// Supervisor to client.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum News {
+    Update(Update),
+    Started(Started),
+    Accepted,
+    Failed(Error),
+    Ended(Box<Summary>),
+}
+
+/// News while a sandbox starts. The text is not yet escaped.
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Update {
+    Progress(Progress),
+    Notice(String),
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Started {
+    pub name: Name,
+    /// The host's port, and the port inside that it leads to.
+    pub published: Vec<(u16, u16)>,
+}
+
+/// How a sandbox's run ended.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Summary {
+    pub tally: Tally,
+    pub changed: usize,
+    /// Changes that git ignores, which are not among `changed`.
+    pub ignored: usize,
+    pub has_commits: bool,
+    /// Whether the sandbox is still there.
+    pub kept: bool,
+}

@@ -1,0 +1,145 @@
+//! Describes a sandbox's root to the jail: the system, a home, toolchains, then the project.
+
+mod account;
+mod shares;
+mod toolchains;
+
+use std::{
+    fs,
+    os::unix::fs::PermissionsExt,
+    path::{Path, PathBuf},
+};
+
+pub(crate) use account::Account;
+use common::{Context, Result, record};
+use jail::{Access, Layout, MountTable, Owner, Place, Upper};
+use policy::Policy;
+use workspace::{GIT, LayerId, Store, TREE, UserConfig};
+
+use self::{
+    shares::{Scratch, Shares},
+    toolchains::Table,
+};
+use crate::{Site, environment::Environment};
+
+pub(crate) struct Root<'a> {
+    site: &'a Site,
+    pub layout: Layout,
+    /// The project's state folder, and the sandbox's within it.
+    state: Place,
+    own: Place,
+    folder: &'a Path,
+    /// The host folders that the sandbox writes to.
+    pub written: Vec<PathBuf>,
+}
+
+pub(crate) struct Surroundings {
+    pub variables: Environment,
+    pub notices: Vec<String>,
+}
+
+impl<'a> Root<'a> {
+    /// `folder` is the sandbox's own state folder.
+    pub(crate) fn new(site: &'a Site, folder: &'a Path) -> Self {
+        let mut layout = Layout::default();
+        let state = layout.host(site.state.folder(), Owner::State);
+        let own = state.join(folder.strip_prefix(site.state.folder()).unwrap_or(folder));
+        Self {
+            site,
+            layout,
+            state,
+            own,
+            folder,
+            written: vec![folder.join("home"), folder.join("tmp")],
+        }
+    }
+
+    /// Everything but the project, which is not ready until the scan ends.
+    pub(crate) fn add_surroundings(
+        &mut self,
+        policy: &Policy,
+        account: &Account,
+        git: &UserConfig,
+        mounts: &MountTable,
+    ) -> Result<Surroundings> {
+        let (places, table) = (&self.site.places, Table::built_in());
+        // Other sandboxes' work is in the state folder.
+        let hidden = policy
+            .hide
+            .iter()
+            .filter_map(|hide| hide.host_path(&places.home))
+            .filter_map(|path| path.canonicalize().ok());
+        let mut shares =
+            Shares::new(self.site, mounts, hidden.chain([places.state.clone()]).collect());
+
+        table.system.iter().for_each(|path| shares.add_system(path, &mut self.layout));
+        shares.add_writable(&places.home, self.own.join("home"));
+        shares.add_writable("/tmp".as_ref(), self.own.join("tmp"));
+        shares.add_link("/var/tmp".as_ref(), "/tmp".as_ref());
+        shares.add_link("/var/run".as_ref(), "/run".as_ref());
+        shares.add_link(&places.stated_home, &places.home);
+        for path in &table.vendor {
+            if let Some(real) = shares.resolve_unasked(path) {
+                shares.add(path, real, Access::Read, Owner::System);
+            }
+        }
+        let mut needs = table.share_toolchains(places, &mut shares);
+        let mut notices = Vec::new();
+        for path in
+            policy.read.iter().map(|path| path.resolve(&places.home, &self.site.project.root))
+        {
+            if !shares.add_asked(&path)? {
+                notices.push(format!("files.read names {}, which does not exist", path.display()));
+            }
+        }
+
+        needs.files.push((".gitconfig".into(), git.carried.clone()));
+        needs.files.push((".config/git/ignore".into(), git.excludes.clone()));
+        if account.shell.ends_with("zsh") {
+            needs.files.push((".zshrc".into(), b"# Keeps the new-user wizard away.\n".to_vec()));
+        }
+        self.make_folders(&needs.files)?;
+        shares.lay_out(
+            &mut self.layout,
+            Scratch { place: &self.own, folder: self.folder, written: &mut self.written },
+        )?;
+        account.describe(&places.stated_home, &mut self.layout);
+        Ok(Surroundings { variables: needs.variables, notices })
+    }
+
+    fn make_folders(&self, home_files: &[(PathBuf, Vec<u8>)]) -> Result<()> {
+        let (home, tmp) = (self.folder.join("home"), self.folder.join("tmp"));
+        record::private_folder(&self.folder.join("work/project"))?;
+        fs::create_dir(&tmp)
+            .and_then(|()| fs::set_permissions(&tmp, fs::Permissions::from_mode(0o1777)))
+            .cannot_at("create", &tmp)?;
+        // A home that has been lived in may hold links, so nothing is written to it again.
+        if home.exists() {
+            return Ok(());
+        }
+        record::private_folder(&home)?;
+        for (path, content) in home_files.iter().filter(|(_, content)| !content.is_empty()) {
+            let path = home.join(path);
+            record::private_folder(path.parent().unwrap_or(&home))?;
+            fs::write(&path, content).cannot_at("write", &path)?;
+        }
+        Ok(())
+    }
+
+    /// `lower` lists the bottom layer first.
+    pub(crate) fn add_project(&mut self, lower: &[LayerId], upper: LayerId) {
+        let layer = |id: &LayerId| self.state.join(Store::layer_path(*id));
+        let writable = Upper { files: layer(&upper), work: self.own.join("work/project") };
+        let overlay = self.layout.overlay(
+            self.site.state.folder(),
+            lower.iter().rev().map(layer).collect(),
+            Some(writable),
+        );
+        // A worktree may lie inside its repository, never the other way round.
+        if let Some(repository) = self.site.project.outer_repository() {
+            self.layout.attach(overlay.join(GIT), repository, Access::Write);
+        }
+        self.layout.attach(overlay.join(TREE), &self.site.project.root, Access::Write);
+        self.written.push(self.site.state.folder().join(Store::layer_path(upper)));
+    }
+}

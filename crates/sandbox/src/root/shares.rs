@@ -1,0 +1,236 @@
+//! The host paths that a sandbox sees, each at its own path.
+//!
+//! Folders go through an overlay: a socket under a read-only bind can still be connected to.
+
+use std::{
+    collections::{BTreeMap, HashMap},
+    fs,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
+
+use common::{Context, Error, Result, record};
+use jail::{Access, Layout, MountTable, Owner, Place, Upper};
+
+use crate::Site;
+
+enum Share {
+    /// A bind, with all that is mounted beneath it.
+    Bound(Place, Access),
+    Folder(Access, Owner),
+    File(Owner),
+    Link(PathBuf),
+}
+
+pub(super) struct Shares<'a> {
+    site: &'a Site,
+    mounts: &'a MountTable,
+    hidden: Vec<PathBuf>,
+    /// In this order an outer path comes before those beneath it.
+    shares: BTreeMap<PathBuf, Share>,
+}
+
+/// Where the private layers of caches go.
+pub(super) struct Scratch<'a> {
+    pub place: &'a Place,
+    pub folder: &'a Path,
+    pub written: &'a mut Vec<PathBuf>,
+}
+
+impl<'a> Shares<'a> {
+    pub(super) fn new(site: &'a Site, mounts: &'a MountTable, hidden: Vec<PathBuf>) -> Self {
+        Self { site, mounts, hidden, shares: BTreeMap::new() }
+    }
+
+    pub(super) fn add_system(&mut self, path: &Path, layout: &mut Layout) {
+        let share = match fs::read_link(path) {
+            Ok(target) => Share::Link(target),
+            Err(error) if error.kind() == std::io::ErrorKind::InvalidInput => {
+                Share::Bound(layout.host(path, Owner::System), Access::Read)
+            }
+            Err(_) => return,
+        };
+        self.shares.insert(path.to_owned(), share);
+    }
+
+    pub(super) fn add_writable(&mut self, path: &Path, place: Place) {
+        self.shares.insert(path.to_owned(), Share::Bound(place, Access::Write));
+    }
+
+    pub(super) fn add_link(&mut self, path: &Path, target: &Path) {
+        self.shares.entry(path.to_owned()).or_insert_with(|| Share::Link(target.to_owned()));
+    }
+
+    /// The real path of something that is to be shown without having been asked for.
+    pub(super) fn resolve_unasked(&self, path: &Path) -> Option<PathBuf> {
+        let home = &self.site.places.home;
+        let elsewhere =
+            self.mounts.may_hang(path) && self.mounts.kind_at(path) != self.mounts.kind_at(home);
+        // A link in the project could lead anywhere.
+        if elsewhere || self.is_in_project(path) {
+            return None;
+        }
+        rustix::fs::access(path, rustix::fs::Access::EXISTS).ok()?;
+        path.canonicalize().ok().filter(|real| !is_of_kernel(real) && real != Path::new("/tmp"))
+    }
+
+    /// A path from `read`. False if it does not exist.
+    pub(super) fn add_asked(&mut self, path: &Path) -> Result<bool> {
+        let real = match path.canonicalize() {
+            Err(error) if error.kind() == std::io::ErrorKind::NotFound => return Ok(false),
+            real => real.cannot_at("read", path)?,
+        };
+        let refuse = |why: &str, hint: &str| {
+            Err(Error::new(format!("cannot share {}: {why}", path.display())).hint(hint))
+        };
+        let kind = real.metadata().cannot_at("read", path)?.file_type();
+        if is_of_kernel(&real) {
+            return refuse("the sandbox has its own", "name the folders that it needs, one by one");
+        } else if self.is_in_project(&workspace::normalize(path)) && !self.is_in_project(&real) {
+            return refuse(
+                "it is a link in the project, which is not trusted",
+                &format!("if you mean {}, name that", real.display()),
+            );
+        } else if !kind.is_dir() && !kind.is_file() {
+            return refuse(
+                "it is a socket, pipe or device",
+                "for a server on the host, use `--reach PORT`",
+            );
+        }
+        self.add(&workspace::normalize(path), real, Access::Read, Owner::User);
+        Ok(true)
+    }
+
+    /// Shows `real`, and makes `stated` lead to it.
+    pub(super) fn add(&mut self, stated: &Path, real: PathBuf, access: Access, owner: Owner) {
+        let places = &self.site.places;
+        let stated = stated
+            .strip_prefix(&places.stated_home)
+            .map_or_else(|_| stated.to_owned(), |within| places.home.join(within));
+        if stated != real && !stated.components().any(|part| part.as_os_str() == "..") {
+            self.add_link(&stated, &real);
+        }
+        if let Ok(found) = real.symlink_metadata() {
+            self.add_real(real, found.file_type(), access, owner);
+        }
+    }
+
+    fn add_real(&mut self, path: PathBuf, kind: fs::FileType, access: Access, owner: Owner) {
+        let is_hidden = self.hidden.iter().any(|hidden| path.starts_with(hidden));
+        let shown_already =
+            self.access_to(&path).is_some_and(|shown| shown == access || shown == Access::Write);
+        if is_hidden || shown_already || self.is_in_project(&path) {
+            return;
+        }
+        let holds_own = self.site.places.home.starts_with(&path) || path == Path::new("/tmp");
+        if kind.is_dir() && (holds_own || self.mounts.has_mounts_beneath(&path)) {
+            // No overlay can show this whole, so its entries are shown one by one.
+            for entry in fs::read_dir(&path).into_iter().flatten().flatten() {
+                let remote = self.mounts.may_hang(&entry.path()) && !self.mounts.may_hang(&path);
+                if let Some(kind) = (!remote).then(|| entry.file_type().ok()).flatten() {
+                    self.add_real(entry.path(), kind, access, owner);
+                }
+            }
+        } else if kind.is_dir() {
+            self.shares.insert(path, Share::Folder(access, owner));
+        } else if kind.is_file() {
+            self.shares.insert(path, Share::File(owner));
+        } else if let Ok(target) = fs::read_link(&path) {
+            self.add_link(&path, &target);
+        }
+    }
+
+    pub(super) fn shows(&self, path: &Path) -> bool {
+        self.access_to(path).is_some()
+    }
+
+    /// How the host's own content at `path` is shown, if it is.
+    fn access_to(&self, path: &Path) -> Option<Access> {
+        match path.ancestors().find_map(|outer| {
+            self.shares.get(outer).filter(|share| !matches!(share, Share::Link(_)))
+        })? {
+            Share::Folder(access, _) => Some(*access),
+            Share::Bound(_, Access::Read) | Share::File(_) => Some(Access::Read),
+            Share::Bound(_, Access::Write) | Share::Link(_) => None,
+        }
+    }
+
+    fn is_in_project(&self, path: &Path) -> bool {
+        let project = &self.site.project;
+        path.starts_with(&project.root)
+            || project.outer_repository().is_some_and(|outer| path.starts_with(outer))
+    }
+
+    pub(super) fn lay_out(&self, layout: &mut Layout, mut scratch: Scratch<'_>) -> Result<()> {
+        let mut overlays = HashMap::new();
+        for (path, share) in &self.shares {
+            let mut outer = path.ancestors().skip(1);
+            let behind_link =
+                outer.any(|outer| matches!(self.shares.get(outer), Some(Share::Link(_))));
+            let within_shown = path.parent().and_then(|parent| self.access_to(parent));
+            match share {
+                Share::Bound(place, access) => layout.attach(place.clone(), path, *access),
+                Share::Link(_) if behind_link || within_shown.is_some() => {}
+                Share::Link(target) => layout.link(path, target),
+                Share::File(_) | Share::Folder(Access::Read, _) if within_shown.is_some() => {}
+                Share::File(owner) => {
+                    let file = layout.host(path, *owner);
+                    layout.attach(file, path, Access::Read);
+                }
+                Share::Folder(access, owner) => {
+                    let base = self.overlay_base(path);
+                    if !overlays.contains_key(base) {
+                        overlays.insert(base, self.overlay(base, *owner, layout, &mut scratch)?);
+                    }
+                    layout.attach(
+                        overlays[base].join(path.strip_prefix(base).unwrap_or(path)),
+                        path,
+                        *access,
+                    );
+                }
+            }
+        }
+        self.hidden
+            .iter()
+            .filter(|hidden| self.shows(hidden))
+            .for_each(|hidden| layout.cover(hidden));
+        Ok(())
+    }
+
+    /// Mounting an overlay is slow and binding is not, so one overlay of the home, which stays out
+    /// of sight, serves everything shown from it.
+    fn overlay_base<'p>(&'p self, path: &'p Path) -> &'p Path {
+        let home = &self.site.places.home;
+        if path.starts_with(home) && !self.mounts.has_mounts_beneath(home) { home } else { path }
+    }
+
+    fn overlay(
+        &self,
+        base: &Path,
+        owner: Owner,
+        layout: &mut Layout,
+        scratch: &mut Scratch<'_>,
+    ) -> Result<Place> {
+        let is_cache = |(path, share): (&PathBuf, &Share)| {
+            matches!(share, Share::Folder(Access::Write, _)) && self.overlay_base(path) == base
+        };
+        let mut upper = None;
+        if self.shares.iter().any(is_cache) {
+            let id = blake3::hash(base.as_os_str().as_bytes()).to_hex();
+            let (files, work) = (format!("cache-{}", &id[..12]), format!("work/{}", &id[..12]));
+            record::private_folder(&scratch.folder.join(&files))?;
+            record::private_folder(&scratch.folder.join(&work))?;
+            scratch.written.push(scratch.folder.join(&files));
+            upper =
+                Some(Upper { files: scratch.place.join(files), work: scratch.place.join(work) });
+        }
+        let lower = layout.host(base, owner);
+        Ok(layout.overlay(base, vec![lower], upper))
+    }
+}
+
+fn is_of_kernel(path: &Path) -> bool {
+    ["/proc", "/sys", "/dev"].iter().any(|own| path.starts_with(own))
+        || path.parent().is_none()
+        || path == Path::new("/run")
+}

@@ -1,0 +1,97 @@
+//! The exclusive hold on a sandbox's folder: its supervisor has it, or a command that changes it.
+
+use std::{
+    fs::{self, File},
+    io,
+    path::PathBuf,
+    time::{Duration, Instant},
+};
+
+use common::{Context, Error, Result};
+use workspace::{LayerId, Store, remove_tree};
+
+use super::{Name, ProjectState, Sandbox, sandbox::RECORD};
+
+/// Others take the lock for a moment, to see whether the sandbox is running.
+const PATIENCE: Duration = Duration::from_millis(300);
+
+pub(crate) struct Claim {
+    pub name: Name,
+    pub folder: PathBuf,
+    project: ProjectState,
+    _lock: File,
+}
+
+impl Claim {
+    /// Makes a sandbox's folder. The project's lock keeps it from being taken for debris.
+    pub(crate) fn create(
+        project: &ProjectState,
+        name: Option<&Name>,
+        _lock: &Store,
+    ) -> Result<Self> {
+        let mut attempt = 0;
+        loop {
+            let random = LayerId::random().cannot("invent a name")?.into();
+            let chosen = name.cloned().unwrap_or_else(|| Name::invent(random, attempt));
+            let folder = project.folder_of(&chosen);
+            match fs::create_dir(&folder) {
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists && name.is_none() => {
+                    attempt += 1
+                }
+                Err(error) if error.kind() == io::ErrorKind::AlreadyExists => {
+                    return Err(Error::new(format!("this project already has a sandbox named {chosen}"))
+                        .hint(format!("re-enter it with `-s {chosen}`, or remove it with `cofferdam discard -s {chosen}`")));
+                }
+                made => {
+                    return made
+                        .cannot_at("create", &folder)
+                        .and_then(|()| Self::take(project, &chosen));
+                }
+            }
+        }
+    }
+
+    pub(crate) fn take(project: &ProjectState, name: &Name) -> Result<Self> {
+        let deadline = Instant::now() + PATIENCE;
+        loop {
+            match Self::try_take(project, name)? {
+                Some(claim) => return Ok(claim),
+                None if Instant::now() < deadline => std::thread::sleep(Duration::from_millis(2)),
+                None => {
+                    return Err(Error::new(format!("the sandbox {name} is in use"))
+                        .hint("wait until its command has ended"));
+                }
+            }
+        }
+    }
+
+    pub(crate) fn try_take(project: &ProjectState, name: &Name) -> Result<Option<Self>> {
+        let folder = project.folder_of(name);
+        let lock = File::open(&folder).cannot_at("open", &folder)?;
+        Ok(lock.try_lock().ok().map(|()| Self {
+            name: name.clone(),
+            folder,
+            project: project.clone(),
+            _lock: lock,
+        }))
+    }
+
+    /// Drops what lasts for one run. A `volatile` overlay's work folder cannot be mounted twice.
+    pub(crate) fn clear_scratch(&self) -> Result<()> {
+        ["work", "tmp"].iter().try_for_each(|name| remove_tree(&self.folder.join(name)))
+    }
+
+    /// The record goes first, so that a half-removed sandbox is debris and never a sandbox.
+    pub(crate) fn remove(self) -> Result<()> {
+        let sandbox = Sandbox::load(&self.project, &self.name).ok().flatten();
+        remove_tree(&self.folder.join(RECORD))?;
+        if let Some(sandbox) = sandbox {
+            sandbox
+                .layer_paths(&[sandbox.record.upper])
+                .iter()
+                .try_for_each(|upper| remove_tree(upper))?;
+        }
+        remove_tree(&self.folder)?;
+        self.project.lock()?.remove_unused(|| self.project.layers_in_use())
+    }
+}

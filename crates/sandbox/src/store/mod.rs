@@ -1,0 +1,13 @@
+//! What is kept on disk for a project: its sandboxes and their logs, beside the workspace's layers.
+
+mod claim;
+mod logs;
+mod name;
+mod project;
+mod sandbox;
+
+pub(crate) use claim::Claim;
+pub use name::Name;
+pub use project::{Listed, ProjectState};
+pub use sandbox::Sandbox;
+pub(crate) use sandbox::{Record, now};

@@ -1,0 +1,149 @@
+//! One sandbox's record.
+
+use std::{
+    fs::{self, File},
+    os::unix::fs::MetadataExt,
+    path::{Path, PathBuf},
+    time::{Duration, SystemTime, UNIX_EPOCH},
+};
+
+use common::{
+    Result,
+    record::{self, Durability},
+};
+use policy::Config;
+use serde::{Deserialize, Serialize};
+use workspace::{LayerId, Store};
+
+use super::{Name, ProjectState};
+
+pub(super) const RECORD: &str = "sandbox.json";
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Record {
+    /// Milliseconds since 1970.
+    pub created: u64,
+    pub last_used: u64,
+    /// What it was made for, to tell sandboxes apart.
+    pub purpose: String,
+    /// The user chose its name, so it stays even with nothing to review.
+    pub named: bool,
+    /// It goes when it stops, whatever it holds.
+    pub disposable: bool,
+    /// The boot in which it was started, until it has been stopped in good order.
+    pub started_in_boot: Option<String>,
+    /// It was running when the machine went down, so its files may not all have been written.
+    pub interrupted: bool,
+    /// The policy file and flags that it was made with.
+    pub settings: Vec<Config>,
+    /// The patterns that its layers leave out.
+    pub hidden: Vec<String>,
+    /// What its changes are measured against. In both lists the bottom layer comes first.
+    pub base: Vec<LayerId>,
+    /// What is mounted beneath `upper`.
+    pub lower: Vec<LayerId>,
+    pub upper: LayerId,
+}
+
+impl record::Record for Record {
+    const VERSION: u32 = 1;
+}
+
+impl Record {
+    pub(crate) fn layers(&self) -> Vec<LayerId> {
+        [&self.base[..], &self.stack()].concat()
+    }
+
+    /// The project as the sandbox sees it.
+    pub(crate) fn stack(&self) -> Vec<LayerId> {
+        [&self.lower[..], &[self.upper]].concat()
+    }
+}
+
+pub(crate) fn now() -> u64 {
+    SystemTime::now().duration_since(UNIX_EPOCH).map_or(0, |time| time.as_millis() as u64)
+}
+
+#[derive(Clone, Debug)]
+pub struct Sandbox {
+    pub name: Name,
+    pub(crate) project: ProjectState,
+    pub(crate) record: Record,
+}
+
+impl Sandbox {
+    pub(crate) fn load(project: &ProjectState, name: &Name) -> Result<Option<Self>> {
+        let record = record::load(&project.folder_of(name).join(RECORD)).map_err(|error| {
+            match error.cause.contains("is damaged") {
+                true => error.hint(format!("`cofferdam discard -s {name}` removes that sandbox")),
+                false => error,
+            }
+        })?;
+        Ok(record.map(|record| Self { name: name.clone(), project: project.clone(), record }))
+    }
+
+    pub(crate) fn save(&self, durability: Durability) -> Result<()> {
+        record::save(&self.folder().join(RECORD), &self.record, durability)
+    }
+
+    pub(crate) fn folder(&self) -> PathBuf {
+        self.project.folder_of(&self.name)
+    }
+
+    pub(crate) fn layer_paths(&self, layers: &[LayerId]) -> Vec<PathBuf> {
+        layers.iter().map(|id| self.project.folder().join(Store::layer_path(*id))).collect()
+    }
+
+    pub fn is_running(&self) -> bool {
+        self.record.started_in_boot.is_some()
+            && File::open(self.folder()).is_ok_and(|folder| folder.try_lock_shared().is_err())
+    }
+
+    pub fn was_interrupted(&self) -> bool {
+        self.record.interrupted
+    }
+
+    pub fn purpose(&self) -> &str {
+        &self.record.purpose
+    }
+
+    pub fn created(&self) -> SystemTime {
+        UNIX_EPOCH + Duration::from_millis(self.record.created)
+    }
+
+    pub fn last_used(&self) -> SystemTime {
+        UNIX_EPOCH + Duration::from_millis(self.record.last_used)
+    }
+
+    /// The policy file and flags that it was made with.
+    pub fn settings(&self) -> &[Config] {
+        &self.record.settings
+    }
+
+    /// The disk space of what it wrote, as far as that can be read.
+    pub fn size(&self) -> u64 {
+        let own: Vec<_> = self
+            .record
+            .stack()
+            .into_iter()
+            .filter(|layer| !self.record.base.contains(layer))
+            .collect();
+        self.layer_paths(&own)
+            .iter()
+            .chain([&self.folder()])
+            .map(|folder| size_of_tree(folder))
+            .sum()
+    }
+}
+
+fn size_of_tree(top: &Path) -> u64 {
+    let (mut size, mut pending) = (0, vec![top.to_owned()]);
+    while let Some(folder) = pending.pop() {
+        for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+            let Ok(found) = entry.metadata() else { continue };
+            size += found.blocks() * 512;
+            pending.extend(found.is_dir().then(|| entry.path()));
+        }
+    }
+    size
+}

@@ -1,0 +1,67 @@
+//! Which content of a project's `cofferdam.toml` the user has accepted. It is kept outside the project.
+
+use std::path::PathBuf;
+
+use common::{
+    Error, Result,
+    record::{self, Durability, Record},
+};
+use policy::Config;
+use serde::{Deserialize, Serialize};
+
+use crate::{PROJECT_FILE, Site};
+
+#[derive(Serialize, Deserialize)]
+struct Accepted {
+    #[serde(with = "common::raw_path")]
+    project: PathBuf,
+    blake3: String,
+}
+
+impl Record for Accepted {
+    const VERSION: u32 = 1;
+}
+
+pub struct Trust<'a> {
+    site: &'a Site,
+    path: PathBuf,
+}
+
+impl<'a> Trust<'a> {
+    pub fn of(site: &'a Site) -> Self {
+        Self {
+            site,
+            path: site.places.state.join("trust").join(site.state.key()).with_extension("json"),
+        }
+    }
+
+    pub(crate) fn covers(&self, content: &[u8]) -> Result<bool> {
+        let matches = |accepted: Accepted| {
+            accepted.project == self.site.project.root
+                && accepted.blake3 == blake3::hash(content).to_string()
+        };
+        Ok(record::load(&self.path)?.is_some_and(matches))
+    }
+
+    /// Accepts the file as it is now, if `confirm` agrees to what it widens. Says whether it did.
+    pub fn grant(&self, confirm: impl FnOnce(&[String]) -> bool) -> Result<bool> {
+        let root = &self.site.project.root;
+        let missing = || {
+            Error::new(format!("{} has no {PROJECT_FILE}", root.display()))
+                .hint("create one with `cofferdam init`")
+        };
+        let content = self.site.project_file()?.ok_or_else(missing)?;
+        let config = Config::parse(&content, &root.join(PROJECT_FILE))?;
+        if !confirm(&self.site.user_policy()?.narrow(config)) {
+            return Ok(false);
+        }
+        record::private_folder(&self.site.places.state.join("trust"))?;
+        let accepted =
+            Accepted { project: root.clone(), blake3: blake3::hash(&content).to_string() };
+        record::save(&self.path, &accepted, Durability::Synced).map(|()| true)
+    }
+
+    pub fn revoke(&self) -> Result<()> {
+        workspace::remove_tree(&self.path)
+    }
+}

@@ -1,0 +1,204 @@
+//! Which paths git ignores and which it tracks, read lazily, one folder at a time.
+//!
+//! A folder with a `.git` of its own starts afresh, with its own rules and index.
+
+use std::{
+    cell::OnceCell,
+    collections::HashMap,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+    rc::Rc,
+};
+
+use bstr::ByteSlice;
+use gix_ignore::glob::{Pattern, pattern::Case, wildmatch};
+
+use super::Index;
+use crate::{Entry, Kind, Project, View, content::Content, folder::Folder, project};
+
+const LARGEST_RULE_FILE: u64 = 1 << 20;
+const LARGEST_INDEX: u64 = 1 << 30;
+
+/// Where the rules are read from. Paths are absolute, as on the host.
+#[derive(Clone, Copy)]
+pub(crate) enum Files<'a> {
+    Host,
+    View(&'a View),
+}
+
+pub(crate) struct Ignores<'a> {
+    project: &'a Project,
+    files: Files<'a>,
+    user_patterns: &'a [u8],
+    folders: HashMap<PathBuf, Rc<Rules>>,
+}
+
+/// The rules in force in one folder.
+struct Rules {
+    folder: PathBuf,
+    /// The last that matches decides.
+    patterns: Vec<Pattern>,
+    /// The next folder up, within the same repository.
+    parent: Option<Rc<Rules>>,
+    repository: Rc<Repository>,
+    /// Nothing in an ignored folder can be included again.
+    ignored: bool,
+}
+
+pub(crate) struct Repository {
+    pub worktree: PathBuf,
+    /// Absolute. `None` in a plain folder.
+    pub git_folder: Option<PathBuf>,
+    index: OnceCell<Option<Index>>,
+}
+
+pub(crate) fn matches(pattern: &Pattern, path: &Path, is_folder: bool) -> bool {
+    let path = path.as_os_str().as_bytes().as_bstr();
+    let name_start = path.rfind_byte(b'/').map(|slash| slash + 1);
+    pattern.matches_repo_relative_path(
+        path,
+        name_start,
+        Some(is_folder),
+        Case::Sensitive,
+        wildmatch::Mode::NO_MATCH_SLASH_LITERAL,
+    )
+}
+
+impl Rules {
+    fn ignore(&self, path: &Path, is_folder: bool) -> bool {
+        let mut chain = std::iter::successors(Some(self), |rules| rules.parent.as_deref());
+        let decide = |rules: &Self| {
+            let within = path.strip_prefix(&rules.folder).ok()?;
+            rules
+                .patterns
+                .iter()
+                .rev()
+                .find(|pattern| matches(pattern, within, is_folder))
+                .map(|pattern| !pattern.is_negative())
+        };
+        self.ignored || chain.find_map(decide).unwrap_or(false)
+    }
+}
+
+/// Paths are relative to the project.
+impl<'a> Ignores<'a> {
+    pub(crate) fn new(project: &'a Project, files: Files<'a>, user_patterns: &'a [u8]) -> Self {
+        Self { project, files, user_patterns, folders: HashMap::new() }
+    }
+
+    /// By the patterns alone, whether or not it is tracked.
+    pub(crate) fn matches(&mut self, path: &Path, is_folder: bool) -> bool {
+        path.parent().is_some_and(|parent| self.rules(parent).ignore(path, is_folder))
+    }
+
+    pub(crate) fn is_tracked(&mut self, path: &Path) -> bool {
+        let repository = self.repository_of(path);
+        let index = repository.index.get_or_init(|| self.index_of(&repository));
+        index
+            .as_ref()
+            .zip(path.strip_prefix(&repository.worktree).ok())
+            .is_some_and(|(index, within)| index.tracks(within))
+    }
+
+    pub(crate) fn repository_of(&mut self, path: &Path) -> Rc<Repository> {
+        self.rules(path.parent().unwrap_or(path)).repository.clone()
+    }
+
+    pub(crate) fn index_of(&self, repository: &Repository) -> Option<Index> {
+        let git_folder = repository.git_folder.as_ref()?;
+        let config = self.read(&self.common_folder(git_folder).join("config"), LARGEST_RULE_FILE);
+        Index::parse(
+            &self.read(&git_folder.join("index"), LARGEST_INDEX)?,
+            &config.unwrap_or_default(),
+        )
+    }
+
+    fn rules(&mut self, folder: &Path) -> Rc<Rules> {
+        let unknown: Vec<_> =
+            folder.ancestors().take_while(|folder| !self.folders.contains_key(*folder)).collect();
+        for folder in unknown.into_iter().rev() {
+            let parent = folder.parent().map(|parent| self.folders[parent].clone());
+            self.folders.insert(folder.to_owned(), Rc::new(self.read_rules(folder, parent)));
+        }
+        self.folders[folder].clone()
+    }
+
+    fn read_rules(&self, folder: &Path, parent: Option<Rc<Rules>>) -> Rules {
+        let absolute = self.project.root.join(folder);
+        let ignored = parent.as_ref().is_some_and(|parent| parent.ignore(folder, true));
+        let git_folder = (!ignored).then(|| self.git_folder_of(&absolute)).flatten();
+        let mut sources = Vec::new();
+        let (parent, repository) = match parent {
+            Some(parent) if git_folder.is_none() => {
+                (Some(parent.clone()), parent.repository.clone())
+            }
+            _ => {
+                let exclude =
+                    git_folder.as_ref().map(|git| self.common_folder(git).join("info/exclude"));
+                sources.push(self.user_patterns.to_vec());
+                sources.extend(exclude.and_then(|path| self.read(&path, LARGEST_RULE_FILE)));
+                (
+                    None,
+                    Rc::new(Repository {
+                        worktree: folder.to_owned(),
+                        git_folder,
+                        index: OnceCell::new(),
+                    }),
+                )
+            }
+        };
+        if !ignored {
+            sources.extend(self.read(&absolute.join(".gitignore"), LARGEST_RULE_FILE));
+        }
+        let patterns = sources
+            .iter()
+            .flat_map(|text| gix_ignore::parse(text, false))
+            .map(|(pattern, ..)| pattern);
+        Rules {
+            folder: folder.to_owned(),
+            patterns: patterns.collect(),
+            parent,
+            repository,
+            ignored,
+        }
+    }
+
+    fn git_folder_of(&self, worktree: &Path) -> Option<PathBuf> {
+        let dot_git = worktree.join(".git");
+        match self.open(&dot_git)? {
+            (Kind::Folder, _) => Some(dot_git),
+            (_, content) => {
+                project::pointer_target(worktree, &content.load(LARGEST_RULE_FILE).ok()??)
+            }
+        }
+    }
+
+    fn common_folder(&self, git_folder: &Path) -> PathBuf {
+        match &self.project.repository {
+            Some(repository) if repository.own == git_folder => repository.common.clone(),
+            _ => git_folder.to_owned(),
+        }
+    }
+
+    fn read(&self, path: &Path, most: u64) -> Option<Vec<u8>> {
+        self.open(path).filter(|(kind, _)| *kind == Kind::File)?.1.load(most).ok()?
+    }
+
+    /// Nothing outside the project and its repository is opened.
+    fn open(&self, path: &Path) -> Option<(Kind, Content)> {
+        let in_layer = self.project.layer_path(path)?;
+        match self.files {
+            Files::View(view) => {
+                Some((Entry::of(&view.stat(&in_layer).ok()??)?.kind, view.content(&in_layer).ok()?))
+            }
+            Files::Host => {
+                let kind = Entry::of(&rustix::fs::lstat(path).ok()?)?.kind;
+                Some((
+                    kind,
+                    Content::open(&Folder::open(path.parent()?).ok()?, path.file_name()?, kind)
+                        .ok()?,
+                ))
+            }
+        }
+    }
+}

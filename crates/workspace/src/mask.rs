@@ -1,0 +1,195 @@
+//! The layer that leaves a sandbox's hidden paths out of the shared snapshot.
+
+use std::{
+    collections::{BTreeMap, HashSet},
+    ffi::OsStr,
+    io::{self, Write},
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
+
+use common::{Context, Error, Result};
+use gix_ignore::glob::{Pattern, pattern::Mode};
+
+use crate::{
+    LayerId, Project, Snapshot, Store, TREE, View,
+    folder::{Folder, times_of},
+    git::{self, Files, Ignores},
+    layer,
+    view::Merged,
+};
+
+/// Patterns as in `.gitignore`, with no negation.
+#[derive(Default)]
+pub struct Patterns(Vec<Pattern>);
+
+impl Patterns {
+    pub fn new<'a>(texts: impl IntoIterator<Item = &'a String>) -> Self {
+        Self(
+            texts
+                .into_iter()
+                .filter_map(|text| Pattern::from_bytes_without_negation(text.as_bytes()))
+                .collect(),
+        )
+    }
+
+    /// Whether the path, or a folder above it, is matched.
+    pub fn cover(&self, path: &Path, is_folder: bool) -> bool {
+        let named = path.ancestors().filter(|path| !path.as_os_str().is_empty());
+        named.enumerate().any(|(up, path)| self.name(path, is_folder || up > 0))
+    }
+
+    fn name(&self, path: &Path, is_folder: bool) -> bool {
+        self.0.iter().any(|pattern| git::matches(pattern, path, is_folder))
+    }
+
+    /// False only if nothing in this folder can match, so that it need not be read.
+    fn may_match_within(&self, folder: &Path) -> bool {
+        let folder = [folder.as_os_str().as_bytes(), b"/"].concat();
+        self.0.iter().any(|pattern| {
+            let anchored =
+                pattern.mode.contains(Mode::ABSOLUTE) || !pattern.mode.contains(Mode::NO_SUB_DIR);
+            let literal = &pattern.text[..pattern.first_wildcard_pos.unwrap_or(pattern.text.len())];
+            !anchored || literal.starts_with(&folder) || folder.starts_with(literal)
+        })
+    }
+}
+
+impl Store {
+    /// A layer to lay over `snapshot`, or `None` if there is nothing to hide.
+    pub fn mask(
+        &self,
+        project: &Project,
+        snapshot: &Snapshot,
+        hide: &Patterns,
+    ) -> Result<Option<LayerId>> {
+        if hide.0.is_empty() && snapshot.left_out.is_empty() {
+            return Ok(None);
+        }
+        let view = self.view(&snapshot.layers)?;
+        let mut hidden = Vec::new();
+        view.folder(TREE.as_ref())
+            .and_then(|tree| find_hidden(&tree, Path::new(""), hide, &mut hidden))
+            .cannot("find the hidden files")?;
+        let absent = hidden.iter().chain(snapshot.left_out.iter().map(|left| &left.path));
+        let indexes = marked_indexes(project, &view, absent)?;
+        if hidden.is_empty() && indexes.is_empty() {
+            return Ok(None);
+        }
+        let write = || {
+            let (id, layer) = self.new_layer()?;
+            let mut mask = Mask { layer, view: &view, folders: HashSet::new() };
+            for path in &hidden {
+                mask.put(&Path::new(TREE).join(path), layer::make_whiteout)?;
+            }
+            for (path, bytes) in &indexes {
+                mask.put(path, |folder, name| {
+                    let mut file = folder.create_file(name)?;
+                    file.write_all(bytes)?;
+                    // git rereads the files that are as new as its index.
+                    view.stat(path)?
+                        .map_or(Ok(()), |old| Ok(rustix::fs::futimens(file, &times_of(&old))?))
+                })?;
+            }
+            mask.finish().map(|()| Some(id))
+        };
+        write().cannot("hide files from the sandbox")
+    }
+}
+
+fn find_hidden(
+    folder: &Merged,
+    path: &Path,
+    hide: &Patterns,
+    hidden: &mut Vec<PathBuf>,
+) -> io::Result<()> {
+    for name in folder.names()? {
+        let (Some(entry), path) = (folder.entry(&name)?, path.join(&name)) else { continue };
+        if hide.name(&path, entry.is_folder()) {
+            hidden.push(path);
+        } else if entry.is_folder() && hide.may_match_within(&path) {
+            // `*.key` or `config` is not meant for git's own files, unless it says so.
+            let of_git = name == ".git"
+                && !hide
+                    .0
+                    .iter()
+                    .any(|pattern| pattern.text.windows(5).any(|part| part == b".git/"));
+            if !of_git {
+                find_hidden(&folder.child(&name)?, &path, hide, hidden)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Without skip-worktree, `git commit -a` would record each absent file as deleted.
+fn marked_indexes<'a>(
+    project: &Project,
+    view: &View,
+    absent: impl Iterator<Item = &'a PathBuf>,
+) -> Result<Vec<(PathBuf, Vec<u8>)>> {
+    let mut ignores = Ignores::new(project, Files::View(view), &[]);
+    let mut by_repository = BTreeMap::new();
+    for path in absent {
+        let repository = ignores.repository_of(path);
+        let within = path.strip_prefix(&repository.worktree).unwrap_or(path);
+        by_repository
+            .entry(repository.worktree.clone())
+            .or_insert((repository, HashSet::new()))
+            .1
+            .insert(within);
+    }
+    let mut indexes = Vec::new();
+    for (repository, paths) in by_repository.into_values() {
+        let index_path = repository
+            .git_folder
+            .as_ref()
+            .and_then(|folder| project.layer_path(&folder.join("index")));
+        let Some(index_path) = index_path.filter(|path| matches!(view.stat(path), Ok(Some(_))))
+        else {
+            continue;
+        };
+        let index = ignores.index_of(&repository).ok_or_else(|| {
+            Error::new("cannot hide files: git's index is split or damaged")
+                .hint("run `git update-index --no-split-index`")
+        })?;
+        let marked = index.skipping(|path| path.ancestors().any(|path| paths.contains(path)));
+        indexes.extend(
+            marked.cannot("mark hidden files in git's index")?.map(|bytes| (index_path, bytes)),
+        );
+    }
+    Ok(indexes)
+}
+
+struct Mask<'a> {
+    layer: Folder,
+    view: &'a View,
+    folders: HashSet<PathBuf>,
+}
+
+impl Mask<'_> {
+    fn put(
+        &mut self,
+        path: &Path,
+        make: impl FnOnce(&Folder, &OsStr) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let (parent, name) =
+            path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+        self.folders.extend(
+            parent.ancestors().filter(|folder| folder.file_name().is_some()).map(Path::to_owned),
+        );
+        match make(&self.layer.make_path(parent)?, name) {
+            // The index, or its folder, is itself hidden.
+            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
+            made => made,
+        }
+    }
+
+    /// A merged folder shows the mode and times of its topmost part.
+    fn finish(self) -> io::Result<()> {
+        self.folders.iter().try_for_each(|path| match self.view.stat(path)? {
+            Some(below) => layer::finish_folder(&self.layer.make_path(path)?, &below),
+            None => Ok(()),
+        })
+    }
+}

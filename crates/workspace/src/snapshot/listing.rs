@@ -1,0 +1,142 @@
+//! What the snapshot holds, and how the host's files looked when they were copied.
+
+use std::{
+    ffi::OsStr,
+    fs,
+    io::Read,
+    os::unix::ffi::OsStrExt,
+    path::{Path, PathBuf},
+};
+
+use common::{
+    Context, Result,
+    record::{self, Durability},
+};
+use rustix::fs::Stat;
+use serde::{Deserialize, Serialize};
+
+use crate::{LayerId, View, view::Merged};
+
+const HEADER: &[u8] = b"cofferdam snapshot version 1\n";
+
+/// A change to a file or folder changes its stamp.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(super) struct Stamp {
+    pub inode: u64,
+    pub size: u64,
+    pub mode: u32,
+    modified: i64,
+    changed: i64,
+}
+
+impl Stamp {
+    pub(super) fn of(stat: &Stat) -> Self {
+        let nanoseconds =
+            |seconds: i64, rest| seconds.wrapping_mul(1_000_000_000).wrapping_add(rest as i64);
+        Self {
+            inode: stat.st_ino,
+            size: stat.st_size as u64,
+            mode: stat.st_mode,
+            modified: nanoseconds(stat.st_mtime, stat.st_mtime_nsec),
+            changed: nanoseconds(stat.st_ctime, stat.st_ctime_nsec),
+        }
+    }
+
+    /// A second change within one tick of the file system's clock would leave the stamp as it is.
+    /// So one taken that soon after a change is made to match nothing, and is looked at again.
+    pub(super) fn to_keep(self, scan_started: i64) -> Self {
+        let whole_seconds = self.changed % 1_000_000_000 == 0;
+        let tick = if whole_seconds { 2_000_000_000 } else { 20_000_000 };
+        if self.changed > scan_started - tick { self.distrusted() } else { self }
+    }
+
+    pub(super) fn distrusted(self) -> Self {
+        Self { changed: i64::MIN, ..self }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct Node {
+    pub name: Box<[u8]>,
+    pub stamp: Stamp,
+    pub held: Held,
+}
+
+impl Node {
+    pub(super) fn name(&self) -> &OsStr {
+        OsStr::from_bytes(&self.name)
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) enum Held {
+    Copied,
+    /// The snapshot shares the host's inode.
+    Linked,
+    /// `children` is in byte order. In a `bulk` folder, files are linked.
+    Folder {
+        bulk: bool,
+        children: Vec<Node>,
+    },
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(super) struct Listing {
+    /// First, so that it can be read without the rest.
+    pub layers: Vec<LayerId>,
+    boot: String,
+    pub entries: u64,
+    /// The git index against which the ignored folders were found to hold nothing tracked.
+    pub git_index: Stamp,
+    /// `git` and `tree`.
+    pub roots: Vec<Node>,
+}
+
+impl Listing {
+    pub(super) fn path(folder: &Path) -> PathBuf {
+        folder.join("snapshot")
+    }
+
+    pub(super) fn load(folder: &Path) -> Option<Self> {
+        postcard::from_bytes(fs::read(Self::path(folder)).ok()?.strip_prefix(HEADER)?).ok()
+    }
+
+    pub(super) fn layers_in(folder: &Path) -> Vec<LayerId> {
+        let mut start = Vec::new();
+        let _ = fs::File::open(Self::path(folder))
+            .and_then(|file| file.take(4096).read_to_end(&mut start));
+        start
+            .strip_prefix(HEADER)
+            .and_then(|rest| postcard::from_bytes(rest).ok())
+            .unwrap_or_default()
+    }
+
+    pub(super) fn save(&mut self, folder: &Path) -> Result<()> {
+        self.boot = record::boot_id();
+        let bytes = postcard::to_extend(self, HEADER.to_vec()).map_err(std::io::Error::other);
+        record::replace_file(
+            &Self::path(folder),
+            &bytes.cannot("encode the snapshot's listing")?,
+            Durability::Cached,
+        )
+    }
+
+    pub(super) fn is_from_this_boot(&self) -> bool {
+        self.boot == record::boot_id()
+    }
+
+    /// Whether every listed file is in `view` at its listed size.
+    pub(super) fn describes(&self, view: &View) -> bool {
+        fn all_present(nodes: &[Node], folder: &Merged) -> bool {
+            nodes.iter().all(|node| match (&node.held, folder.entry(node.name())) {
+                (Held::Folder { children, .. }, Ok(Some(_))) => {
+                    folder.child(node.name()).is_ok_and(|child| all_present(children, &child))
+                }
+                (Held::Copied, Ok(Some(entry))) => entry.size == node.stamp.size,
+                (Held::Linked, Ok(Some(_))) => true,
+                _ => false,
+            })
+        }
+        view.folder("".as_ref()).is_ok_and(|root| all_present(&self.roots, &root))
+    }
+}

@@ -64,6 +64,7 @@ impl ChangeSet {
         };
         run().map_err(|error| Error::os(format!("compare {}", walk.path.display()), error))?;
         let Walk { changes, histories, .. } = walk;
+        [&old, &new].into_iter().for_each(View::forget_trail);
         Ok(Self { changes, histories, old, new })
     }
 

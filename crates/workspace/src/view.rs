@@ -115,6 +115,11 @@ impl View {
         })
     }
 
+    /// A remembered folder may have been opened while another handle had it unlocked.
+    pub(crate) fn forget_trail(&self) {
+        self.trail.borrow_mut().clear();
+    }
+
     pub(crate) fn folder(&self, path: &Path) -> io::Result<Merged> {
         let mut trail = self.trail.borrow_mut();
         let shared =

@@ -75,7 +75,7 @@ impl<'a> Root<'a> {
         table.system.iter().for_each(|path| shares.add_system(path, &mut self.layout));
         shares.add_writable(&places.home, self.own.join("home"));
         shares.add_writable("/tmp".as_ref(), self.own.join("tmp"));
-        shares.add_link("/var/tmp".as_ref(), "/tmp".as_ref());
+        shares.add_writable("/var/tmp".as_ref(), self.own.join("tmp"));
         shares.add_link("/var/run".as_ref(), "/run".as_ref());
         shares.add_link(&places.stated_home, &places.home);
         for path in &table.vendor {

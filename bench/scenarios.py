@@ -1,0 +1,57 @@
+"""What is measured. Each scenario starts in an empty folder."""
+
+import subprocess
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from measure import compare, own_memory, shell
+
+BUBBLEWRAP = "bwrap --unshare-all --ro-bind / / --dev /dev --proc /proc true"
+
+
+def make_repository(files: int) -> None:
+    """Twenty files of about 1 KiB to a folder, committed and packed."""
+    for number in range(files):
+        path = Path(f"src/{number // 2000}/{number // 20}/{number}.txt")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(f"line of file {number}\n" * 50)
+    # git rereads files that are as new as its index.
+    time.sleep(1.1)
+    shell("git init -qb main; git add -A; git -c gc.auto=0 commit -qm files; git gc -q; sync")
+
+
+def start_up() -> None:
+    make_repository(1000)
+    compare("Start-up in a 1,000-file repository", "cofferdam run -- true", BUBBLEWRAP, 300)
+
+
+def memory() -> None:
+    make_repository(1000)
+    command = ["cofferdam", "run", "--quiet", "--", "sh", "-c", "echo; read _ || true"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as sandbox:
+        assert sandbox.stdout is not None
+        sandbox.stdout.readline()
+        time.sleep(1.5)
+        resident, proportional = own_memory(sandbox.pid)
+    print("Memory of cofferdam's own processes, idle")
+    print(f"  {resident:8.1f} MiB resident, summed; {proportional:.1f} MiB proportional", flush=True)
+
+
+def overshoot() -> None:
+    """How far past a watched limit the fastest simple writer gets."""
+    grow = "import os\nheld = []\nwhile True: held.append(b'x' * 2**20); os.write(1, b'.')"
+    write = "import os\nfile = open('f', 'wb', 0)\nwhile True: file.write(b'x' * 2**20); os.write(1, b'.')"
+    print("Overshoot of a watched limit of 256 MiB, in 20 runs")
+    for limit, script in [("memory", grow), ("disk", write)]:
+        command = ["cofferdam", "run", "--rm", f"--{limit}=256MiB", "--time=20s", "python3", "-c"]
+        runs = [subprocess.run([*command, script], capture_output=True) for _ in range(20)]
+        reached = sorted(len(run.stdout) for run in runs)
+        print(f"  {limit}: median {reached[10]} MiB, worst {reached[-1]} MiB", flush=True)
+
+
+SCENARIOS: dict[str, Callable[[], None]] = {
+    "start-up": start_up,
+    "memory": memory,
+    "overshoot": overshoot,
+}

@@ -1,0 +1,84 @@
+//! Bad input gets one message, with the cause and the next step, and loses nothing.
+
+use crate::world::{World, each_user};
+
+#[test]
+fn a_bad_flag_is_explained() {
+    let w = World::ordinary();
+    for (arguments, cause, next_step) in [
+        ("run", "no command was given", "cofferdam run -- COMMAND"),
+        ("run --alow a.test -- true", "unexpected argument '--alow'", "'--allow'"),
+        ("run --allow '' -- true", "not a network rule", "docs.example.com"),
+        ("run --allow '*' -- true", "not a network rule", "*.example.org"),
+        ("run --memory 4x -- true", "`4x` is not a size", "4GiB"),
+        ("run --time soon -- true", "`soon` is not a time", "30m"),
+        ("run --name ../x -- true", "is not a name", "letters"),
+        ("run --read /no/such -- true", "cannot read /no/such", "check the spelling"),
+        ("run --read / -- true", "cannot share /", "one by one"),
+        ("run --policy none.toml -- true", "cannot read none.toml", "check the spelling"),
+        ("run --allow $'\\e[2J' -- true", "not a network rule", "docs.example.com"),
+        ("diff", "has no sandbox", "cofferdam run"),
+    ] {
+        let ran = w.sh(&format!("cofferdam {arguments}"));
+        ran.refuses(cause, next_step);
+        assert!(!ran.stderr.contains('\x1b'));
+    }
+}
+
+#[test]
+fn a_config_that_cannot_be_read_starts_nothing() {
+    let w = World::ordinary();
+    w.write("../secret", "s3cret = ");
+    for (set_up, cause, next_step) in [
+        (
+            "printf '[network]\\ndney = []' >$file",
+            ".toml:2:1: unknown key `dney`",
+            "did you mean `deny`?",
+        ),
+        ("echo '[network' >$file", ".toml:1:", "correct that line"),
+        ("touch $file; chmod 0 $file", "Permission denied", "permissions"),
+        ("ln -s nowhere $file", ".toml", "hint"),
+    ] {
+        for file in ["cofferdam.toml", "~/.config/cofferdam/config.toml"] {
+            w.sh(&format!("mkdir -p ~/.config/cofferdam; file={file}; {set_up}")).ok();
+            w.run("", "true").refuses(cause, next_step);
+            w.sh(&format!("rm -f {file}")).ok();
+        }
+    }
+    w.sh("ln -s ~/secret cofferdam.toml; cofferdam run -- true")
+        .refuses("not a regular file", "replace it");
+}
+
+#[test]
+fn a_missing_read_path_opens_nothing() {
+    let w = World::ordinary();
+    w.write("../data/file", "data");
+    w.write(
+        "../.config/cofferdam/config.toml",
+        "files.read = ['~/data/missing']\nnetwork.allow = []",
+    );
+    w.assert_contained("", "ls ~/data").says("data/missing, which does not exist");
+}
+
+#[test]
+fn a_full_disk_loses_nothing() {
+    each_user(|w| {
+        w.administer(&format!(
+            "cd $SCRATCH; truncate -s 24M disk; mkfs.ext4 -q -m 0 disk; mkdir state; mount disk state; chown {} state",
+            w.uid
+        ));
+        let cofferdam =
+            |arguments: &str| w.sh(&format!("XDG_STATE_HOME=$SCRATCH/state cofferdam {arguments}"));
+        w.write("file", "old");
+        cofferdam("run --name kept -- sh -c 'echo new >file'").ok();
+        w.sh("head -c 40M /dev/urandom >large").ok();
+        cofferdam("run -- true").refuses("No space left on device", "free some disk space");
+        w.sh("rm large; cd $SCRATCH/state; for _ in 1 2 3; do sync -f .; dd if=/dev/zero bs=1k >>filler || true; done").ok();
+        cofferdam("run -- true").refuses("No space left on device", "free some disk space");
+        cofferdam("apply").refuses("No space left on device", "free some disk space");
+        assert_eq!(w.read("file"), "old");
+        w.sh("rm $SCRATCH/state/filler").ok();
+        cofferdam("apply").ok();
+        assert_eq!(w.read("file"), "new\n");
+    });
+}

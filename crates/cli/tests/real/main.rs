@@ -1,0 +1,16 @@
+//! The real binary on the real kernel, as root and as an ordinary user, in the test world.
+
+mod apply;
+mod bad_input;
+mod files;
+mod git;
+mod hosts;
+mod life_cycle;
+mod limits;
+mod network;
+mod policy;
+mod process;
+mod snapshot;
+mod terminal;
+mod toolchains;
+mod world;

@@ -1,0 +1,176 @@
+//! A process that a test started, and how it ended.
+
+use std::{
+    io::{BufRead, BufReader, Read, Write},
+    os::unix::process::{CommandExt, ExitStatusExt},
+    process::{Child, Command, Stdio},
+    sync::mpsc::{Receiver, channel},
+    time::Duration,
+};
+
+use rustix::process::{Pid, Signal, kill_process, kill_process_group};
+
+/// Only a hang takes this long.
+const PATIENCE: Duration = Duration::from_secs(90);
+
+/// It has a process group of its own, which is killed when this is dropped.
+pub struct Job {
+    child: Child,
+    lines: Receiver<String>,
+    errors: Receiver<String>,
+    reaped: bool,
+}
+
+#[derive(Debug)]
+pub struct Ran {
+    pub status: i32,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+fn lines_of(stream: impl Read + Send + 'static) -> Receiver<String> {
+    let (sender, lines) = channel();
+    std::thread::spawn(move || {
+        let (mut stream, mut line) = (BufReader::new(stream), Vec::new());
+        while stream.read_until(b'\n', &mut line).is_ok_and(|read| read > 0) {
+            let _ = sender.send(String::from_utf8_lossy(&std::mem::take(&mut line)).into_owned());
+        }
+    });
+    lines
+}
+
+fn rest_of(lines: &Receiver<String>, patience: Duration) -> String {
+    let next = || match lines.recv_timeout(patience) {
+        Err(std::sync::mpsc::RecvTimeoutError::Timeout) => panic!("the process hangs"),
+        line => line.ok(),
+    };
+    std::iter::from_fn(next).collect()
+}
+
+impl Job {
+    pub fn start(command: &mut Command) -> Self {
+        let command = command
+            .process_group(0)
+            .stdin(Stdio::piped())
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped());
+        let mut child = command.spawn().unwrap();
+        let (lines, errors) =
+            (lines_of(child.stdout.take().unwrap()), lines_of(child.stderr.take().unwrap()));
+        Self { child, lines, errors, reaped: false }
+    }
+
+    pub fn pid(&self) -> u32 {
+        self.child.id()
+    }
+
+    /// All that descend from it now, parents first.
+    pub fn descendants(&self) -> Vec<u32> {
+        let mut found = vec![self.pid()];
+        let mut next = 0;
+        while let Some(pid) = found.get(next).copied() {
+            let children = std::fs::read_to_string(format!("/proc/{pid}/task/{pid}/children"))
+                .unwrap_or_default();
+            found.extend(children.split_whitespace().map(|child| child.parse::<u32>().unwrap()));
+            next += 1;
+        }
+        found.split_off(1)
+    }
+
+    pub fn signal(&self, signal: Signal) {
+        kill_process(Pid::from_child(&self.child), signal).unwrap();
+    }
+
+    #[track_caller]
+    pub fn line(&mut self) -> String {
+        let line = self.lines.recv_timeout(PATIENCE);
+        line.unwrap_or_else(|_| {
+            panic!("no output; stderr: {}", self.errors.try_iter().collect::<String>())
+        })
+        .trim_end()
+        .to_owned()
+    }
+
+    pub fn error_line(&mut self) -> String {
+        self.errors.recv_timeout(PATIENCE).unwrap().trim_end().to_owned()
+    }
+
+    #[track_caller]
+    pub fn expect_line(&mut self, expected: &str) {
+        assert_eq!(self.line(), expected);
+    }
+
+    pub fn send_line(&mut self, line: &str) {
+        writeln!(self.child.stdin.as_ref().unwrap(), "{line}").unwrap();
+    }
+
+    /// Closes its input and waits for it.
+    pub fn finish(self) -> Ran {
+        self.finish_within(PATIENCE)
+    }
+
+    pub fn finish_within(mut self, patience: Duration) -> Ran {
+        drop(self.child.stdin.take());
+        let (stdout, stderr) = (rest_of(&self.lines, patience), rest_of(&self.errors, patience));
+        let status = self.child.wait().unwrap();
+        self.reaped = true;
+        Ran {
+            status: status.code().unwrap_or_else(|| 128 + status.signal().unwrap()),
+            stdout,
+            stderr,
+        }
+    }
+}
+
+impl Drop for Job {
+    fn drop(&mut self) {
+        if !self.reaped {
+            let _ = kill_process_group(Pid::from_child(&self.child), Signal::KILL);
+            let _ = self.child.wait();
+        }
+    }
+}
+
+impl Ran {
+    /// Its standard output, without the last newline.
+    #[track_caller]
+    pub fn ok(&self) -> String {
+        self.exits(0).stdout.trim_end().to_owned()
+    }
+
+    #[track_caller]
+    pub fn exits(&self, status: i32) -> &Self {
+        assert!(
+            self.status == status,
+            "expected status {status}, got {}\n{}\n{}",
+            self.status,
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+
+    #[track_caller]
+    pub fn says(&self, words: &str) -> &Self {
+        assert!(self.stderr.contains(words), "expected {words:?} in:\n{}", self.stderr);
+        self
+    }
+
+    #[track_caller]
+    pub fn prints(&self, words: &str) -> &Self {
+        assert!(
+            self.stdout.contains(words),
+            "expected {words:?} in:\n{}\n{}",
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+
+    /// cofferdam failed, with one message: a cause and a next step.
+    #[track_caller]
+    pub fn refuses(&self, cause: &str, next_step: &str) {
+        self.exits(125).says(cause).says(next_step);
+        assert_eq!(self.stderr.matches("cofferdam:").count(), 1, "{}", self.stderr);
+    }
+}

@@ -1,0 +1,228 @@
+//! The test world: a scratch home and project, in mount and network namespaces with no route out.
+
+mod internet;
+mod job;
+mod screen;
+
+use std::{
+    fs,
+    os::unix::fs::{PermissionsExt, chown},
+    path::{Path, PathBuf},
+    process::Command,
+    time::{Duration, Instant},
+};
+
+pub use self::{
+    internet::Internet,
+    job::{Job, Ran},
+    screen::Screen,
+};
+
+/// An account that `/etc/passwd` does not list, as under LDAP.
+const ORDINARY_UID: u32 = 54321;
+const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin:/usr/sbin";
+/// For the few scripts that may take minutes.
+pub const SLOW: Duration = Duration::from_secs(1200);
+pub const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
+
+pub struct World {
+    // Declared first, so that the namespaces go before their files.
+    holder: Job,
+    scratch: tempfile::TempDir,
+    pub uid: u32,
+    pub home: PathBuf,
+    pub project: PathBuf,
+}
+
+/// Runs `test` in a fresh world as root, then in another as an ordinary user.
+pub fn each_user(test: impl Fn(&World)) {
+    for uid in [0, ORDINARY_UID] {
+        eprintln!("as uid {uid}");
+        test(&World::new(uid));
+    }
+}
+
+pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !holds() {
+        assert!(Instant::now() < deadline, "gave up waiting until {what}");
+        std::thread::sleep(Duration::from_millis(10));
+    }
+}
+
+impl World {
+    pub fn ordinary() -> Self {
+        Self::new(ORDINARY_UID)
+    }
+
+    fn new(uid: u32) -> Self {
+        assert!(
+            rustix::process::geteuid().is_root(),
+            "these tests make namespaces as root: run scripts/test"
+        );
+        let scratch =
+            tempfile::Builder::new().prefix("cofferdam-test-").tempdir_in("/var/tmp").unwrap();
+        fs::set_permissions(&scratch, fs::Permissions::from_mode(0o755)).unwrap();
+        let set_up = r#"set -e; cd "$1"; mkdir -p bin tools tmp home/project; chmod 1777 tmp; touch bin/cofferdam
+            mount --bind "$2" bin/cofferdam; mount --bind -o ro "$3/target/test-tools" tools; mount --bind tmp /tmp
+            ip link set lo up; echo ready; read _"#;
+        let mut holder = Command::new("unshare");
+        holder.args(["--net", "--mount", "sh", "-c", set_up, "-"]).arg(scratch.path());
+        let mut holder = Job::start(holder.args([env!("CARGO_BIN_EXE_cofferdam"), REPOSITORY]));
+        holder.expect_line("ready");
+
+        let (home, project) = (scratch.path().join("home"), scratch.path().join("home/project"));
+        [&home, &project].iter().for_each(|folder| chown(folder, Some(uid), Some(uid)).unwrap());
+        let world = Self { holder, scratch, uid, home, project };
+        world.write(
+            "../.gitconfig",
+            "[user]\nname = Test User\nemail = user@example.test\n[init]\ndefaultBranch = main\n",
+        );
+        world
+    }
+
+    /// Outside the home, and visible to no sandbox. `$SCRATCH` in scripts.
+    pub fn scratch(&self) -> &Path {
+        self.scratch.path()
+    }
+
+    pub fn is_root(&self) -> bool {
+        self.uid == 0
+    }
+
+    fn command(&self, uid: u32, script: &str) -> Command {
+        let scratch = self.scratch().display();
+        let mut command = Command::new("nsenter");
+        command.env_clear().env("PATH", SYSTEM_PATH).args([
+            "--net",
+            "--mount",
+            "--target",
+            &self.holder.pid().to_string(),
+        ]);
+        command.args([
+            "setpriv",
+            "--clear-groups",
+            &format!("--reuid={uid}"),
+            &format!("--regid={uid}"),
+        ]);
+        command.args(["env", "--default-signal", "--chdir"]).arg(&self.project).args([
+            format!("HOME={}", self.home.display()),
+            format!("PATH={scratch}/bin:{SYSTEM_PATH}"),
+            format!("SCRATCH={scratch}"),
+            format!("TOOLS={scratch}/tools"),
+        ]);
+        command.args([
+            "USER=tester",
+            "LANG=C.UTF-8",
+            "TERM=xterm",
+            "SHELL=/bin/bash",
+            "bash",
+            "-euc",
+            script,
+        ]);
+        command
+    }
+
+    /// Starts a script in the project, with no sandbox.
+    pub fn spawn(&self, script: &str) -> Job {
+        Job::start(&mut self.command(self.uid, script))
+    }
+
+    pub fn spawn_as_root(&self, script: &str) -> Job {
+        Job::start(&mut self.command(0, script))
+    }
+
+    /// Runs a script in the project, with no sandbox.
+    pub fn sh(&self, script: &str) -> Ran {
+        self.spawn(script).finish()
+    }
+
+    /// Changes the world itself: its mounts or its network.
+    pub fn administer(&self, script: &str) {
+        self.spawn_as_root(script).finish().ok();
+    }
+
+    /// Starts a script in a sandbox. The job's pid is that of `cofferdam`.
+    pub fn start(&self, flags: &str, script: &str) -> Job {
+        self.spawn(&format!("exec cofferdam run {flags} -- bash -euc {}", quote(script)))
+    }
+
+    /// Runs a script in a sandbox.
+    pub fn run(&self, flags: &str, script: &str) -> Ran {
+        self.start(flags, script).finish()
+    }
+
+    /// The script works with no sandbox, and fails in one that did start.
+    #[track_caller]
+    pub fn assert_contained(&self, flags: &str, script: &str) -> Ran {
+        self.sh(script).ok();
+        let ran = self.run(flags, &format!("echo started; {script}"));
+        assert!(
+            ran.stdout.starts_with("started\n") && ran.status != 0,
+            "not contained: {script}\n{ran:?}"
+        );
+        ran
+    }
+
+    /// Writes a file as the user, relative to the project.
+    pub fn write(&self, path: &str, content: impl AsRef<[u8]>) {
+        let path = self.project.join(path);
+        let new: Vec<_> = path.ancestors().take_while(|path| !path.exists()).collect();
+        fs::create_dir_all(path.parent().unwrap())
+            .and_then(|()| fs::write(&path, content))
+            .unwrap();
+        new.iter().for_each(|path| chown(path, Some(self.uid), Some(self.uid)).unwrap());
+    }
+
+    pub fn read(&self, path: &str) -> String {
+        fs::read_to_string(self.project.join(path))
+            .unwrap_or_else(|error| panic!("{path}: {error}"))
+    }
+
+    pub fn has(&self, path: &str) -> bool {
+        self.project.join(path).symlink_metadata().is_ok()
+    }
+
+    /// Makes the project a repository with one commit of what it holds, and of `README` and `src/`.
+    pub fn commit_sample(&self) {
+        self.write("README", "one\ntwo\nthree\n");
+        self.write("src/main.txt", "main\n");
+        self.write("src/deep/lib.txt", "lib\n");
+        self.sh("git init -q; git add -A; git commit -qm sample").ok();
+    }
+
+    /// Every name, type, mode and content under some folders.
+    pub fn fingerprint(&self, folders: &str) -> String {
+        let list = "-path '*/state/cofferdam' -prune -o";
+        self.sh(&format!(
+            "find {folders} {list} -printf '%p %y %m %l\\n' | sort; find {folders} {list} -type f -print0 | sort -z | xargs -0r cksum"
+        ))
+        .ok()
+    }
+
+    /// The state folder of the only project.
+    pub fn state(&self) -> PathBuf {
+        fs::read_dir(self.home.join(".local/state/cofferdam/projects"))
+            .unwrap()
+            .next()
+            .unwrap()
+            .unwrap()
+            .path()
+    }
+
+    pub fn count_in_state(&self, folder: &str) -> usize {
+        fs::read_dir(self.state().join(folder)).unwrap().count()
+    }
+
+    pub fn json(&self, script: &str) -> serde_json::Value {
+        serde_json::from_str(&self.sh(script).ok()).unwrap()
+    }
+}
+
+pub fn quote(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
+}
+
+pub fn python(code: &str) -> String {
+    format!("python3 -c {}", quote(code))
+}

@@ -1,0 +1,52 @@
+//! A real terminal: tmux, with an interactive shell in the project.
+
+use std::time::{Duration, Instant};
+
+use super::{Job, World, quote};
+
+pub struct Screen<'a> {
+    world: &'a World,
+    _server: Job,
+}
+
+impl<'a> Screen<'a> {
+    /// 80 by 24, with the prompt `host$`.
+    pub fn open(world: &'a World) -> Self {
+        let server = world.spawn("exec tmux -f /dev/null -S /tmp/tmux -D");
+        super::wait_until("tmux is up", || world.scratch().join("tmp/tmux").exists());
+        let screen = Self { world, _server: server };
+        screen.tmux("set -g set-clipboard on \\; set -g status off");
+        screen.tmux(r#"new-session -d -x 80 -y 24 "PS1='host$ ' exec bash --norc""#);
+        screen.expect("host$");
+        screen
+    }
+
+    pub fn tmux(&self, arguments: &str) -> String {
+        self.world.sh(&format!("tmux -S /tmp/tmux {arguments}")).ok()
+    }
+
+    pub fn enter(&self, line: &str) {
+        self.tmux(&format!("send-keys -l -- {} \\; send-keys Enter", quote(line)));
+    }
+
+    pub fn press(&self, keys: &str) {
+        self.tmux(&format!("send-keys {keys}"));
+    }
+
+    pub fn text(&self) -> String {
+        self.tmux("capture-pane -p -J")
+    }
+
+    #[track_caller]
+    pub fn expect(&self, words: &str) -> String {
+        let deadline = Instant::now() + Duration::from_secs(30);
+        loop {
+            let text = self.text();
+            if text.contains(words) {
+                return text;
+            }
+            assert!(Instant::now() < deadline, "expected {words:?} on:\n{text}");
+            std::thread::sleep(Duration::from_millis(20));
+        }
+    }
+}

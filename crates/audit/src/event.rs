@@ -73,8 +73,23 @@ pub enum Event {
         events: u64,
     },
     Stopped,
+    /// `id` is that of the change set.
     Applied {
         files: usize,
+        id: String,
+    },
+    Undone,
+    Synced {
+        files: usize,
+    },
+    Checkpointed {
+        name: String,
+    },
+    Rewound {
+        name: String,
+    },
+    Forked {
+        from: String,
     },
     Discarded,
 }

@@ -1,7 +1,13 @@
 //! Events summed up for the closing summary, in bounded memory.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    fs::File,
+    io::{BufRead, BufReader},
+    path::Path,
+};
 
+use common::{Context, Result};
 use serde::{Deserialize, Serialize};
 
 use crate::{Event, Limit};
@@ -24,6 +30,17 @@ pub struct Tally {
 }
 
 impl Tally {
+    pub fn of_log(path: &Path) -> Result<Self> {
+        let mut tally = Self::default();
+        for line in BufReader::new(File::open(path).cannot_at("read", path)?).split(b'\n') {
+            tally.add(
+                &serde_json::from_slice(&line.cannot_at("read", path)?)
+                    .cannot_at("understand", path)?,
+            );
+        }
+        Ok(tally)
+    }
+
     pub fn add(&mut self, event: &Event) {
         let key = |host: &String, port: Option<u16>| match port {
             None | Some(80 | 443) => host.clone(),

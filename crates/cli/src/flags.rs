@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use clap::Args;
 use common::{Context, Error, Result};
 use policy::{Config, Cpus, Port, Processes, Publish, Rule, Size, TimeLimit, Variable};
-use sandbox::{Name, Sandbox, Site};
+use sandbox::{Name, Site};
+use workspace::Selection;
 
 use crate::output;
 
@@ -17,7 +18,7 @@ pub struct Pick {
 }
 
 impl Pick {
-    pub fn open(&self) -> Result<(Site, Sandbox)> {
+    pub fn find(&self) -> Result<(Site, Name)> {
         let site = recovered_site()?;
         let sandbox = site.state.pick(self.sandbox.as_ref())?;
         if sandbox.was_interrupted() {
@@ -26,7 +27,23 @@ impl Pick {
                 sandbox.name
             ));
         }
-        Ok((site, sandbox))
+        Ok((site, sandbox.name))
+    }
+}
+
+#[derive(Args)]
+pub struct Holds {
+    /// Take flagged files too
+    #[arg(long)]
+    flagged: bool,
+    /// Take the files that git ignores too
+    #[arg(long)]
+    ignored: bool,
+}
+
+impl Holds {
+    pub fn selection(&self) -> Selection {
+        Selection { flagged: self.flagged, ignored: self.ignored, ..Selection::default() }
     }
 }
 
@@ -37,7 +54,7 @@ pub fn recovered_site() -> Result<Site> {
     Ok(site)
 }
 
-#[derive(Args)]
+#[derive(Args, Default)]
 #[command(next_help_heading = "What the sandbox may do")]
 pub struct PolicyFlags {
     /// Add the settings of this config file

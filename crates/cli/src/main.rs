@@ -2,9 +2,11 @@
 
 mod commands;
 mod flags;
+mod launch;
 mod output;
-mod patch;
 mod progress;
+mod report;
+mod review;
 mod summary;
 
 use std::process::ExitCode;

@@ -67,7 +67,7 @@ pub fn print(text: &str) -> Result<()> {
 }
 
 /// Characters that JSON allows raw, but that steer a terminal or hide text, are spelled out.
-pub fn print_json(value: &impl Serialize) -> Result<()> {
+pub fn json(value: &impl Serialize) -> Result<String> {
     let json = serde_json::to_string_pretty(value).cannot("write JSON")?;
     let mut safe = String::with_capacity(json.len() + 1);
     for c in json.chars() {
@@ -78,7 +78,7 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
             false => safe.push(c),
         }
     }
-    print(&(safe + "\n"))
+    Ok(safe + "\n")
 }
 
 /// Rows of cells in aligned columns. The cells must be escaped already.

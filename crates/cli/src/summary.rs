@@ -9,18 +9,26 @@ use crate::output;
 /// Of each kind. The log has them all.
 const MOST_HOSTS: usize = 4;
 
+/// Even when quiet: nothing else would say why the command died.
+fn print_limits(tally: &Tally) {
+    tally.limits.iter().for_each(|(limit, value)| output::warning(limit_line(*limit, value)));
+}
+
+/// For a sandbox whose files are not settled yet.
+pub fn print_events(tally: &Tally, quiet: bool) {
+    print_limits(tally);
+    network_lines(tally, MOST_HOSTS).into_iter().filter(|_| !quiet).for_each(output::note);
+}
+
 pub fn print(summary: &Summary, name: &Name, quiet: bool) {
-    // Even when quiet: nothing else would say why the command died.
-    for (limit, value) in &summary.tally.limits {
-        output::warning(limit_line(*limit, value));
-    }
+    print_limits(&summary.tally);
     if quiet {
         return;
     }
     output::note(files_line(summary, name));
-    network_lines(&summary.tally).into_iter().for_each(output::detail);
+    network_lines(&summary.tally, MOST_HOSTS).into_iter().for_each(output::detail);
     if summary.kept && (summary.changed > 0 || summary.has_commits) {
-        output::detail(format!("next: cofferdam diff -s {name}, then apply or discard"));
+        output::detail(format!("next: cofferdam review -s {name}, or diff, apply, discard"));
     } else if summary.kept {
         output::detail(format!(
             "next: cofferdam run -s {name} -- COMMAND, or cofferdam discard -s {name}"
@@ -59,21 +67,15 @@ fn files_line(summary: &Summary, name: &Name) -> String {
     }
 }
 
-fn network_lines(tally: &Tally) -> Vec<String> {
-    let more =
-        |total: usize| (total > MOST_HOSTS).then(|| format!("and {} more", total - MOST_HOSTS));
+pub fn network_lines(tally: &Tally, most: usize) -> Vec<String> {
+    let more = |total: usize| (total > most).then(|| format!("and {} more", total - most));
     let mut lines = Vec::new();
     if !tally.reached.is_empty() {
-        let hosts: Vec<_> = tally
-            .reached
-            .iter()
-            .take(MOST_HOSTS)
-            .cloned()
-            .chain(more(tally.reached.len()))
-            .collect();
+        let hosts: Vec<_> =
+            tally.reached.iter().take(most).cloned().chain(more(tally.reached.len())).collect();
         lines.push(format!("reached: {}", hosts.join(", ")));
     }
-    for (host, refused) in tally.refused.iter().take(MOST_HOSTS) {
+    for (host, refused) in tally.refused.iter().take(most) {
         let remedy = refused
             .remedy
             .as_ref()
@@ -85,7 +87,7 @@ fn network_lines(tally: &Tally) -> Vec<String> {
         tally
             .unreachable
             .iter()
-            .take(MOST_HOSTS)
+            .take(most)
             .map(|(host, why)| format!("unreachable: {host}: {why}")),
     );
     lines

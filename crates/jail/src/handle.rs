@@ -35,6 +35,7 @@ pub struct Jail {
     control: Mutex<Channel<Request, Reply>>,
     cgroups: Cgroups,
     limits: Limits,
+    root: Option<OwnedFd>,
     root_as_nobody: Option<RootAsNobody>,
     reservations: Option<Channel<bool, Reservation>>,
 }
@@ -72,6 +73,7 @@ impl Jail {
             control: Mutex::new(control),
             cgroups,
             limits,
+            root: None,
             root_as_nobody: None,
             reservations: Some(reservations),
         };
@@ -125,6 +127,7 @@ impl Jail {
     ) -> Result<(Listeners, Watchdog)> {
         let mut descriptors = self.ask(&Request::Seal, &[])?.into_iter();
         let mut next = || descriptors.next().ok_or_else(init_gone);
+        self.root = Some(next()?);
         let gauges = Gauges {
             proc: next()?,
             system_v_memory: next()?.into(),
@@ -147,6 +150,11 @@ impl Jail {
     /// A new TCP socket of the jail's network namespace, to bind or connect from outside.
     pub fn socket(&self, ipv6: bool) -> Result<OwnedFd> {
         self.ask(&Request::Socket { ipv6 }, &[])?.pop().ok_or_else(init_gone)
+    }
+
+    /// The root as commands see it, once sealed. All beneath it is untrusted.
+    pub fn root(&self) -> Option<BorrowedFd<'_>> {
+        self.root.as_ref().map(AsFd::as_fd)
     }
 
     /// Readable once init, and so everything inside, has ended.

@@ -6,10 +6,12 @@ use std::{
     path::Path,
 };
 
+use common::{Context, Result};
 use rustix::{
     fs::CWD,
     mount::{OpenTreeFlags, open_tree},
-    process::{Pid, getegid, geteuid},
+    process::{Gid, Pid, Uid, getegid, geteuid},
+    thread,
 };
 use serde::{Deserialize, Serialize};
 
@@ -72,4 +74,22 @@ impl RootAsNobody {
         }
         Ok((mount, mapped))
     }
+}
+
+/// Runs `write` so that the files that this thread makes belong to the sandbox's user. The jail's
+/// file systems have no name for root, and refuse its files.
+pub fn as_sandbox_user<T>(write: impl FnOnce() -> Result<T>) -> Result<T> {
+    if !Identity::current().started_by_root {
+        return write();
+    }
+    let (rights, group) = (thread::capabilities(None).cannot("read root's rights")?, getegid());
+    let switch = |uid: Uid, gid: Gid| {
+        thread::set_thread_res_gid(None, gid, None)?;
+        thread::set_thread_res_uid(None, uid, None)?;
+        // The change of user has turned them off, but they are still permitted.
+        thread::set_capabilities(None, rights)
+    };
+    switch(Uid::from_raw(NOBODY), Gid::from_raw(NOBODY)).cannot("act as the sandbox's user")?;
+    let written = write();
+    switch(Uid::ROOT, group).cannot("become root again").and(written)
 }

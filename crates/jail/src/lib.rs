@@ -6,6 +6,7 @@
 mod channel;
 mod console;
 mod diagnosis;
+mod freeze;
 mod handle;
 mod identity;
 pub mod init;
@@ -13,13 +14,15 @@ mod layout;
 mod limits;
 mod messages;
 mod mount_table;
+mod processes;
 mod spawn;
 mod sys;
 
 pub use channel::Channel;
 pub use console::{Console, Exit, SavedTerminal};
+pub use freeze::Frozen;
 pub use handle::{Jail, Listeners};
-pub use identity::Identity;
+pub use identity::{Identity, as_sandbox_user};
 pub use init::network::{DNS_ADDRESS, OWN_ADDRESS};
 pub use layout::{Access, Layout, Owner, Place, Upper};
 pub use limits::{Breach, Enforcement, Limits, Watchdog, remove_abandoned_cgroups};

@@ -51,7 +51,7 @@ pub(crate) enum Request {
 /// Init to supervisor.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Reply {
-    /// With `/proc`, its `sysvipc/shm`, `/dev/shm`, the DNS socket, then the TCP listeners.
+    /// With `/`, `/proc`, its `sysvipc/shm`, `/dev/shm`, the DNS socket, then the TCP listeners.
     Sealed,
     /// With the socket, if one was asked for.
     Done,

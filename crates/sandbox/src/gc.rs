@@ -5,7 +5,10 @@ use std::{path::PathBuf, time::Duration};
 use common::{Error, Result};
 use workspace::Journal;
 
-use crate::{Name, Places, ProjectState, Site};
+use crate::{
+    Name, Places, ProjectState, Site,
+    store::{Claim, now},
+};
 
 #[derive(Default)]
 pub struct Collected {
@@ -45,14 +48,19 @@ fn collect(
         site.recover()?;
     }
     for (name, sandbox) in project.sandboxes() {
-        let sandbox = sandbox?;
+        let Ok(sandbox) = sandbox.map_err(|error| collected.failures.push(error)) else { continue };
         let idle = sandbox.last_used().elapsed().unwrap_or_default();
         if older_than.is_some_and(|age| idle >= age) && !sandbox.is_running() {
-            project.discard(&name)?;
+            Claim::take(project, &name)?.discard()?;
             collected.sandboxes.push((name, project.root.clone()));
         }
     }
     let store = project.lock()?;
+    let undo_age =
+        project.undo_note()?.map(|note| Duration::from_millis(now().saturating_sub(note.applied)));
+    if older_than.zip(undo_age).is_some_and(|(limit, age)| age >= limit) {
+        Journal::of(&store).forget()?;
+    }
     // A snapshot is only a cache. It is dropped when no sandbox shares it.
     if project.names().is_empty()
         && !Journal::may_need_recovery(project.folder())

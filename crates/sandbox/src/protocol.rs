@@ -9,6 +9,15 @@ use workspace::Progress;
 
 use crate::Name;
 
+/// In the sandbox's folder. The number changes with these messages, so that a newer client never
+/// talks to an older supervisor.
+const SOCKET: &str = "control-1";
+
+/// A socket's path must be short, and the state folder's may not be.
+pub(crate) fn socket_in(folder: &std::fs::File) -> PathBuf {
+    format!("/proc/self/fd/{}/{SOCKET}", std::os::fd::AsRawFd::as_raw_fd(folder)).into()
+}
+
 /// Client to supervisor.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Order {
@@ -17,6 +26,9 @@ pub(crate) enum Order {
     Finished {
         status: u8,
     },
+    /// Until this client leaves or says `Thaw`. Meanwhile no other client is served.
+    Freeze,
+    Thaw,
     Stop,
 }
 
@@ -35,6 +47,10 @@ pub(crate) enum News {
     Update(Update),
     Started(Started),
     Accepted,
+    /// What happened while the client's command ran.
+    Meanwhile(Box<Tally>),
+    /// With the sandbox's root folder.
+    Frozen,
     Failed(Error),
     Ended(Box<Summary>),
 }

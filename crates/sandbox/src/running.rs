@@ -1,7 +1,17 @@
-//! A client's hold on a sandbox that is up. `run` is [`Running::start`], `exec` and `stop`.
+//! A client's connection to a sandbox that is up. `run` is [`Running::start`], `exec` and `stop`.
 
-use std::{env, ffi::OsString, os::fd::AsFd};
+use std::{
+    env,
+    ffi::OsString,
+    fs::File,
+    os::{
+        fd::{AsFd, OwnedFd},
+        unix::net::UnixStream,
+    },
+    path::Path,
+};
 
+use audit::Tally;
 use common::{Context, Error, Result};
 use jail::{Channel, Console, Exit, SavedTerminal};
 use policy::{Config, Policy};
@@ -10,7 +20,7 @@ use rustix::process::{Pid, WaitOptions, waitpid};
 use crate::{
     Name, Site, Started, Summary, Update,
     environment::OF_THE_TERMINAL,
-    protocol::{Invocation, News, Order},
+    protocol::{Invocation, News, Order, socket_in},
     supervisor,
 };
 
@@ -26,57 +36,82 @@ pub struct Request {
     pub settings: Vec<Config>,
     /// Remove the sandbox when it stops, whatever it holds.
     pub disposable: bool,
+    /// Stay up when the starter leaves. Otherwise the sandbox stops then, and its work is kept.
+    pub detached: bool,
     pub purpose: String,
 }
 
-/// If this is dropped, or its process dies, the sandbox stops and its work is kept.
 pub struct Running {
-    pub started: Started,
     site: Site,
     channel: Channel<Order, News>,
-    supervisor: Pid,
+    /// If it is our child.
+    supervisor: Option<Pid>,
     open_files: Option<u64>,
-    /// The sandbox stopped by itself.
+    /// The sandbox stopped by itself, or for another client.
     ended: Option<Summary>,
 }
 
 impl Running {
     /// Forks the supervisor, so the process must have one thread.
-    pub fn start(site: &Site, request: Request, mut on_update: impl FnMut(Update)) -> Result<Self> {
+    pub fn start(
+        site: &Site,
+        request: Request,
+        mut on_update: impl FnMut(Update),
+    ) -> Result<(Self, Started)> {
         let open_files = jail::raise_open_file_limit();
         let (channel, theirs) = Channel::pair().cannot("create a socket")?;
-        let terminal = SavedTerminal::capture();
+        let terminal = SavedTerminal::capture().filter(|_| !request.detached);
         let supervisor = jail::fork_detached(theirs.into(), |client| {
             supervisor::main(site, request, client.into(), terminal)
         })
         .cannot("start the supervisor")?;
+        let mut running = Self {
+            site: site.clone(),
+            channel,
+            supervisor: Some(supervisor),
+            open_files,
+            ended: None,
+        };
         loop {
-            match channel.receive().ok().flatten().map(|(news, _)| news) {
-                Some(News::Update(update)) => on_update(update),
-                Some(News::Started(started)) => {
-                    return Ok(Self {
-                        started,
-                        site: site.clone(),
-                        channel,
-                        supervisor,
-                        open_files,
-                        ended: None,
-                    });
-                }
-                Some(News::Failed(error)) => {
-                    return Err(wait_for(supervisor, site).unwrap_or(error));
-                }
-                _ => return Err(wait_for(supervisor, site).unwrap_or_else(supervisor_died)),
+            match running.hear() {
+                Some((News::Update(update), _)) => on_update(update),
+                Some((News::Started(started), _)) => return Ok((running, started)),
+                Some((News::Failed(error), _)) => return Err(running.wait().unwrap_or(error)),
+                _ => return Err(running.wait().unwrap_or_else(supervisor_died)),
             }
         }
     }
 
-    /// Runs a command on this process's own streams and terminal.
-    pub fn exec(&mut self, arguments: Vec<OsString>) -> Result<Exit> {
+    /// `None` unless the sandbox is up.
+    pub fn connect(site: &Site, name: &Name) -> Option<Self> {
+        let socket =
+            UnixStream::connect(socket_in(&File::open(site.state.folder_of(name)).ok()?)).ok()?;
+        let open_files = jail::raise_open_file_limit();
+        Some(Self {
+            site: site.clone(),
+            channel: OwnedFd::from(socket).into(),
+            supervisor: None,
+            open_files,
+            ended: None,
+        })
+    }
+
+    /// Runs a command on this process's own streams and terminal. Also says what happened meanwhile.
+    pub fn exec(&mut self, arguments: Vec<OsString>) -> Result<(Exit, Tally)> {
+        let folder = self.site.folder.clone();
+        self.exec_with(arguments, &folder, Console::attach)
+    }
+
+    pub(crate) fn exec_with(
+        &mut self,
+        arguments: Vec<OsString>,
+        folder: &Path,
+        attend: impl FnOnce(Console) -> Result<Exit>,
+    ) -> Result<(Exit, Tally)> {
         let (console, session) = Console::new()?;
         let invocation = Invocation {
             arguments,
-            folder: self.site.folder.clone(),
+            folder: folder.to_owned(),
             terminal_variables: OF_THE_TERMINAL
                 .iter()
                 .filter_map(|key| Some((key.into(), env::var_os(key)?)))
@@ -85,37 +120,64 @@ impl Running {
         };
         let _ = self.channel.send_with(&Order::Exec(invocation), &[session.as_fd()]);
         drop(session);
-        match self.channel.receive().ok().flatten().map(|(news, _)| news) {
-            Some(News::Failed(error)) => return Err(error),
-            Some(News::Ended(summary)) => self.ended = Some(*summary),
-            _ => {}
+        match self.hear() {
+            Some((News::Accepted, _)) => {}
+            Some((News::Failed(error), _)) => return Err(error),
+            _ => {
+                return Err(Error::new("the sandbox stopped before the command could start")
+                    .hint("try again"));
+            }
         }
-        let exit = console.attach()?;
+        let exit = attend(console)?;
         let _ = self.channel.send(&Order::Finished { status: exit.status });
-        Ok(exit)
+        let tally = match self.hear() {
+            Some((News::Meanwhile(tally), _)) => *tally,
+            _ => self.ended.as_ref().map(|summary| summary.tally.clone()).unwrap_or_default(),
+        };
+        Ok((exit, tally))
+    }
+
+    /// Until this is dropped or thawed. Returns the sandbox's root, or `None` if it has stopped.
+    pub(crate) fn freeze(&mut self) -> Option<OwnedFd> {
+        let _ = self.channel.send(&Order::Freeze);
+        self.hear().filter(|(news, _)| matches!(news, News::Frozen))?.1.pop()
+    }
+
+    pub(crate) fn thaw(&self) {
+        let _ = self.channel.send(&Order::Thaw);
     }
 
     /// Ends every process, and returns when nothing of the sandbox is left but its files.
-    pub fn stop(self) -> Result<Summary> {
+    pub fn stop(mut self) -> Result<Summary> {
         let _ = self.channel.send(&Order::Stop);
-        let outcome = match (self.ended, self.channel.receive().ok().flatten()) {
-            (Some(summary), _) => Ok(summary),
-            (_, Some((News::Ended(summary), _))) => Ok(*summary),
-            (_, Some((News::Failed(error), _))) => Err(error),
-            _ => Err(supervisor_died()),
-        };
-        wait_for(self.supervisor, &self.site).map_or(outcome, Err)
+        let mut failure = supervisor_died();
+        while let Some((news, _)) = self.hear() {
+            if let News::Failed(error) = news {
+                failure = error;
+            }
+        }
+        self.wait().map_or(self.ended.ok_or(failure), Err)
     }
-}
 
-/// If the supervisor was killed, clears up after it and says so.
-fn wait_for(supervisor: Pid, site: &Site) -> Option<Error> {
-    let (_, status) =
-        rustix::io::retry_on_intr(|| waitpid(Some(supervisor), WaitOptions::empty())).ok()??;
-    (status.exit_status() != Some(0)).then(|| {
-        site.clear_up_after_crashes();
-        supervisor_died()
-    })
+    fn hear(&mut self) -> Option<(News, Vec<OwnedFd>)> {
+        let heard = self.channel.receive().ok().flatten()?;
+        if let News::Ended(summary) = &heard.0 {
+            self.ended = Some((**summary).clone());
+        }
+        Some(heard)
+    }
+
+    /// If the supervisor was killed, clears up after it and says so.
+    fn wait(&self) -> Option<Error> {
+        let supervisor = self.supervisor?;
+        let (_, status) =
+            rustix::io::retry_on_intr(|| waitpid(Some(supervisor), WaitOptions::empty()))
+                .ok()??;
+        (status.exit_status() != Some(0)).then(|| {
+            self.site.clear_up_after_crashes();
+            supervisor_died()
+        })
+    }
 }
 
 fn supervisor_died() -> Error {

@@ -19,6 +19,32 @@ const BLOCK_BYTES: u64 = 64 << 10;
 /// Equal for equal bytes, however they are stored.
 pub(crate) type Digest = [u8; 32];
 
+/// A larger file is summarised, never loaded.
+pub(crate) const LARGEST_TEXT: u64 = 8 << 20;
+/// As git does, a file is taken for binary if it has a NUL this near its start.
+const SNIFFED_BYTES: usize = 8000;
+
+pub(crate) enum Text {
+    Lines(Vec<u8>),
+    /// Binary or huge.
+    Opaque,
+}
+
+impl Text {
+    pub(crate) fn of(bytes: Vec<u8>) -> Self {
+        if bytes[..bytes.len().min(SNIFFED_BYTES)].contains(&0) {
+            Self::Opaque
+        } else {
+            Self::Lines(bytes)
+        }
+    }
+}
+
+/// Each keeps its ending. For git, a lone carriage return does not end a line.
+pub(crate) fn lines_of(text: &[u8]) -> Vec<&[u8]> {
+    text.split_inclusive(|byte| *byte == b'\n').collect()
+}
+
 pub(crate) enum Content {
     File(File),
     Bytes(Vec<u8>),
@@ -50,6 +76,36 @@ impl Content {
             }
         };
         Ok(Some(bytes).filter(|bytes| bytes.len() as u64 <= most))
+    }
+
+    pub(crate) fn text(self) -> io::Result<Text> {
+        let mut start = Vec::new();
+        self.reader()?.1.take(SNIFFED_BYTES as u64).read_to_end(&mut start)?;
+        match Text::of(start) {
+            Text::Lines(start) if start.len() == SNIFFED_BYTES => {
+                Ok(self.load(LARGEST_TEXT)?.map_or(Text::Opaque, Text::of))
+            }
+            whole_or_binary => Ok(whole_or_binary),
+        }
+    }
+
+    /// The size, and the bytes from the start.
+    pub(crate) fn reader(&self) -> io::Result<(u64, Box<dyn Read + '_>)> {
+        match self {
+            Self::Bytes(bytes) => Ok((bytes.len() as u64, Box::new(&bytes[..]))),
+            Self::File(file) => {
+                seek(file, SeekFrom::Start(0))?;
+                Ok((file.metadata()?.len(), Box::new(file)))
+            }
+        }
+    }
+
+    pub(crate) fn changed() -> io::Error {
+        io::Error::other("it changed while it was being read")
+    }
+
+    pub(crate) fn digest_of(bytes: &[u8]) -> Digest {
+        Self::Bytes(bytes.to_vec()).digest().unwrap_or_default()
     }
 
     pub(crate) fn digest(&self) -> io::Result<Digest> {

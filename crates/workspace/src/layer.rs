@@ -1,7 +1,12 @@
 //! One layer on disk, in overlayfs's own format. It holds `tree`, the project, and for a linked
 //! worktree or a submodule `git`, the repository that lies outside it.
 
-use std::{ffi::OsStr, fmt, io};
+use std::{
+    collections::BTreeMap,
+    ffi::OsStr,
+    fmt, io,
+    path::{Path, PathBuf},
+};
 
 use rustix::{
     fs::{self, FileType, Mode, Stat, XattrFlags},
@@ -10,6 +15,8 @@ use rustix::{
 use serde::{Deserialize, Serialize};
 
 use crate::{
+    Entry, Kind, View,
+    content::Content,
     folder::{Folder, times_of},
     remove::remove_entry,
 };
@@ -89,4 +96,87 @@ pub(crate) fn fold(upper: &Folder, lower: &Folder, is_bottom: bool) -> io::Resul
         }
     }
     Ok(())
+}
+
+/// Copies a layer that is still being written. Pipes and sockets are left out.
+pub(crate) fn copy(from: &Folder, into: &Folder, depth: usize) -> io::Result<()> {
+    const DEEPEST: usize = 400;
+    for name in from.names()? {
+        let Some(stat) = from.stat(&name)? else { continue };
+        let mode = Mode::from_raw_mode(stat.st_mode & 0o777);
+        match Entry::of(&stat).map(|entry| entry.kind) {
+            Some(Kind::Folder) if depth > DEEPEST => {
+                return Err(io::Error::other("it is nested too deeply"));
+            }
+            Some(Kind::Folder) => {
+                into.make_child(&name, 0o700)?;
+                let (source, folder) = (from.unlocked_child(&name, 0o500)?, into.child(&name)?);
+                if is_opaque(&source) {
+                    fs::fsetxattr(&folder, OPAQUE, b"y", XattrFlags::empty())?;
+                }
+                copy(&source, &folder, depth + 1)?;
+                fs::fchmod(&folder, mode)?;
+            }
+            Some(Kind::File) => {
+                let file = into.create_file(&name)?;
+                Content::open(from, &name, Kind::File)?.copy_to(&file)?;
+                fs::fchmod(&file, mode)?;
+            }
+            Some(Kind::Link) => fs::symlinkat(from.link_target(&name)?, into, &name)?,
+            // It may have replaced a file below.
+            None => make_whiteout(into, &name)?,
+        }
+        fs::utimensat(into, &name, &times_of(&stat), fs::AtFlags::SYMLINK_NOFOLLOW)?;
+    }
+    Ok(())
+}
+
+/// Writes a small layer to go on top of a view.
+pub(crate) struct Builder {
+    layer: Folder,
+    /// The folders made so far, with their mode unless it is that of the folder below.
+    folders: BTreeMap<PathBuf, Option<u32>>,
+}
+
+impl Builder {
+    pub(crate) fn new(layer: Folder) -> Self {
+        Self { layer, folders: BTreeMap::new() }
+    }
+
+    pub(crate) fn put(
+        &mut self,
+        path: &Path,
+        make: impl FnOnce(&Folder, &OsStr) -> io::Result<()>,
+    ) -> io::Result<()> {
+        let (parent, name) =
+            path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
+        make(&self.make_folders(parent)?, name)
+    }
+
+    pub(crate) fn folder(&mut self, path: &Path, mode: u32) -> io::Result<()> {
+        self.make_folders(path)?;
+        self.folders.insert(path.to_owned(), Some(mode));
+        Ok(())
+    }
+
+    fn make_folders(&mut self, path: &Path) -> io::Result<Folder> {
+        let made = self.layer.make_path(path)?;
+        for folder in path.ancestors().filter(|folder| folder.file_name().is_some()) {
+            self.folders.entry(folder.to_owned()).or_default();
+        }
+        Ok(made)
+    }
+
+    /// A merged folder shows the mode and times of its topmost part. Deepest first: a mode may lock.
+    pub(crate) fn finish(self, below: &View) -> io::Result<()> {
+        for (path, mode) in self.folders.iter().rev() {
+            let mut folder = self.layer.make_path(path)?;
+            let like =
+                below.stat(path)?.filter(|stat| FileType::from_raw_mode(stat.st_mode).is_dir());
+            like.iter().try_for_each(|like| fs::futimens(&folder, &times_of(like)))?;
+            mode.or(like.map(|like| like.st_mode & 0o777))
+                .map_or(Ok(()), |mode| folder.set_mode(mode))?;
+        }
+        Ok(())
+    }
 }

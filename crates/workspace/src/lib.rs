@@ -4,6 +4,7 @@
 //! link in them is followed.
 
 mod apply;
+mod binary_patch;
 mod changes;
 mod content;
 mod folder;
@@ -13,17 +14,19 @@ mod mask;
 mod patch;
 mod project;
 mod remove;
+mod risk;
 mod snapshot;
 mod view;
 
-pub use apply::{Conflict, Journal, Plan};
-pub use changes::{Change, ChangeSet, Ignored};
+pub use apply::{Conflict, Journal, Merging, Plan};
+pub use changes::{Change, ChangeSet, Choice, Chosen, Held, Ignored, Moved, Selection};
 pub use folder::{Entry, Kind};
-pub use git::UserConfig;
+pub use git::{Advance, Arrival, Commit, History, HostNews, Location, Tip, UserConfig};
 pub use layer::{GIT, LayerId, TREE};
 pub use mask::Patterns;
 pub use patch::{FileDiff, Line};
-pub use project::{Project, normalize};
+pub use project::{Project, normalize, path_outside};
 pub use remove::remove_tree;
+pub use risk::MASS_DELETION;
 pub use snapshot::{LeftOut, Progress, Snapshot, Store};
 pub use view::View;

@@ -2,7 +2,6 @@
 
 use std::{
     collections::{BTreeMap, HashSet},
-    ffi::OsStr,
     io::{self, Write},
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
@@ -13,7 +12,7 @@ use gix_ignore::glob::{Pattern, pattern::Mode};
 
 use crate::{
     LayerId, Project, Snapshot, Store, TREE, View,
-    folder::{Folder, times_of},
+    folder::times_of,
     git::{self, Files, Ignores},
     layer,
     view::Merged,
@@ -78,11 +77,14 @@ impl Store {
         }
         let write = || {
             let (id, layer) = self.new_layer()?;
-            let mut mask = Mask { layer, view: &view, folders: HashSet::new() };
+            let mut mask = layer::Builder::new(layer);
             for path in &hidden {
                 mask.put(&Path::new(TREE).join(path), layer::make_whiteout)?;
             }
-            for (path, bytes) in &indexes {
+            let is_hidden = |path: &Path| {
+                hidden.iter().any(|hidden| path.starts_with(Path::new(TREE).join(hidden)))
+            };
+            for (path, bytes) in indexes.iter().filter(|(path, _)| !is_hidden(path)) {
                 mask.put(path, |folder, name| {
                     let mut file = folder.create_file(name)?;
                     file.write_all(bytes)?;
@@ -91,7 +93,7 @@ impl Store {
                         .map_or(Ok(()), |old| Ok(rustix::fs::futimens(file, &times_of(&old))?))
                 })?;
             }
-            mask.finish().map(|()| Some(id))
+            mask.finish(&view).map(|()| Some(id))
         };
         write().cannot("hide files from the sandbox")
     }
@@ -159,37 +161,4 @@ fn marked_indexes<'a>(
         );
     }
     Ok(indexes)
-}
-
-struct Mask<'a> {
-    layer: Folder,
-    view: &'a View,
-    folders: HashSet<PathBuf>,
-}
-
-impl Mask<'_> {
-    fn put(
-        &mut self,
-        path: &Path,
-        make: impl FnOnce(&Folder, &OsStr) -> io::Result<()>,
-    ) -> io::Result<()> {
-        let (parent, name) =
-            path.parent().zip(path.file_name()).ok_or(io::ErrorKind::InvalidInput)?;
-        self.folders.extend(
-            parent.ancestors().filter(|folder| folder.file_name().is_some()).map(Path::to_owned),
-        );
-        match make(&self.layer.make_path(parent)?, name) {
-            // The index, or its folder, is itself hidden.
-            Err(error) if error.kind() == io::ErrorKind::AlreadyExists => Ok(()),
-            made => made,
-        }
-    }
-
-    /// A merged folder shows the mode and times of its topmost part.
-    fn finish(self) -> io::Result<()> {
-        self.folders.iter().try_for_each(|path| match self.view.stat(path)? {
-            Some(below) => layer::finish_folder(&self.layer.make_path(path)?, &below),
-            None => Ok(()),
-        })
-    }
 }

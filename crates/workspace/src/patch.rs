@@ -1,14 +1,22 @@
 //! One change as lines of a patch, in git's format.
 
-use std::{os::unix::ffi::OsStrExt, path::Path, time::Duration};
+use std::{
+    collections::BTreeSet,
+    io,
+    os::unix::ffi::OsStrExt,
+    path::Path,
+    time::{Duration, Instant},
+};
 
-use common::{Context, Result};
-use similar::{ChangeTag, TextDiff};
+use common::{Context, Error, Result};
+use similar::{Algorithm, DiffOp, DiffTag, udiff::UnifiedHunkHeader};
 
-use crate::{Change, ChangeSet, Entry, Kind};
+use crate::{
+    Change, ChangeSet, Entry, Kind, binary_patch,
+    changes::Side,
+    content::{Text, lines_of},
+};
 
-/// A larger file is summarised, never loaded.
-pub(crate) const LARGEST_TEXT: u64 = 8 << 20;
 const CONTEXT_LINES: usize = 3;
 /// After this a diff is still right, only longer than it need be.
 const DIFF_PATIENCE: Duration = Duration::from_secs(2);
@@ -26,39 +34,100 @@ pub enum Line {
 #[derive(Default)]
 pub struct FileDiff {
     pub lines: Vec<Line>,
+    pub hunks: usize,
     pub added: usize,
     pub removed: usize,
-    /// Binary or huge, so that its content is not shown.
+    /// Binary or huge, so that its content is not shown. The last line says so.
     pub summarised: bool,
 }
 
 impl FileDiff {
     /// Empty for a folder, which a patch cannot express.
     pub fn of(change: &Change, set: &ChangeSet) -> Result<Self> {
-        let file = |entry: Option<Entry>| entry.filter(|entry| !entry.is_folder());
         let mut diff = Self::default();
-        match (file(change.old), file(change.new)) {
-            (None, None) => Ok(()),
-            // git writes a change of type as a removal and an addition.
-            (Some(old), Some(new)) if old.kind != new.kind => diff
-                .add(&change.path, Some(old), None, set)
-                .and_then(|()| diff.add(&change.path, None, Some(new), set)),
-            (old, new) => diff.add(&change.path, old, new, set),
-        }
-        .cannot_at("read the sandbox's", &change.path)?;
+        parts(change, set)
+            .into_iter()
+            .try_for_each(|(old, new)| diff.add(old, new, set))
+            .cannot_at("read the sandbox's", &change.path)?;
         Ok(diff)
+    }
+
+    /// Like the lines of [`FileDiff::of`], with a summarised file's content for `git apply`.
+    pub fn write_with_binary(
+        change: &Change,
+        set: &ChangeSet,
+        out: &mut dyn io::Write,
+        write: &dyn Fn(&Line, &mut dyn io::Write) -> io::Result<()>,
+    ) -> io::Result<()> {
+        for (old, new) in parts(change, set) {
+            let mut diff = Self::default();
+            diff.add(old, new, set)?;
+            diff.lines
+                .iter()
+                .take(diff.lines.len() - usize::from(diff.summarised))
+                .try_for_each(|line| write(line, out))?;
+            if diff.summarised {
+                let content = |change: Option<&Change>, side| {
+                    change.map(|change| set.content(change, side)).transpose()
+                };
+                binary_patch::write(content(old, Side::Old)?, content(new, Side::New)?, out)?;
+            }
+        }
+        Ok(())
+    }
+
+    /// The old content with only these hunks, or `None` if they are all of them.
+    pub(crate) fn with_only(
+        change: &Change,
+        wanted: &BTreeSet<usize>,
+        set: &ChangeSet,
+    ) -> Result<Option<Vec<u8>>> {
+        let refuse = |why: &str| {
+            Error::new(format!("{} {why}", change.path.display()))
+                .hint("see `cofferdam diff`, or apply the whole file")
+        };
+        let read =
+            |change, side| set.text(change, side).cannot_at("read the sandbox's", &change.path);
+        let (Text::Lines(before), Text::Lines(after)) =
+            (read(set.origin_of(change), Side::Old)?, read(change, Side::New)?)
+        else {
+            return Err(refuse("has no hunks"));
+        };
+        let (before, after, started) = (lines_of(&before), lines_of(&after), Instant::now());
+        let hunks = hunks(&before, &after);
+        // A diff that ran out of time may number its hunks differently each time.
+        if started.elapsed() >= DIFF_PATIENCE / 2 {
+            return Err(refuse("is too tangled to be applied by hunk"));
+        } else if let Some(number) =
+            wanted.iter().find(|number| !(1..=hunks.len()).contains(number))
+        {
+            return Err(refuse(&format!("has no hunk {number}")));
+        }
+        let (mut content, mut copied) = (Vec::new(), 0);
+        for operation in wanted
+            .iter()
+            .flat_map(|number| &hunks[number - 1])
+            .filter(|operation| operation.tag() != DiffTag::Equal)
+        {
+            content.extend(before[copied..operation.old_range().start].concat());
+            content.extend(after[operation.new_range()].concat());
+            copied = operation.old_range().end;
+        }
+        content.extend(before[copied..].concat());
+        Ok((wanted.len() < hunks.len()).then_some(content))
     }
 
     fn add(
         &mut self,
-        path: &Path,
-        old: Option<Entry>,
-        new: Option<Entry>,
+        old: Option<&Change>,
+        new: Option<&Change>,
         set: &ChangeSet,
-    ) -> std::io::Result<()> {
-        let (a, b) = (quote("a/", path), quote("b/", path));
+    ) -> io::Result<()> {
+        let (Some(from), Some(to)) = (old.or(new), new.or(old)) else { return Ok(()) };
+        let (a, b) = (quote("a/", &from.path), quote("b/", &to.path));
         let mut header = vec![format!("diff --git {a} {b}")];
-        match (old.map(git_mode), new.map(git_mode)) {
+        match (old.and_then(|old| old.old).map(git_mode), new.and_then(|new| new.new).map(git_mode))
+        {
             (None, Some(mode)) => header.push(format!("new file mode {mode}")),
             (Some(mode), None) => header.push(format!("deleted file mode {mode}")),
             (Some(old), Some(new)) if old != new => {
@@ -66,52 +135,92 @@ impl FileDiff {
             }
             _ => {}
         }
-        let before =
-            old.map_or(Ok(Some(Vec::new())), |_| set.old_content(path)?.load(LARGEST_TEXT))?;
-        let after =
-            new.map_or(Ok(Some(Vec::new())), |_| set.new_content(path)?.load(LARGEST_TEXT))?;
-        let (a, b) = (old.map_or("/dev/null".into(), |_| a), new.map_or("/dev/null".into(), |_| b));
-        let text = |bytes: Option<Vec<u8>>| bytes.filter(|bytes| !bytes.contains(&0));
-        let same = before.is_some() && before == after;
-        let texts = text(before).zip(text(after));
-        match &texts {
-            _ if same && header.len() == 1 => return Ok(()),
-            _ if same => {}
-            // A tab ends a name with spaces in it.
-            Some(_) => header.extend([("---", a), ("+++", b)].map(|(mark, name)| {
-                format!("{mark} {name}{}", if name.contains(' ') { "\t" } else { "" })
-            })),
-            None => {
-                self.summarised = true;
-                header.push(format!("Binary files {a} and {b} differ"));
-            }
+        if from.path != to.path {
+            header.extend([
+                format!("rename from {}", quote("", &from.path)),
+                format!("rename to {}", quote("", &to.path)),
+            ]);
         }
+        let same = old
+            .and_then(|old| old.pinned)
+            .zip(new.and_then(|new| new.pinned))
+            .is_some_and(|(old, new)| old[0] == new[1]);
+        if same {
+            self.lines
+                .extend(header.iter().filter(|_| header.len() > 1).cloned().map(Line::Header));
+            return Ok(());
+        }
+        let text = |change: Option<&Change>, side| {
+            change.map_or(Ok(Text::Lines(Vec::new())), |change| set.text(change, side))
+        };
+        let (a, b) = (old.map_or("/dev/null".into(), |_| a), new.map_or("/dev/null".into(), |_| b));
         self.lines.extend(header.into_iter().map(Line::Header));
-        if let Some((before, after)) = texts {
-            self.add_hunks(&before, &after);
+        match (text(old, Side::Old)?, text(new, Side::New)?) {
+            (Text::Lines(before), Text::Lines(after)) if before == after => {}
+            (Text::Lines(before), Text::Lines(after)) => {
+                // A tab ends a name with spaces in it.
+                let name = |(mark, name): (&str, String)| {
+                    Line::Header(format!(
+                        "{mark} {name}{}",
+                        if name.contains(' ') { "\t" } else { "" }
+                    ))
+                };
+                self.lines.extend([("---", a), ("+++", b)].map(name));
+                self.add_hunks(&lines_of(&before), &lines_of(&after));
+            }
+            _ => {
+                self.summarised = true;
+                self.lines.push(Line::Header(format!("Binary files {a} and {b} differ")));
+            }
         }
         Ok(())
     }
 
-    fn add_hunks(&mut self, before: &[u8], after: &[u8]) {
-        // Split by hand: for git, a lone carriage return does not end a line.
-        let lines = |text| <[u8]>::split_inclusive(text, |byte| *byte == b'\n').collect::<Vec<_>>();
-        let (before, after) = (lines(before), lines(after));
-        let diff = TextDiff::configure().timeout(DIFF_PATIENCE).diff_slices(&before, &after);
-        for hunk in diff.unified_diff().context_radius(CONTEXT_LINES).iter_hunks() {
-            self.lines.push(Line::Hunk(hunk.header().to_string()));
-            for change in hunk.iter_changes() {
-                let text = change.value().to_vec();
-                self.added += usize::from(change.tag() == ChangeTag::Insert);
-                self.removed += usize::from(change.tag() == ChangeTag::Delete);
-                self.lines.push(match change.tag() {
-                    ChangeTag::Equal => Line::Same(text),
-                    ChangeTag::Delete => Line::Removed(text),
-                    ChangeTag::Insert => Line::Added(text),
-                });
+    fn add_hunks(&mut self, before: &[&[u8]], after: &[&[u8]]) {
+        for hunk in hunks(before, after) {
+            self.hunks += 1;
+            self.lines.push(Line::Hunk(format!(
+                "{} hunk {}",
+                UnifiedHunkHeader::new(&hunk),
+                self.hunks
+            )));
+            for operation in hunk {
+                let (old, new) =
+                    (before[operation.old_range()].iter(), after[operation.new_range()].iter());
+                if operation.tag() == DiffTag::Equal {
+                    self.lines.extend(old.map(|line| Line::Same(line.to_vec())));
+                } else {
+                    (self.removed, self.added) = (self.removed + old.len(), self.added + new.len());
+                    self.lines.extend(
+                        old.map(|line| Line::Removed(line.to_vec()))
+                            .chain(new.map(|line| Line::Added(line.to_vec()))),
+                    );
+                }
             }
         }
     }
+}
+
+/// The old and new side of each file in the patch. git writes a change of type as two.
+fn parts<'a>(
+    change: &'a Change,
+    set: &'a ChangeSet,
+) -> Vec<(Option<&'a Change>, Option<&'a Change>)> {
+    let origin = set.origin_of(change);
+    match (origin.file(Side::Old), change.file(Side::New)) {
+        (Some(old), Some(new)) if old.kind != new.kind => {
+            vec![(Some(origin), None), (None, Some(change))]
+        }
+        (old, new) => vec![(old.and(Some(origin)), new.and(Some(change)))],
+    }
+}
+
+fn hunks(before: &[&[u8]], after: &[&[u8]]) -> Vec<Vec<DiffOp>> {
+    let deadline = Some(Instant::now() + DIFF_PATIENCE);
+    similar::group_diff_ops(
+        similar::capture_diff_slices_deadline(Algorithm::Myers, before, after, deadline),
+        CONTEXT_LINES,
+    )
 }
 
 fn git_mode(entry: Entry) -> &'static str {

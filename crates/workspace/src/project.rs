@@ -63,6 +63,14 @@ impl Project {
             .filter(|common| !common.starts_with(&self.root))
     }
 
+    /// The reverse of `layer_path`.
+    pub(crate) fn host_path(&self, in_layer: &Path) -> Option<PathBuf> {
+        match in_layer.strip_prefix(TREE) {
+            Ok(within) => Some(self.root.join(within)),
+            Err(_) => Some(self.outer_repository()?.join(in_layer.strip_prefix(GIT).ok()?)),
+        }
+    }
+
     /// Where an absolute path of the host lies in a layer.
     pub(crate) fn layer_path(&self, path: &Path) -> Option<PathBuf> {
         match path.strip_prefix(&self.root) {
@@ -92,7 +100,7 @@ fn follow_pointer(root: &Path) -> Option<Repository> {
     let own = pointer_target(root, &small_file(root.join(".git"))?)?.canonicalize().ok()?;
     let leads_to = |text: &[u8]| own.join(OsStr::from_bytes(text.trim_ascii())).canonicalize().ok();
     let Some(common) = small_file(own.join("commondir")) else {
-        let worktree = git::worktree_setting(&small_file(own.join("config"))?)?;
+        let worktree = git::setting(&small_file(own.join("config"))?, "core.worktree")?;
         return (leads_to(&worktree)? == root).then(|| Repository { common: own.clone(), own });
     };
     // A worktree's folder lies inside its repository. One that the project brought along does not.
@@ -119,4 +127,12 @@ pub fn normalize(path: &Path) -> PathBuf {
         }
     }
     normal
+}
+
+/// `PATH` without the project's own folders, for the programs that cofferdam runs on the host.
+pub fn path_outside(project: &Path) -> std::ffi::OsString {
+    let path = std::env::var_os("PATH").unwrap_or_else(|| "/usr/bin:/bin".into());
+    let outside = std::env::split_paths(&path)
+        .filter(|folder| folder.is_absolute() && !folder.starts_with(project));
+    std::env::join_paths(outside).unwrap_or_default()
 }

@@ -3,51 +3,63 @@
 use std::path::PathBuf;
 
 use clap::Args;
-use common::{Result, text::count};
-use sandbox::{Held, Selection};
+use common::Result;
+use sandbox::{ApplyOptions, Name, Review, Site};
+use workspace::Selection;
 
-use crate::{flags::Pick, output};
-
-/// Something was held back, or a conflict stopped the apply.
-const INCOMPLETE: u8 = 1;
+use crate::{
+    flags::{Holds, Pick},
+    report::outcome,
+};
 
 #[derive(Args)]
 pub struct Arguments {
     #[command(flatten)]
     pick: Pick,
-    /// Apply only these files and folders
+    /// Apply only these files and folders. Naming a file accepts its flags
     #[arg(value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// Apply only these hunks of a file, as `diff` numbers them
+    #[arg(long, value_name = "PATH:N[,N]", value_parser = parse_hunks)]
+    hunk: Vec<(PathBuf, Vec<usize>)>,
+    #[command(flatten)]
+    holds: Holds,
+    /// Where you changed the same lines, write conflict markers instead of refusing
+    #[arg(long)]
+    markers: bool,
+    /// Refuse unless the changes have this id, which `diff --stat` and `diff --json` print
+    #[arg(long, value_name = "ID")]
+    expect: Option<String>,
+}
+
+fn parse_hunks(text: &str) -> Result<(PathBuf, Vec<usize>), String> {
+    let parse = |(path, numbers): (&str, &str)| {
+        Some((
+            path.into(),
+            numbers.split(',').map(|number| number.trim().parse().ok()).collect::<Option<_>>()?,
+        ))
+    };
+    text.rsplit_once(':')
+        .and_then(parse)
+        .ok_or_else(|| "write a path and hunk numbers, such as `src/main.rs:1,3`".into())
 }
 
 pub fn run(arguments: Arguments) -> Result<u8> {
-    let (site, sandbox) = arguments.pick.open()?;
-    let paths =
+    let (site, name) = arguments.pick.find()?;
+    let mut selection = arguments.holds.selection();
+    selection.paths =
         arguments.paths.iter().map(|path| site.within_project(path)).collect::<Result<_>>()?;
-    let outcome = sandbox.apply(&site, &Selection { paths })?;
-    if !outcome.conflicts.is_empty() {
-        output::warning(format!(
-            "nothing was applied, because of {}",
-            count(outcome.conflicts.len(), "conflict")
-        ));
-        outcome.conflicts.iter().for_each(|conflict| {
-            output::detail(format!("{}: {}", conflict.path.display(), conflict.reason))
-        });
-        output::detail("hint: name the other paths to apply only those");
-        return Ok(INCOMPLETE);
+    for (path, numbers) in arguments.hunk {
+        selection.hunks.entry(site.within_project(&path)?).or_default().extend(numbers);
     }
-    let fate = if outcome.removed { "is removed" } else { "is kept" };
-    output::note(format!(
-        "applied {}; sandbox {} {fate}",
-        count(outcome.applied, "change"),
-        sandbox.name
-    ));
-    for (path, held) in &outcome.held {
-        let why = match held {
-            Held::Hidden => "that path is hidden from the sandbox",
-            Held::Ignored => "the sandbox's own rules ignore it",
-        };
-        output::detail(format!("held back: {}: {why}", path.display()));
-    }
-    Ok(if outcome.held.is_empty() { 0 } else { INCOMPLETE })
+    apply(
+        &site,
+        &name,
+        selection,
+        &ApplyOptions { expect: arguments.expect, markers: arguments.markers },
+    )
+}
+
+pub fn apply(site: &Site, name: &Name, selection: Selection, options: &ApplyOptions) -> Result<u8> {
+    Ok(outcome::applied(&Review::open(site, name, selection)?.apply(options)?, name))
 }

@@ -17,7 +17,7 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<u8> {
     let site = recovered_site()?;
     let name = site.state.pick_name(arguments.pick.sandbox.as_ref())?;
-    site.state.discard(&name)?;
+    site.discard(&name)?;
     output::note(format!("discarded sandbox {name}"));
     Ok(0)
 }

@@ -34,6 +34,7 @@ struct Row {
     changes: Option<usize>,
     bytes: Option<u64>,
     command: Option<String>,
+    checkpoints: Vec<String>,
     #[serde(skip)]
     age: Option<String>,
 }
@@ -54,7 +55,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
         );
     }
     match arguments.json {
-        true => output::print_json(&serde_json::json!({ "sandboxes": rows }))?,
+        true => output::print(&output::json(&serde_json::json!({ "sandboxes": rows }))?)?,
         false if rows.is_empty() => output::note("no sandboxes"),
         false => output::print(&table(&rows, arguments.all))?,
     }
@@ -76,6 +77,11 @@ fn row((name, sandbox): Listed, project: &ProjectState, site: Option<&Site>) -> 
             .and_then(|(sandbox, site)| Some(sandbox.changes(site).ok()?.listed().count())),
         bytes: sandbox.map(Sandbox::size),
         command: sandbox.map(|sandbox| sandbox.purpose().to_owned()),
+        checkpoints: sandbox
+            .into_iter()
+            .flat_map(Sandbox::checkpoints)
+            .map(ToString::to_string)
+            .collect(),
         age: sandbox.map(|sandbox| output::age(sandbox.created())),
     }
 }

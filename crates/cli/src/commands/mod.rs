@@ -1,14 +1,24 @@
 //! A file for each command. Each returns the exit status.
 
 mod apply;
+mod checkpoint;
 mod diff;
 mod discard;
+mod exec;
+mod export;
+mod fork;
 mod gc;
 mod init;
 mod ls;
+mod review;
+mod rewind;
 mod run;
 mod shell;
+mod start;
+mod stop;
+mod sync;
 mod trust;
+mod undo;
 
 use clap::Subcommand;
 use common::Result;
@@ -19,14 +29,34 @@ pub enum Command {
     Run(run::Arguments),
     /// Open your shell in a sandbox on this project
     Shell(shell::Arguments),
+    /// Start a sandbox that stays up, and print its name
+    Start(start::Arguments),
+    /// Run a command in a sandbox, waking it if it has stopped
+    Exec(exec::Arguments),
+    /// End a sandbox's processes, and keep its work
+    Stop(stop::Arguments),
     /// List this project's sandboxes
     Ls(ls::Arguments),
+    /// Go through what a sandbox did, and apply what you accept
+    Review(review::Arguments),
     /// Show what a sandbox changed
     Diff(diff::Arguments),
     /// Make a sandbox's changes in the real project
     Apply(apply::Arguments),
     /// Remove a sandbox and all that it changed
     Discard(discard::Arguments),
+    /// Reverse the last apply
+    Undo,
+    /// Bring your newer files and commits into a sandbox
+    Sync(sync::Arguments),
+    /// Write a sandbox's files to a folder, for an editor
+    Export(export::Arguments),
+    /// Save a sandbox's files as they are now
+    Checkpoint(checkpoint::Arguments),
+    /// Stop a sandbox, and take its files back to a checkpoint
+    Rewind(rewind::Arguments),
+    /// Make a new sandbox with another's files
+    Fork(fork::Arguments),
     /// Write a cofferdam.toml that suits this project
     Init(init::Arguments),
     /// Let this project's cofferdam.toml, as it is now, widen its sandboxes
@@ -40,10 +70,20 @@ impl Command {
         match self {
             Self::Run(arguments) => run::run(arguments),
             Self::Shell(arguments) => shell::run(arguments),
+            Self::Start(arguments) => start::run(arguments),
+            Self::Exec(arguments) => exec::run(arguments),
+            Self::Stop(arguments) => stop::run(arguments),
             Self::Ls(arguments) => ls::run(arguments),
+            Self::Review(arguments) => review::run(arguments),
             Self::Diff(arguments) => diff::run(arguments),
             Self::Apply(arguments) => apply::run(arguments),
             Self::Discard(arguments) => discard::run(arguments),
+            Self::Undo => undo::run(),
+            Self::Sync(arguments) => sync::run(arguments),
+            Self::Export(arguments) => export::run(arguments),
+            Self::Checkpoint(arguments) => checkpoint::run(arguments),
+            Self::Rewind(arguments) => rewind::run(arguments),
+            Self::Fork(arguments) => fork::run(arguments),
             Self::Init(arguments) => init::run(arguments),
             Self::Trust(arguments) => trust::run(arguments),
             Self::Gc(arguments) => gc::run(arguments),

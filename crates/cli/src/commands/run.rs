@@ -2,14 +2,17 @@
 
 use std::ffi::OsString;
 
-use audit::Limit;
 use clap::Args;
 use common::{Error, Result, text::shell_word};
-use sandbox::{Loaded, Name, PROJECT_FILE, Request, Running, Site, Which};
+use sandbox::{ApplyOptions, Name, Review, Running, Site};
+use workspace::Selection;
 
-use crate::{flags::PolicyFlags, output, progress::StartUp, summary};
-
-const OUT_OF_TIME: u8 = 124;
+use super::exec;
+use crate::{
+    launch::{Launch, exit_status},
+    report::outcome,
+    summary,
+};
 
 #[derive(Args)]
 pub struct Arguments {
@@ -22,20 +25,11 @@ pub struct Arguments {
 
 #[derive(Args)]
 pub struct Options {
-    /// Name the new sandbox; it is then kept even if nothing changed
+    /// If the command succeeds, apply what is not flagged, unreviewed
     #[arg(long)]
-    name: Option<Name>,
-    /// Re-enter this sandbox
-    #[arg(short, long, value_name = "NAME", conflicts_with = "name")]
-    sandbox: Option<Name>,
-    /// Discard the sandbox when the command ends
-    #[arg(long)]
-    rm: bool,
-    /// Print no progress and no closing summary
-    #[arg(short, long)]
-    quiet: bool,
+    apply: bool,
     #[command(flatten)]
-    policy: PolicyFlags,
+    launch: Launch,
 }
 
 pub fn run(arguments: Arguments) -> Result<u8> {
@@ -46,50 +40,45 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     in_sandbox(arguments.options, arguments.command)
 }
 
-pub fn in_sandbox(options: Options, command: Vec<OsString>) -> Result<u8> {
-    let site = Site::here()?;
-    site.recover_apply()?.into_iter().for_each(output::warning);
-    let (which, mut settings) = match options.sandbox {
-        Some(name) => {
-            (Which::Existing(name.clone()), site.state.pick(Some(&name))?.settings().to_vec())
+pub fn in_sandbox(Options { apply, mut launch }: Options, command: Vec<OsString>) -> Result<u8> {
+    let (site, quiet) = (Site::here()?, launch.quiet);
+    if let Some((name, running)) =
+        launch.sandbox.as_ref().and_then(|name| Some((name, Running::connect(&site, name)?)))
+    {
+        if apply || launch.rm || !launch.policy.layers(&site)?.is_empty() {
+            return Err(Error::new(format!("{name} is running, so flags cannot change it"))
+                .hint(format!("stop it first with `cofferdam stop -s {name}`")));
         }
-        None => (Which::New(options.name), Vec::new()),
-    };
-    for layer in options.policy.layers(&site)? {
-        settings.retain(|earlier| *earlier != layer);
-        settings.push(layer);
+        return exec::attend(running, command, quiet);
     }
-    let Loaded { policy, untrusted } = site.policy(&settings)?;
-    if !untrusted.is_empty() {
-        output::warning(format!(
-            "{PROJECT_FILE} is not trusted, so this has no effect: {}",
-            untrusted.join(", ")
-        ));
-        output::detail("hint: read it, then run `cofferdam trust`");
-    }
+    // It must outlive its command to be applied.
+    let discard_later = apply && std::mem::take(&mut launch.rm);
     let purpose = command
         .iter()
         .map(|word| shell_word(&word.to_string_lossy()))
         .collect::<Vec<_>>()
         .join(" ");
-    let request = Request {
-        which,
-        policy,
-        settings,
-        disposable: options.rm,
-        purpose: purpose.chars().take(200).collect(),
-    };
-
-    let mut start_up = StartUp::new(options.quiet);
-    let mut running = Running::start(&site, request, move |update| start_up.show(update))?;
-    let started = running.started.clone();
-    for (host, inside) in started.published {
-        output::note(format!("port {inside} is published at 127.0.0.1:{host}"));
+    let (mut running, name) = launch.start(&site, &purpose, false)?;
+    let ran = running.exec(command);
+    let mut summary = running.stop()?;
+    let (exit, _) = ran?;
+    let status = exit_status(&exit, &summary.tally);
+    if apply && status == 0 && summary.kept {
+        summary::print_events(&summary.tally, quiet);
+        apply_unreviewed(&site, &name)?;
+    } else {
+        summary.kept &= !discard_later;
+        summary::print(&summary, &name, quiet || exit.error.is_some() && !summary.kept);
     }
-    let exit = running.exec(command);
-    let summary = running.stop()?;
-    let exit = exit?;
-    exit.error.iter().for_each(output::error);
-    summary::print(&summary, &started.name, options.quiet || exit.error.is_some() && !summary.kept);
-    Ok(if summary.tally.limits.contains_key(&Limit::Time) { OUT_OF_TIME } else { exit.status })
+    if discard_later {
+        site.discard(&name)?;
+    }
+    Ok(status)
+}
+
+fn apply_unreviewed(site: &Site, name: &Name) -> Result<()> {
+    let review = Review::open(site, name, Selection::default())?;
+    let options = ApplyOptions { expect: Some(review.id()), markers: false };
+    outcome::applied(&review.apply(&options)?, name);
+    Ok(())
 }

@@ -28,7 +28,7 @@ pub use self::terminal::SavedTerminal;
 use self::{pipes::Pipes, terminal::Terminal};
 use crate::{
     Channel,
-    messages::{Control, Report},
+    messages::{Control, Report, Stream},
     sys,
 };
 
@@ -93,6 +93,16 @@ impl Console {
                 Exit { status: 125, error: Some(Error::os("write the command's output", error)) };
         }
         Ok(exit)
+    }
+
+    /// Runs the command with its output dropped. `input` must be a scratch file, open for reading.
+    pub fn run_unattended(self, input: BorrowedFd<'_>) -> Result<Exit> {
+        let launch = Control::Launch {
+            streams: [Stream::Pipe, Stream::Null, Stream::Null],
+            foreground: false,
+        };
+        self.session.send_with(&launch, &[input]).cannot("start the command")?;
+        Ok(exit_from(self.session.receive().ok().flatten().map(|(report, _)| report)))
     }
 
     /// Returns the monitor's last word, if it had one.

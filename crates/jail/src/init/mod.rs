@@ -84,7 +84,7 @@ fn build(control: &Control) -> Result<Traps> {
     spawn::silence_standard_streams().cannot("open /dev/null")?;
 
     let mut handed_out = Vec::<OwnedFd>::new();
-    for path in ["/proc", "/proc/sysvipc/shm", "/dev/shm"] {
+    for path in ["/", "/proc", "/proc/sysvipc/shm", "/dev/shm"] {
         // A kernel without System V IPC has no such list, and nothing to put on it.
         let file = File::open(path).or_else(|_| File::open("/dev/null"));
         handed_out.push(file.cannot_at("open", path)?.into());

@@ -4,6 +4,7 @@ use std::{
     fs::{self, File},
     io,
     path::{Path, PathBuf},
+    sync::atomic::{AtomicU64, Ordering},
     time::{Duration, Instant},
 };
 
@@ -35,14 +36,16 @@ pub(crate) struct Counter {
     pub breach: Breach,
     file: PathBuf,
     key: &'static str,
+    seen: AtomicU64,
 }
 
 impl Counter {
-    pub(crate) fn was_hit(&self) -> bool {
+    pub(crate) fn has_risen(&self) -> bool {
         let text = fs::read_to_string(&self.file).unwrap_or_default();
-        text.lines()
-            .filter_map(|line| line.split_once(' '))
-            .any(|(key, count)| key == self.key && count != "0")
+        let count = text
+            .lines()
+            .find_map(|line| line.strip_prefix(self.key)?.strip_prefix(' ')?.parse().ok());
+        count.is_some_and(|count| self.seen.fetch_max(count, Ordering::Relaxed) < count)
     }
 }
 
@@ -72,11 +75,13 @@ impl Cgroups {
                 "memory.oom_control"
             }),
             key: "oom_kill",
+            seen: AtomicU64::new(0),
         });
         let pids = self.holding("pids").map(|group| Counter {
             breach: Breach::Processes,
             file: group.path.join("pids.events"),
             key: "max",
+            seen: AtomicU64::new(0),
         });
         memory.into_iter().chain(pids).collect()
     }

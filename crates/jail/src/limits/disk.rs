@@ -14,7 +14,7 @@ use rustix::{
     io::Errno,
 };
 
-use super::processes::{self, Nameless};
+use crate::processes::{self, Nameless};
 
 /// The least that a name costs, so that empty files cannot use up the inodes.
 const ENTRY_BYTES: u64 = 4096;

@@ -6,7 +6,9 @@ use std::{
     os::fd::OwnedFd,
 };
 
-use super::processes::{self, Nameless, Process};
+use rustix::process::Signal;
+
+use crate::processes::{self, Nameless, Process};
 
 /// A change in the machine's shared memory that makes memfd files worth counting again.
 const RECOUNT_BYTES: u64 = 8 << 20;
@@ -62,7 +64,7 @@ impl MemoryWatch {
         let weight =
             |(process, usage): &(&&Process<'_>, Usage)| usage.0 + usage.1 + memfd_bytes(&[process]);
         match living.iter().zip(usages).max_by_key(weight) {
-            Some((largest, _)) if largest.kill().is_ok() => {
+            Some((largest, _)) if largest.signal(Signal::KILL).is_ok() => {
                 self.dying.push(largest.pid);
                 self.memfd = (0, 0);
                 Verdict::Killed

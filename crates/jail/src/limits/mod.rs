@@ -3,7 +3,6 @@
 mod cgroup;
 mod disk;
 mod memory;
-mod processes;
 mod watchdog;
 
 pub(crate) use cgroup::Cgroups;

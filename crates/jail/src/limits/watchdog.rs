@@ -25,9 +25,8 @@ use super::{
     cgroup::Counter,
     disk::DiskWatch,
     memory::{MemoryWatch, Verdict},
-    processes,
 };
-use crate::{Channel, messages::Reservation};
+use crate::{Channel, Frozen, messages::Reservation, processes};
 
 /// How fast one CPU is taken to fill memory or the page cache.
 const BYTES_PER_SECOND: f64 = 4e9;
@@ -98,15 +97,22 @@ impl Watchdog {
 
     /// Says how many commands are running, each with its monitor.
     pub fn set_commands(&self, commands: usize) {
-        self.0.commands.store(commands, Ordering::Relaxed);
+        // A new command is told of a limit afresh.
+        if self.0.commands.swap(commands, Ordering::Relaxed) < commands
+            && let Ok(mut reported) = self.0.reported.lock()
+        {
+            reported.clear();
+        }
+    }
+
+    pub fn freeze(&self) -> Frozen<'_> {
+        Frozen::new(&self.0.proc)
     }
 
     /// Looks for a limit that explains why a command has just failed.
     pub fn explain_failure(&self) {
         // The command and its monitor have gone since the fork that failed.
         self.0.check_counts(&processes::list(self.0.proc.as_fd()), 2);
-        // Waits for a report that another thread is in the middle of.
-        drop(self.0.reported.lock());
     }
 }
 
@@ -155,8 +161,9 @@ impl Shared {
         if tasks > 2 && tasks + gone >= self.limits.tasks() {
             self.report(Breach::Processes);
         }
-        for counter in self.counters.iter().filter(|counter| counter.was_hit()) {
-            self.report(counter.breach);
+        let Ok(mut reported) = self.reported.lock() else { return };
+        for counter in self.counters.iter().filter(|counter| counter.has_risen()) {
+            self.report_once(&mut reported, counter.breach);
         }
     }
 

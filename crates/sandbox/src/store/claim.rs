@@ -78,14 +78,31 @@ impl Claim {
 
     /// Drops what lasts for one run. A `volatile` overlay's work folder cannot be mounted twice.
     pub(crate) fn clear_scratch(&self) -> Result<()> {
-        ["work", "tmp"].iter().try_for_each(|name| remove_tree(&self.folder.join(name)))
+        ["work", "tmp", "scratch"].iter().try_for_each(|name| remove_tree(&self.folder.join(name)))
+    }
+
+    /// Works where the record is damaged too.
+    pub(crate) fn discard(self) -> Result<()> {
+        // Discarding is how a full disk is freed, so it cannot wait on the log.
+        let _ = self
+            .project
+            .open(&self.name)
+            .and_then(|sandbox| sandbox.log()?.append(&audit::Event::Discarded));
+        self.remove()
     }
 
     /// The record goes first, so that a half-removed sandbox is debris and never a sandbox.
     pub(crate) fn remove(self) -> Result<()> {
         let sandbox = Sandbox::load(&self.project, &self.name).ok().flatten();
         remove_tree(&self.folder.join(RECORD))?;
-        if let Some(sandbox) = sandbox {
+        // Without the project's lock, as this may take a while. `undo` may still need the layer.
+        let for_undo = self
+            .project
+            .undo_note()
+            .map(|note| note.iter().flat_map(super::Note::layers).collect::<Vec<_>>());
+        if let Some(sandbox) = sandbox
+            .filter(|sandbox| for_undo.is_ok_and(|layers| !layers.contains(&sandbox.record.upper)))
+        {
             sandbox
                 .layer_paths(&[sandbox.record.upper])
                 .iter()

@@ -14,7 +14,7 @@ const SLACK: usize = 20;
 
 impl Sandbox {
     /// Names sort by age.
-    fn log_path(&self) -> PathBuf {
+    pub(crate) fn log_path(&self) -> PathBuf {
         self.project.folder().join(format!("logs/{:013}-{}.jsonl", self.record.created, self.name))
     }
 

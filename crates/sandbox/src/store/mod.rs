@@ -3,11 +3,13 @@
 mod claim;
 mod logs;
 mod name;
+mod note;
 mod project;
 mod sandbox;
 
 pub(crate) use claim::Claim;
 pub use name::Name;
+pub(crate) use note::Note;
 pub use project::{Listed, ProjectState};
 pub use sandbox::Sandbox;
-pub(crate) use sandbox::{Record, now};
+pub(crate) use sandbox::{Checkpoint, Record, now};

@@ -12,9 +12,9 @@ use common::{
     record::{self, Durability},
 };
 use serde::{Deserialize, Serialize};
-use workspace::{LayerId, Store};
+use workspace::{Journal, LayerId, Store};
 
-use super::{Name, Sandbox};
+use super::{Name, Note, Sandbox};
 use crate::Places;
 
 const DESCRIPTION: &str = "project.json";
@@ -131,9 +131,13 @@ impl ProjectState {
         })
     }
 
+    pub(crate) fn undo_note(&self) -> Result<Option<Note>> {
+        Journal::last_note(&self.folder)
+    }
+
     /// `None` if a record cannot be read: it might name any layer.
     pub(crate) fn layers_in_use(&self) -> Option<HashSet<LayerId>> {
-        let mut layers = HashSet::new();
+        let mut layers: HashSet<_> = self.undo_note().ok()?.iter().flat_map(Note::layers).collect();
         for (_, sandbox) in self.sandboxes() {
             layers.extend(sandbox.ok()?.record.layers());
         }

@@ -43,6 +43,16 @@ pub(crate) struct Record {
     /// What is mounted beneath `upper`.
     pub lower: Vec<LayerId>,
     pub upper: LayerId,
+    pub checkpoints: Vec<Checkpoint>,
+}
+
+/// The fields of a [`Record`] that a rewind puts back.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Checkpoint {
+    pub name: Name,
+    pub base: Vec<LayerId>,
+    pub lower: Vec<LayerId>,
+    pub hidden: Vec<String>,
 }
 
 impl record::Record for Record {
@@ -51,7 +61,11 @@ impl record::Record for Record {
 
 impl Record {
     pub(crate) fn layers(&self) -> Vec<LayerId> {
-        [&self.base[..], &self.stack()].concat()
+        let saved = self
+            .checkpoints
+            .iter()
+            .flat_map(|checkpoint| checkpoint.base.iter().chain(&checkpoint.lower));
+        saved.chain(&self.base).copied().chain(self.stack()).collect()
     }
 
     /// The project as the sandbox sees it.
@@ -97,6 +111,15 @@ impl Sandbox {
     pub fn is_running(&self) -> bool {
         self.record.started_in_boot.is_some()
             && File::open(self.folder()).is_ok_and(|folder| folder.try_lock_shared().is_err())
+    }
+
+    /// For whoever holds the sandbox to make and remove.
+    pub(crate) fn scratch(&self) -> PathBuf {
+        self.folder().join("scratch")
+    }
+
+    pub fn checkpoints(&self) -> impl Iterator<Item = &Name> {
+        self.record.checkpoints.iter().map(|checkpoint| &checkpoint.name)
     }
 
     pub fn was_interrupted(&self) -> bool {

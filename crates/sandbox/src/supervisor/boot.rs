@@ -2,13 +2,14 @@
 
 use std::{
     collections::BTreeMap,
+    os::unix::net::UnixListener,
     sync::Arc,
     time::{Duration, Instant},
 };
 
 use audit::{Event, Limit};
 use common::{
-    Error, Result,
+    Context, Error, Result,
     record::{self, Durability},
     text::count,
 };
@@ -20,7 +21,7 @@ use workspace::{Patterns, Progress, Snapshot, Store, UserConfig};
 use super::{Client, ports, recorder::Recorder, serve::Up, settle};
 use crate::{
     Request, Sandbox, Site, Started, Update, Which, environment,
-    protocol::News,
+    protocol::{News, socket_in},
     root::{Account, Root},
     store::{Claim, Record, now},
 };
@@ -41,10 +42,13 @@ pub(super) fn boot(site: &Site, request: Request, client: &Client) -> Result<Up>
     let jail = Jail::begin(of_jail, &mounts)?;
     check_strict(&request.policy, jail.enforcement())?;
 
-    let store = site.state.lock()?;
-    let claim = match &request.which {
-        Which::New(name) => Claim::create(&site.state, name.as_ref(), &store)?,
-        Which::Existing(name) => Claim::take(&site.state, name)?,
+    // Everyone takes a sandbox before the project's lock, so that nobody waits in a circle.
+    let (claim, store) = match &request.which {
+        Which::Existing(name) => (Claim::take(&site.state, name)?, site.state.lock()?),
+        Which::New(name) => site
+            .state
+            .lock()
+            .and_then(|store| Ok((Claim::create(&site.state, name.as_ref(), &store)?, store)))?,
     };
     let boot = Boot { site, request: &request, client, git: site.git_config() };
     match boot.assemble(jail, &claim, store, &mounts) {
@@ -121,11 +125,12 @@ impl Boot<'_> {
             of_gateway.record(event)
         })?;
         let started = Started { name: sandbox.name.clone(), published };
-        let user_ignores = self.git.excludes.clone();
+        let (user_ignores, listener) =
+            (self.git.excludes.clone(), listen(claim).cannot_at("listen in", &claim.folder)?);
         Ok(move |claim| Up {
             started,
-            sandbox,
             claim,
+            listener,
             jail,
             gateway,
             watchdog,
@@ -153,6 +158,7 @@ impl Boot<'_> {
                     interrupted: false,
                     settings: Vec::new(),
                     hidden: Vec::new(),
+                    checkpoints: Vec::new(),
                     base: layers.clone(),
                     lower: layers,
                     upper: store.empty_layer()?,
@@ -225,6 +231,13 @@ impl Boot<'_> {
     fn notify(&self, notice: String) {
         let _ = self.client.send(&News::Update(Update::Notice(notice)));
     }
+}
+
+/// Only the user can enter the state folder, and no sandbox can see it.
+fn listen(claim: &Claim) -> std::io::Result<UnixListener> {
+    let folder = std::fs::File::open(&claim.folder)?;
+    let _ = std::fs::remove_file(socket_in(&folder));
+    UnixListener::bind(socket_in(&folder))
 }
 
 fn check_strict(policy: &Policy, enforcement: Enforcement) -> Result<()> {

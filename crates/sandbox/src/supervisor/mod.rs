@@ -19,13 +19,15 @@ type Client = Channel<News, Order>;
 
 pub(crate) fn main(site: &Site, request: Request, client: Client, terminal: Option<SavedTerminal>) {
     let _ = rustix::thread::set_name(c"cofferdam-super");
-    let ended = boot::boot(site, request, &client).and_then(|up| {
-        let _ = client.send(&News::Started(up.started.clone()));
-        let client_left = up.serve(&client);
-        if client_left {
-            let _ = terminal.map(|terminal| terminal.restore());
-        }
-        up.shut_down(site)
-    });
-    let _ = client.send(&ended.map_or_else(News::Failed, |summary| News::Ended(Box::new(summary))));
+    let detached = request.detached;
+    let up = match boot::boot(site, request, &client) {
+        Ok(up) => up,
+        Err(error) => return drop(client.send(&News::Failed(error))),
+    };
+    let _ = client.send(&News::Started(up.started.clone()));
+    let (clients, owner_left) = up.serve(client, detached);
+    let _ = terminal.filter(|_| owner_left).map(|terminal| terminal.restore());
+    let last_word =
+        up.shut_down(site).map_or_else(News::Failed, |summary| News::Ended(Box::new(summary)));
+    clients.iter().for_each(|client| drop(client.send(&last_word)));
 }

@@ -1,7 +1,11 @@
-//! A sandbox that is up: runs its client's commands and keeps the time, until it is to stop.
+//! A sandbox that is up: serves its clients and keeps the time, until it is to stop.
 
 use std::{
-    os::fd::{AsFd, OwnedFd},
+    fs::File,
+    os::{
+        fd::{AsFd, OwnedFd},
+        unix::net::UnixListener,
+    },
     sync::Arc,
     time::{Duration, Instant},
 };
@@ -9,25 +13,27 @@ use std::{
 use audit::{Event, Limit};
 use common::{Error, Result};
 use gateway::Gateway;
-use jail::{Command, Jail, Watchdog};
+use jail::{Command, Frozen, Jail, Watchdog};
 use policy::Limits;
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::{Client, recorder::Recorder, settle};
 use crate::{
-    Sandbox, Site, Started, Summary,
+    Site, Started, Summary,
     environment::Environment,
-    protocol::{Invocation, News, Order},
+    protocol::{Invocation, News, Order, socket_in},
     store::Claim,
 };
 
 /// Between SIGTERM and SIGKILL at the time limit.
 const GRACE: Duration = Duration::from_secs(2);
+/// With no client for this long, a sandbox stops.
+const IDLE_LIMIT: Duration = Duration::from_secs(24 * 3600);
 
 pub(super) struct Up {
     pub started: Started,
-    pub sandbox: Sandbox,
     pub claim: Claim,
+    pub listener: UnixListener,
     pub jail: Arc<Jail>,
     pub gateway: Gateway,
     pub watchdog: Watchdog,
@@ -37,44 +43,144 @@ pub(super) struct Up {
     pub user_ignores: Vec<u8>,
 }
 
+pub(super) struct Peer<'a> {
+    pub channel: Client,
+    /// The sandbox stops when this one leaves.
+    owner: bool,
+    /// The recorder's tally of its command.
+    command: Option<u64>,
+    frozen: Option<Frozen<'a>>,
+}
+
+impl Peer<'_> {
+    fn new(channel: Client, owner: bool) -> Self {
+        Self { channel, owner, command: None, frozen: None }
+    }
+}
+
+enum Next {
+    Continue,
+    Stop,
+    Left,
+}
+
 impl Up {
-    /// Returns true if the client went away without a word.
-    pub(super) fn serve(&self, client: &Client) -> bool {
+    /// Returns the clients that are still there, and whether the owner went away without a word.
+    pub(super) fn serve(&self, starter: Client, detached: bool) -> (Vec<Client>, bool) {
+        let mut peers = vec![Peer::new(starter, !detached)];
         let mut deadline = self.limits.time.get().map(|time| Instant::now() + time);
         let mut out_of_time = false;
-        loop {
-            let wait = deadline.and_then(|deadline| {
-                Timespec::try_from(deadline.saturating_duration_since(Instant::now())).ok()
-            });
-            let mut polled = [client.as_fd(), self.jail.ended()]
-                .map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
-            match poll(&mut polled, wait.as_ref()) {
-                Ok(0) if !out_of_time => {
+        let owner_left = loop {
+            let until = deadline
+                .into_iter()
+                .chain(peers.is_empty().then(|| Instant::now() + IDLE_LIMIT))
+                .min();
+            match self.wait(&peers, until) {
+                Ready::Peer(position) => match self.obey(&mut peers, position) {
+                    Next::Continue => {}
+                    Next::Stop => break false,
+                    Next::Left if peers[position].owner => break true,
+                    Next::Left => self.forget_command(&mut peers.remove(position), &peers),
+                },
+                Ready::Listener => peers.extend(
+                    self.listener
+                        .accept()
+                        .map(|(socket, _)| Peer::new(OwnedFd::from(socket).into(), false)),
+                ),
+                Ready::Time if until == deadline && !out_of_time => {
                     self.recorder.limit_hit(Limit::Time, &self.limits);
                     self.jail.terminate();
                     (deadline, out_of_time) = (Some(Instant::now() + GRACE), true);
-                    continue;
                 }
-                Err(rustix::io::Errno::INTR) => continue,
-                _ if polled[0].revents().is_empty() => {
+                Ready::Time | Ready::JailEnded => {
                     self.watchdog.explain_failure();
-                    return false;
+                    break false;
                 }
-                _ => {}
             }
-            match client.receive() {
-                Ok(Some((Order::Exec(invocation), session))) => {
-                    let _ = client.send(
-                        &self
-                            .exec(invocation, session)
-                            .map_or_else(News::Failed, |()| News::Accepted),
-                    );
-                }
-                Ok(Some((Order::Finished { status }, _))) => self.finished(status),
-                Ok(Some((Order::Stop, _))) => return false,
-                Ok(None) | Err(_) => return true,
+        };
+        // Whoever has frozen the sandbox is using its record, and is waited for.
+        if let Some(holder) = peers.iter().find(|peer| peer.frozen.is_some()) {
+            self.jail.kill();
+            while matches!(
+                holder.channel.receive(),
+                Ok(Some((Order::Exec(_) | Order::Finished { .. }, _)))
+            ) {
+                let _ = holder.channel.send(&News::Failed(Error::new("the sandbox has stopped")));
             }
         }
+        (peers.into_iter().map(|peer| peer.channel).collect(), owner_left)
+    }
+
+    fn wait(&self, peers: &[Peer<'_>], until: Option<Instant>) -> Ready {
+        let holder = peers.iter().position(|peer| peer.frozen.is_some());
+        let served = peers
+            .iter()
+            .enumerate()
+            .filter(|(position, _)| holder.is_none_or(|holder| holder == *position));
+        let mut sources: Vec<_> =
+            served.map(|(position, peer)| (peer.channel.as_fd(), Ready::Peer(position))).collect();
+        sources.extend([
+            (self.jail.ended(), Ready::JailEnded),
+            (self.listener.as_fd(), Ready::Listener),
+        ]);
+        let mut polled: Vec<_> =
+            sources.iter().map(|(fd, _)| PollFd::new(fd, PollFlags::IN)).collect();
+        let timeout = || {
+            until.and_then(|until| {
+                Timespec::try_from(until.saturating_duration_since(Instant::now())).ok()
+            })
+        };
+        let _ = rustix::io::retry_on_intr(|| poll(&mut polled, timeout().as_ref()));
+        polled
+            .iter()
+            .position(|fd| !fd.revents().is_empty())
+            .map_or(Ready::Time, |position| sources[position].1)
+    }
+
+    fn obey<'a>(&'a self, peers: &mut [Peer<'a>], position: usize) -> Next {
+        let others = peers
+            .iter()
+            .enumerate()
+            .filter(|(other, peer)| *other != position && peer.command.is_some())
+            .count();
+        let peer = &mut peers[position];
+        let _ = match peer.channel.receive() {
+            Ok(Some((Order::Exec(invocation), session))) => {
+                self.watchdog.set_commands(others + 1);
+                peer.command = Some(self.recorder.open_tally());
+                peer.channel.send(
+                    &self.exec(invocation, session).map_or_else(News::Failed, |()| News::Accepted),
+                )
+            }
+            Ok(Some((Order::Finished { status }, _))) => {
+                if status != 0 {
+                    self.watchdog.explain_failure();
+                }
+                self.watchdog.set_commands(others);
+                let _ = self.recorder.record(Event::Exited { status });
+                peer.channel.send(&News::Meanwhile(Box::new(
+                    self.recorder.close_tally(peer.command.take()),
+                )))
+            }
+            Ok(Some((Order::Freeze, _))) => {
+                peer.frozen.get_or_insert_with(|| self.watchdog.freeze());
+                peer.channel.send_with(&News::Frozen, self.jail.root().as_slice())
+            }
+            Ok(Some((order @ (Order::Thaw | Order::Stop), _))) => {
+                peer.frozen = None;
+                return if matches!(order, Order::Stop) { Next::Stop } else { Next::Continue };
+            }
+            Ok(None) | Err(_) => {
+                peer.frozen = None;
+                return Next::Left;
+            }
+        };
+        Next::Continue
+    }
+
+    fn forget_command(&self, gone: &mut Peer<'_>, peers: &[Peer<'_>]) {
+        self.recorder.close_tally(gone.command.take());
+        self.watchdog.set_commands(peers.iter().filter(|peer| peer.command.is_some()).count());
     }
 
     fn exec(&self, invocation: Invocation, mut session: Vec<OwnedFd>) -> Result<()> {
@@ -86,7 +192,6 @@ impl Up {
         let mut environment = Environment::from_iter(terminal_variables);
         environment.extend(self.environment.clone());
         environment.insert("PWD".into(), folder.clone().into());
-        self.watchdog.set_commands(1);
         self.jail.start(
             Command {
                 arguments,
@@ -98,22 +203,30 @@ impl Up {
         )
     }
 
-    fn finished(&self, status: u8) {
-        if status != 0 {
-            self.watchdog.explain_failure();
-        }
-        self.watchdog.set_commands(0);
-        let _ = self.recorder.record(Event::Exited { status });
-    }
-
     pub(super) fn shut_down(self, site: &Site) -> Result<Summary> {
+        let _ = File::open(&self.claim.folder)
+            .and_then(|folder| std::fs::remove_file(socket_in(&folder)));
         // The network closes first; init unmounts while the changes are counted.
-        drop(self.gateway);
+        drop((self.listener, self.gateway));
         self.jail.kill();
         let _ = self.recorder.record(Event::Stopped);
-        let summary = settle::settle(site, self.sandbox, self.claim, &self.user_ignores)?;
+        // Clients have changed the record while it ran.
+        let summary = settle::settle(
+            site,
+            site.state.open(&self.claim.name)?,
+            self.claim,
+            &self.user_ignores,
+        )?;
         site.clear_up_after_crashes();
         site.state.prune_logs();
         Ok(Summary { tally: self.recorder.tally(), ..summary })
     }
+}
+
+#[derive(Clone, Copy)]
+enum Ready {
+    Peer(usize),
+    Listener,
+    JailEnded,
+    Time,
 }

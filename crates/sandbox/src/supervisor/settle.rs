@@ -30,8 +30,9 @@ pub(crate) fn settle(
         },
     );
     // What cannot be compared is kept.
-    let wanted =
-        sandbox.record.named || changes.as_ref().map_or(true, |changes| changes.is_worth_keeping());
+    let wanted = sandbox.record.named
+        || !sandbox.record.checkpoints.is_empty()
+        || changes.as_ref().map_or(true, |changes| changes.is_worth_keeping());
     summary.kept = wanted && !sandbox.record.disposable;
     match summary.kept {
         true => keep(sandbox, &claim).and(changes.map(drop))?,

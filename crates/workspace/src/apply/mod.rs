@@ -1,9 +1,13 @@
-//! Makes a sandbox's changes real: plan, write down, then carry out.
+//! Makes changes real in another tree: plan, write down, then carry out.
 
+mod baseline;
+mod export;
 mod journal;
+mod merge;
 mod plan;
 mod step;
 mod target;
+mod transition;
 
 pub use journal::Journal;
-pub use plan::{Conflict, Plan};
+pub use plan::{Conflict, Merging, Plan};

@@ -1,7 +1,7 @@
-//! Works out, without writing anything, what a set of changes means for the host as it is now.
+//! Works out, without writing anything, what chosen changes mean for a tree as it is now.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, HashMap},
     io,
     path::{Path, PathBuf},
 };
@@ -9,41 +9,74 @@ use std::{
 use common::{Context, Result};
 
 use super::{
+    merge::merge,
     step::{State, Step, is_folder},
     target::{Found, Target},
 };
-use crate::{Change, ChangeSet, Entry, Kind, content::Content};
+use crate::{
+    ChangeSet, Choice, Ignored, Kind, TREE,
+    changes::Side,
+    content::{Content, Text},
+};
 
 #[derive(Debug)]
 pub struct Conflict {
     pub path: PathBuf,
-    pub reason: &'static str,
+    pub reason: String,
+}
+
+#[derive(Clone, Copy)]
+pub struct Merging {
+    /// Where the target is, and where the changes come from: "host" and "sandbox".
+    pub labels: [&'static str; 2],
+    /// Write conflict markers into text files, instead of refusing.
+    pub markers: bool,
+    /// Where an ignored file conflicts, the target keeps its own.
+    pub ignored_yield: bool,
 }
 
 pub struct Plan<'a> {
-    pub(super) set: &'a ChangeSet,
+    set: &'a ChangeSet,
+    merging: Merging,
     pub(super) root: PathBuf,
     /// A folder sorts before what it holds.
-    pub(super) steps: BTreeMap<PathBuf, (Option<State>, Option<State>)>,
+    steps: BTreeMap<PathBuf, (Option<State>, Option<State>)>,
+    /// Content that is in neither tree: merged, or with only some hunks.
+    made: HashMap<PathBuf, Vec<u8>>,
     /// While there are any, the plan cannot be carried out.
     pub conflicts: Vec<Conflict>,
+    /// Changed on both sides and merged, cleanly or with markers.
+    pub merged: Vec<PathBuf>,
+    pub marked: Vec<PathBuf>,
 }
 
 impl<'a> Plan<'a> {
-    /// `chosen` must be in the order of the set.
-    pub fn new(set: &'a ChangeSet, chosen: &[&Change], root: &Path) -> Result<Self> {
+    pub fn new(
+        set: &'a ChangeSet,
+        choices: &[Choice<'_>],
+        root: &Path,
+        merging: Merging,
+    ) -> Result<Self> {
         let mut target = Target::to_read(root).cannot_at("open", root)?;
+        let (steps, made, conflicts, merged, marked) = Default::default();
         let mut plan =
-            Self { set, root: root.to_owned(), steps: BTreeMap::new(), conflicts: Vec::new() };
-        for change in chosen {
-            plan.add(change, &mut target).cannot_at("compare the host's", &change.path)?;
+            Self { set, merging, root: root.to_owned(), steps, made, conflicts, merged, marked };
+        for choice in choices {
+            plan.add(choice, &mut target).cannot_at("compare", &choice.change.path)?;
         }
-        for change in
-            chosen.iter().rev().filter(|change| change.old.is_some_and(|old| old.is_folder()))
-        {
+        for change in choices.iter().rev().map(|choice| choice.change) {
             plan.check_emptied(&change.path, &mut target).cannot_at("list", &change.path)?;
         }
+        if merging.ignored_yield {
+            plan.conflicts.retain(|conflict| {
+                set.find(&conflict.path).is_none_or(|change| change.ignored == Ignored::No)
+            });
+        }
         Ok(plan)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.steps.is_empty()
     }
 
     pub(super) fn to_steps(&self) -> Vec<Step> {
@@ -57,33 +90,39 @@ impl<'a> Plan<'a> {
             .collect()
     }
 
-    fn add(&mut self, change: &Change, target: &mut Target) -> io::Result<()> {
-        let path = &change.path;
-        let state = |entry: Option<Entry>,
-                     content: fn(&ChangeSet, &Path) -> io::Result<Content>| {
-            entry.map(|entry| State::of(entry, &content(self.set, path)?)).transpose()
-        };
-        let (base, wanted) = (
-            state(change.old, ChangeSet::old_content)?,
-            state(change.new, ChangeSet::new_content)?,
-        );
+    pub(super) fn content(&self, path: &Path) -> io::Result<Content> {
+        match self.made.get(path) {
+            Some(bytes) => Ok(Content::Bytes(bytes.clone())),
+            None => self.set.new.content(&Path::new(TREE).join(path)),
+        }
+    }
+
+    fn add(&mut self, choice: &Choice<'_>, target: &mut Target) -> io::Result<()> {
+        let path = &choice.change.path;
+        let (base, wanted) = State::of_choice(choice)?;
+        self.made.extend(choice.partial.clone().map(|bytes| (path.clone(), bytes)));
         let replaces_parent = path
             .ancestors()
             .skip(1)
             .any(|up| self.steps.get(up).is_some_and(|(before, _)| !is_folder(*before)));
-        let host = match target.look(path)? {
+        let found = match target.look(path)? {
             Found::Present(state) => Some(state),
             Found::Obstructed if wanted.is_some() && !replaces_parent => {
-                self.conflict(path, "the host has something else in its way");
+                self.conflict(path, "the {} has something else in its way");
                 return Ok(());
             }
             Found::Absent | Found::Obstructed => None,
         };
-        match reconcile(base, host, wanted) {
-            Ok(after) if after == host => {}
+        let after = match reconcile(base, found, wanted) {
+            Outcome::Becomes(after) => Ok(after),
+            Outcome::Conflict(reason) => Err(reason),
+            Outcome::Merge { mode } => self.merge(choice, mode, target)?.map(Some),
+        };
+        match after {
+            Ok(after) if after == found => {}
             Ok(after) => {
-                self.steps.insert(path.clone(), (host, after));
-                if after.is_some() && host.is_none() {
+                self.steps.insert(path.clone(), (found, after));
+                if after.is_some() && found.is_none() {
                     self.add_missing_parents(path, target)?;
                 }
             }
@@ -92,18 +131,55 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
+    fn merge(
+        &mut self,
+        choice: &Choice<'_>,
+        mode: u32,
+        target: &mut Target,
+    ) -> io::Result<Result<State, &'static str>> {
+        let path = &choice.change.path;
+        let (folder, name) = target.locate(path)?;
+        let incoming = choice.partial.clone().map_or_else(
+            || self.set.text(choice.change, Side::New),
+            |bytes| Ok(Text::Lines(bytes)),
+        )?;
+        let merged = match (
+            self.set.text(choice.change, Side::Old)?,
+            Content::open(folder, name, Kind::File)?.text()?,
+            incoming,
+        ) {
+            (Text::Lines(base), Text::Lines(found), Text::Lines(incoming)) => {
+                merge(&base, &found, &incoming, self.merging.labels)
+            }
+            _ => None,
+        };
+        let markers = self.merging.markers && choice.change.ignored == Ignored::No;
+        Ok(match merged {
+            None => Err("the {} changed it too, and it is binary or too large to merge"),
+            Some(merged) if merged.conflicted && !markers => Err("the {} changed the same lines"),
+            Some(merged) => {
+                if merged.conflicted { &mut self.marked } else { &mut self.merged }
+                    .push(path.clone());
+                let state =
+                    State { kind: Kind::File, mode, digest: Content::digest_of(&merged.content) };
+                self.made.insert(path.clone(), merged.content);
+                Ok(state)
+            }
+        })
+    }
+
     fn add_missing_parents(&mut self, path: &Path, target: &mut Target) -> io::Result<()> {
         for parent in path.ancestors().skip(1).filter(|parent| parent.file_name().is_some()) {
             if self.steps.contains_key(parent) || !matches!(target.look(parent)?, Found::Absent) {
                 break;
             }
-            let mode = self.set.new_entry(parent)?.map_or(0o755, |entry| entry.mode);
+            let mode = self.set.entry_at(parent, Side::New)?.map_or(0o755, |entry| entry.mode);
             self.steps.insert(parent.to_owned(), (None, Some(State::folder(mode)?)));
         }
         Ok(())
     }
 
-    /// A folder may hold what the sandbox never saw: hidden files, a `.git`, or the user's new work.
+    /// A folder may hold what the other side never saw: hidden files, a `.git`, or new work.
     fn check_emptied(&mut self, path: &Path, target: &mut Target) -> io::Result<()> {
         let Some((_, after)) = self
             .steps
@@ -119,46 +195,53 @@ impl<'a> Plan<'a> {
             if after.is_some() {
                 self.conflict(
                     path,
-                    "it is a folder on the host, with files that are not being removed",
+                    "the {} has a folder there, with files that are not being removed",
                 );
             }
         }
         Ok(())
     }
 
-    fn conflict(&mut self, path: &Path, reason: &'static str) {
-        self.conflicts.push(Conflict { path: path.to_owned(), reason });
+    /// In `reason`, `{}` stands for the target.
+    fn conflict(&mut self, path: &Path, reason: &str) {
+        self.conflicts.push(Conflict {
+            path: path.to_owned(),
+            reason: reason.replace("{}", self.merging.labels[0]),
+        });
     }
 }
 
-/// What the host should have, given what it had at the snapshot, has now, and the sandbox has.
-fn reconcile(
-    base: Option<State>,
-    host: Option<State>,
-    wanted: Option<State>,
-) -> Result<Option<State>, &'static str> {
-    match (base, host, wanted) {
-        _ if host == base || host == wanted => Ok(wanted),
-        (_, Some(_), _) if is_folder(host) && is_folder(wanted) => {
-            Ok(if is_folder(base) { wanted } else { host })
+enum Outcome {
+    Becomes(Option<State>),
+    Merge { mode: u32 },
+    Conflict(&'static str),
+}
+
+/// What the target should have, given what both sides began with, what it has, and what is wanted.
+fn reconcile(base: Option<State>, found: Option<State>, wanted: Option<State>) -> Outcome {
+    let is_file = |state: &State| state.kind == Kind::File;
+    match (base, found, wanted) {
+        _ if found == base || found == wanted || is_folder(base) && is_folder(found) => {
+            Outcome::Becomes(wanted)
         }
-        _ if is_folder(base) && is_folder(host) => Ok(wanted),
-        (Some(base), Some(host), Some(wanted))
-            if [base, host, wanted].iter().all(|state| state.kind == Kind::File) =>
-        {
+        _ if is_folder(found) && is_folder(wanted) => Outcome::Becomes(found),
+        (_, Some(found), Some(wanted)) if base.iter().chain([&found, &wanted]).all(is_file) => {
             // Each permission bit follows whichever side changed it.
-            let mode = base.mode ^ ((base.mode ^ host.mode) | (base.mode ^ wanted.mode));
-            match (host.digest, wanted.digest) {
-                (ours, theirs) if ours == base.digest || ours == theirs => {
-                    Ok(Some(State { mode, ..wanted }))
+            let mode = base.map_or(found.mode, |base| {
+                base.mode ^ ((base.mode ^ found.mode) | (base.mode ^ wanted.mode))
+            });
+            match base.map(|base| base.digest) {
+                base if base == Some(found.digest) || found.digest == wanted.digest => {
+                    Outcome::Becomes(Some(State { mode, ..wanted }))
                 }
-                (_, theirs) if theirs == base.digest => Ok(Some(State { mode, ..host })),
-                _ => Err("it was changed on the host too"),
+                base if base == Some(wanted.digest) => {
+                    Outcome::Becomes(Some(State { mode, ..found }))
+                }
+                _ => Outcome::Merge { mode },
             }
         }
-        (None, Some(_), _) => Err("it was added on the host too"),
-        (_, None, _) => Err("it was deleted on the host"),
-        (_, _, None) => Err("it was changed on the host, and deleted in the sandbox"),
-        _ => Err("it was changed on the host too"),
+        (_, None, _) => Outcome::Conflict("the {} deleted it"),
+        (_, _, None) => Outcome::Conflict("the {} changed it, and it is being deleted"),
+        _ => Outcome::Conflict("the {} has something of another kind there"),
     }
 }

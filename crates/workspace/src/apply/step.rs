@@ -22,6 +22,21 @@ impl State {
         Ok(Self { kind: entry.kind, mode: entry.mode, digest: content.digest()? })
     }
 
+    /// The base and the wanted state, as they were pinned.
+    pub(super) fn of_choice(
+        choice: &crate::Choice<'_>,
+    ) -> std::io::Result<(Option<Self>, Option<Self>)> {
+        let [old, new] =
+            choice.change.pinned.ok_or_else(|| std::io::Error::other("it was not examined"))?;
+        let state = |entry: Option<Entry>, digest| {
+            entry.map(|entry| Self { kind: entry.kind, mode: entry.mode, digest })
+        };
+        Ok((
+            state(choice.change.old, old),
+            state(choice.change.new, choice.partial.as_deref().map_or(new, Content::digest_of)),
+        ))
+    }
+
     pub(super) fn folder(mode: u32) -> std::io::Result<Self> {
         Self::of(Entry { kind: Kind::Folder, mode, size: 0 }, &Content::Bytes(Vec::new()))
     }

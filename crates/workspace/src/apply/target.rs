@@ -185,11 +185,7 @@ pub(super) fn write_copy(
         fs::fchmod(&file, Mode::from_raw_mode(state.mode))?;
         digest
     };
-    if digest == state.digest {
-        Ok(())
-    } else {
-        Err(io::Error::other("it changed while it was being read"))
-    }
+    if digest == state.digest { Ok(()) } else { Err(Content::changed()) }
 }
 
 /// What root writes into a user's project stays that user's, and a replaced file keeps its group.

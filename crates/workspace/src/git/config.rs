@@ -138,10 +138,10 @@ fn carried(file: &File) -> Vec<u8> {
     text
 }
 
-/// `core.worktree` of a repository's config. It is untrusted, so its includes are not read.
-pub(crate) fn worktree_setting(config: &[u8]) -> Option<Vec<u8>> {
+/// One value of a repository's config. It is untrusted, so its includes are not read.
+pub(crate) fn setting(config: &[u8], key: &str) -> Option<Vec<u8>> {
     let file = File::from_bytes_no_includes(config, Metadata::api(), Options::default()).ok()?;
-    Some(file.string("core.worktree")?.into())
+    Some(file.string(key)?.into())
 }
 
 #[cfg(test)]

@@ -81,6 +81,14 @@ impl Store {
         Ok(self.new_layer().cannot_at("create a layer in", &self.folder)?.0)
     }
 
+    /// A frozen copy of a layer that is mounted: open descriptors still write to the original.
+    pub fn copy_layer(&self, original: LayerId) -> Result<LayerId> {
+        let copy = |(id, into)| {
+            layer::copy(&Folder::open(&self.path_of(original))?, &into, 0).map(|()| id)
+        };
+        self.new_layer().and_then(copy).cannot("copy the sandbox's files")
+    }
+
     pub(crate) fn new_layer(&self) -> io::Result<(LayerId, Folder)> {
         let layers = Folder::open(&self.folder)?.make_path("layers".as_ref())?;
         loop {

@@ -1,17 +1,15 @@
-//! What differs between two stacks of layers. The cost follows the change, not the project.
+//! Walks two views side by side, reading only the layers that they do not share.
 
 use std::{
-    collections::BTreeSet,
+    collections::BTreeMap,
     ffi::OsStr,
     io,
     path::{Path, PathBuf},
 };
 
-use common::{Error, Result};
-
+use super::{Change, Ignored};
 use crate::{
-    Entry, GIT, Project, TREE, View,
-    content::Content,
+    Entry, Project, TREE, View,
     git::{self, Files, Ignores},
     view::Merged,
 };
@@ -20,94 +18,41 @@ use crate::{
 const LONGEST_PATH: usize = 4096;
 const DEEPEST: usize = 400;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Ignored {
-    No,
-    /// Untracked, and ignored by the rules that the snapshot had.
-    Yes,
-    /// Only by rules that the sandbox wrote.
-    BySandbox,
-}
+type Histories = BTreeMap<PathBuf, Vec<PathBuf>>;
 
-#[derive(Clone, Debug)]
-pub struct Change {
-    /// Relative to the project.
-    pub path: PathBuf,
-    pub old: Option<Entry>,
-    pub new: Option<Entry>,
-    pub ignored: Ignored,
-    /// A folder that comes or goes only as the parent of other changes.
-    pub implied: bool,
-}
-
-pub struct ChangeSet {
-    /// A folder comes before what it holds.
-    pub changes: Vec<Change>,
-    /// The git folders, as paths in a layer, whose branches, tags or HEAD have changed.
-    pub histories: BTreeSet<PathBuf>,
-    old: View,
-    new: View,
-}
-
-impl ChangeSet {
-    pub fn between(old: View, new: View, project: &Project, user_ignores: &[u8]) -> Result<Self> {
-        let mut walk = Walk {
-            old_rules: Ignores::new(project, Files::View(&old), user_ignores),
-            new_rules: Ignores::new(project, Files::View(&new), user_ignores),
-            path: PathBuf::new(),
-            changes: Vec::new(),
-            histories: BTreeSet::new(),
-        };
-        let mut run = || {
-            walk.history(&old.folder(GIT.as_ref())?, &new.folder(GIT.as_ref())?, GIT.as_ref())?;
-            walk.folder(&old.folder(TREE.as_ref())?, &new.folder(TREE.as_ref())?, 0)
-        };
-        run().map_err(|error| Error::os(format!("compare {}", walk.path.display()), error))?;
-        let Walk { changes, histories, .. } = walk;
-        [&old, &new].into_iter().for_each(View::forget_trail);
-        Ok(Self { changes, histories, old, new })
-    }
-
-    /// The changes that a person is shown.
-    pub fn listed(&self) -> impl Iterator<Item = &Change> {
-        self.changes.iter().filter(|change| !change.implied && change.ignored != Ignored::Yes)
-    }
-
-    pub fn count_ignored(&self) -> usize {
-        self.changes
-            .iter()
-            .filter(|change| !change.implied && change.ignored == Ignored::Yes)
-            .count()
-    }
-
-    /// Whether there is anything here that a person might want.
-    pub fn is_worth_keeping(&self) -> bool {
-        self.listed().next().is_some() || !self.histories.is_empty()
-    }
-
-    pub(crate) fn new_entry(&self, path: &Path) -> io::Result<Option<Entry>> {
-        Ok(self.new.stat(&Path::new(TREE).join(path))?.as_ref().and_then(Entry::of))
-    }
-
-    pub(crate) fn old_content(&self, path: &Path) -> io::Result<Content> {
-        self.old.content(&Path::new(TREE).join(path))
-    }
-
-    pub(crate) fn new_content(&self, path: &Path) -> io::Result<Content> {
-        self.new.content(&Path::new(TREE).join(path))
-    }
-}
-
-struct Walk<'a> {
+pub(super) struct Walk<'a> {
     old_rules: Ignores<'a>,
     new_rules: Ignores<'a>,
-    path: PathBuf,
+    pub path: PathBuf,
+    /// That of the outermost ignored folder that the walk is in.
+    ignored_depth: Option<usize>,
     changes: Vec<Change>,
-    histories: BTreeSet<PathBuf>,
+    histories: Histories,
 }
 
-impl Walk<'_> {
-    fn folder(&mut self, old: &Merged, new: &Merged, depth: usize) -> io::Result<()> {
+impl<'a> Walk<'a> {
+    pub(super) fn new(
+        old: &'a View,
+        new: &'a View,
+        project: &'a Project,
+        user_ignores: &'a [u8],
+    ) -> Self {
+        let rules = |view| Ignores::new(project, Files::View(view), user_ignores);
+        Self {
+            old_rules: rules(old),
+            new_rules: rules(new),
+            path: PathBuf::new(),
+            ignored_depth: None,
+            changes: Vec::new(),
+            histories: Histories::new(),
+        }
+    }
+
+    pub(super) fn finish(self) -> (Vec<Change>, Histories) {
+        (self.changes, self.histories)
+    }
+
+    pub(super) fn folder(&mut self, old: &Merged, new: &Merged, depth: usize) -> io::Result<()> {
         if depth > DEEPEST || self.path.as_os_str().len() > LONGEST_PATH {
             return Err(io::Error::other("it is nested too deeply; remove it inside the sandbox"));
         }
@@ -153,11 +98,18 @@ impl Walk<'_> {
                 old,
                 new,
                 ignored,
+                ignored_depth: self.ignored_depth.unwrap_or(depth + 1),
                 implied: false,
+                moved: None,
+                flags: Vec::new(),
+                pinned: None,
             });
         }
         if old.iter().chain(&new).any(Entry::is_folder) {
+            let outer = self.ignored_depth;
+            self.ignored_depth = outer.or((ignored != Ignored::No).then_some(depth + 1));
             self.folder(&old_folder.child(name)?, &new_folder.child(name)?, depth + 1)?;
+            self.ignored_depth = outer;
             if differs && (old.is_none() || new.is_none()) {
                 self.changes[position].implied = self.changes.len() > position + 1;
             }
@@ -175,14 +127,25 @@ impl Walk<'_> {
     }
 
     /// Notes a git folder whose references differ. `git status` alone rewrites only the index.
-    fn history(&mut self, old: &Merged, new: &Merged, git_folder: &Path) -> io::Result<()> {
+    pub(super) fn history(
+        &mut self,
+        old: &Merged,
+        new: &Merged,
+        git_folder: &Path,
+    ) -> io::Result<()> {
         if git_folder.components().count() > DEEPEST {
             return Ok(());
         }
         for name in old.names_that_may_differ(new)? {
             if ["HEAD", "packed-refs", "refs", "reftable"].iter().any(|holder| name == *holder) {
-                if trees_differ(old, new, &name, 0)? {
-                    self.histories.insert(git_folder.to_owned());
+                let mut files = Vec::new();
+                differing_files(old, new, &git_folder.join(&name), &mut files)?;
+                // Only its log lists the stashes below the top one.
+                if files.iter().any(|file| file.ends_with("refs/stash")) {
+                    files.push(git_folder.join("logs/refs/stash"));
+                }
+                if !files.is_empty() {
+                    self.histories.entry(git_folder.to_owned()).or_default().extend(files);
                 }
             } else if !["objects", "logs", "lfs"].iter().any(|bulky| name == *bulky) {
                 // Submodules and worktrees have git folders within this one.
@@ -202,20 +165,24 @@ fn same_content(old: &Merged, new: &Merged, name: &OsStr) -> io::Result<bool> {
 }
 
 /// Files only: git leaves empty folders behind.
-fn trees_differ(old: &Merged, new: &Merged, name: &OsStr, depth: usize) -> io::Result<bool> {
-    let file = |folder: &Merged| {
-        Ok::<_, io::Error>(folder.entry(name)?.filter(|entry| !entry.is_folder()))
+fn differing_files(
+    old: &Merged,
+    new: &Merged,
+    path: &Path,
+    files: &mut Vec<PathBuf>,
+) -> io::Result<()> {
+    let name = path.file_name().unwrap_or_default();
+    let is_file = |folder: &Merged| {
+        Ok::<_, io::Error>(folder.entry(name)?.is_some_and(|entry| !entry.is_folder()))
     };
-    match (file(old)?, file(new)?) {
-        (None, None) if depth < DEEPEST => {}
-        (Some(_), Some(_)) => return Ok(!same_content(old, new, name)?),
-        _ => return Ok(true),
+    match (is_file(old)?, is_file(new)?) {
+        (false, false) => {}
+        (true, true) if same_content(old, new, name)? => {}
+        _ => files.push(path.to_owned()),
     }
     let (old, new) = (old.child(name)?, new.child(name)?);
-    for name in old.names_that_may_differ(&new)? {
-        if trees_differ(&old, &new, &name, depth + 1)? {
-            return Ok(true);
-        }
+    for name in old.names_that_may_differ(&new)?.iter().filter(|_| path.iter().count() < DEEPEST) {
+        differing_files(&old, &new, &path.join(name), files)?;
     }
-    Ok(false)
+    Ok(())
 }

@@ -15,7 +15,7 @@ use rustix::{
 
 const FOLDER: OFlags = OFlags::DIRECTORY.union(OFlags::CLOEXEC);
 
-pub(super) struct Process<'a> {
+pub(crate) struct Process<'a> {
     proc: BorrowedFd<'a>,
     pub pid: u32,
     /// A live thread's folder: the main thread may have ended before the others.
@@ -24,9 +24,9 @@ pub(super) struct Process<'a> {
 }
 
 /// Files that have no name and are kept alive by descriptors: bytes by device and inode.
-pub(super) type Nameless = HashMap<(u64, u64), u64>;
+pub(crate) type Nameless = HashMap<(u64, u64), u64>;
 
-pub(super) fn list(proc: BorrowedFd<'_>) -> Vec<Process<'_>> {
+pub(crate) fn list(proc: BorrowedFd<'_>) -> Vec<Process<'_>> {
     numbered_entries(proc, ".")
         .unwrap_or_default()
         .into_iter()
@@ -43,7 +43,7 @@ fn numbered_entries(proc: BorrowedFd<'_>, folder: &str) -> rustix::io::Result<Ve
 }
 
 /// The number after `key:` in a `/proc` report.
-pub(super) fn field(report: &str, key: &str) -> u64 {
+pub(crate) fn field(report: &str, key: &str) -> u64 {
     let value = report.lines().find_map(|line| line.strip_prefix(key)?.strip_prefix(':'));
     value.and_then(|value| value.split_whitespace().next()?.parse().ok()).unwrap_or(0)
 }
@@ -66,19 +66,19 @@ impl<'a> Process<'a> {
             .or(Some(process))
     }
 
-    pub(super) fn has_memory(&self) -> bool {
+    pub(crate) fn has_memory(&self) -> bool {
         self.status.contains("\nVmSize:")
     }
 
-    pub(super) fn threads(&self) -> u64 {
+    pub(crate) fn threads(&self) -> u64 {
         field(&self.status, "Threads")
     }
 
-    pub(super) fn status_bytes(&self, key: &str) -> u64 {
+    pub(crate) fn status_bytes(&self, key: &str) -> u64 {
         field(&self.status, key) * 1024
     }
 
-    pub(super) fn report(&self, name: &str) -> io::Result<String> {
+    pub(crate) fn report(&self, name: &str) -> io::Result<String> {
         let file = fs::openat(
             self.proc,
             format!("{}/{name}", self.folder),
@@ -91,7 +91,7 @@ impl<'a> Process<'a> {
     }
 
     /// Adds the nameless files that it holds open. False if it keeps its descriptors private.
-    pub(super) fn add_nameless_files(&self, files: &mut Nameless) -> bool {
+    pub(crate) fn add_nameless_files(&self, files: &mut Nameless) -> bool {
         let folder = format!("{}/fd", self.folder);
         let descriptors = match numbered_entries(self.proc, &folder) {
             Ok(descriptors) => descriptors,
@@ -109,14 +109,36 @@ impl<'a> Process<'a> {
         true
     }
 
-    pub(super) fn kill(&self) -> rustix::io::Result<()> {
-        // A process's folder in /proc serves as a pidfd.
-        let handle: OwnedFd = fs::openat(self.proc, self.pid.to_string(), FOLDER, Mode::empty())?;
-        pidfd_send_signal(handle, Signal::KILL)
+    pub(crate) fn parent(&self) -> u32 {
+        field(&self.status, "PPid") as u32
+    }
+
+    /// Or traced, or dead.
+    pub(crate) fn is_stopped(&self) -> bool {
+        ["T", "t", "Z", "X"].iter().any(|state| self.is_in_state(state))
+    }
+
+    /// As a parent is during `vfork`.
+    pub(crate) fn is_in_kernel(&self) -> bool {
+        self.is_in_state("D")
+    }
+
+    fn is_in_state(&self, state: &str) -> bool {
+        self.status.contains(&format!("\nState:\t{state}"))
+    }
+
+    pub(crate) fn signal(&self, signal: Signal) -> rustix::io::Result<()> {
+        self::signal(self.proc, self.pid, signal)
     }
 }
 
+/// A process's folder in /proc serves as a pidfd.
+pub(crate) fn signal(proc: BorrowedFd<'_>, pid: u32, signal: Signal) -> rustix::io::Result<()> {
+    let handle: OwnedFd = fs::openat(proc, pid.to_string(), FOLDER, Mode::empty())?;
+    pidfd_send_signal(handle, signal)
+}
+
 /// The device of memfd files, which hold memory and not disk.
-pub(super) fn memfd_device() -> Option<u64> {
+pub(crate) fn memfd_device() -> Option<u64> {
     Some(fs::fstat(fs::memfd_create("probe", fs::MemfdFlags::CLOEXEC).ok()?).ok()?.st_dev)
 }

@@ -1,0 +1,22 @@
+//! `cofferdam checkpoint`
+
+use clap::Args;
+use common::Result;
+use sandbox::Name;
+
+use crate::{flags::Pick, output};
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    pick: Pick,
+    /// The checkpoint's name; an earlier one of that name is replaced
+    name: Name,
+}
+
+pub fn run(Arguments { pick, name }: Arguments) -> Result<u8> {
+    let (site, sandbox) = pick.find()?;
+    site.checkpoint(&sandbox, &name)?;
+    output::note(format!("saved checkpoint {name} of sandbox {sandbox}"));
+    Ok(0)
+}

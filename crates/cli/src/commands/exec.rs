@@ -1,0 +1,59 @@
+//! `cofferdam exec`
+
+use std::{ffi::OsString, time::Duration};
+
+use clap::Args;
+use common::{Error, Result};
+use sandbox::{Name, Running, Site};
+
+use crate::{
+    flags::Pick,
+    launch::{Launch, exit_status},
+    summary,
+};
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    pick: Pick,
+    /// Do not say what was reached and refused
+    #[arg(short, long)]
+    quiet: bool,
+    /// The command and its arguments
+    #[arg(trailing_var_arg = true, value_name = "COMMAND")]
+    command: Vec<OsString>,
+}
+
+pub fn run(Arguments { pick, quiet, command }: Arguments) -> Result<u8> {
+    if command.is_empty() {
+        return Err(Error::new("no command was given").hint("write `cofferdam exec -- COMMAND`"));
+    }
+    let site = Site::here()?;
+    let name = site.state.pick_name(pick.sandbox.as_ref())?;
+    attend(
+        Running::connect(&site, &name).map_or_else(|| wake(&site, &name, quiet), Ok)?,
+        command,
+        quiet,
+    )
+}
+
+fn wake(site: &Site, name: &Name, quiet: bool) -> Result<Running> {
+    let launch = Launch { sandbox: Some(name.clone()), quiet, ..Launch::default() };
+    launch.start(site, "", true).map(|(running, _)| running).or_else(|error| {
+        // Another `exec` may be waking it just now.
+        let attempts = if site.state.pick(Some(name))?.is_running() { 200 } else { 1 };
+        let connect = |_| {
+            Running::connect(site, name).or_else(|| {
+                std::thread::sleep(Duration::from_millis(10));
+                None
+            })
+        };
+        (0..attempts).find_map(connect).ok_or(error)
+    })
+}
+
+pub fn attend(mut running: Running, command: Vec<OsString>, quiet: bool) -> Result<u8> {
+    let (exit, tally) = running.exec(command)?;
+    summary::print_events(&tally, quiet);
+    Ok(exit_status(&exit, &tally))
+}

@@ -1,0 +1,32 @@
+//! `cofferdam export`
+
+use std::path::PathBuf;
+
+use clap::Args;
+use common::{Result, text::count};
+use sandbox::Review;
+
+use crate::{
+    flags::{Holds, Pick},
+    output,
+    report::outcome,
+};
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    pick: Pick,
+    /// A new or empty folder
+    #[arg(value_name = "DIR")]
+    folder: PathBuf,
+    #[command(flatten)]
+    holds: Holds,
+}
+
+pub fn run(arguments: Arguments) -> Result<u8> {
+    let (site, name) = arguments.pick.find()?;
+    let (held, files) =
+        Review::open(&site, &name, arguments.holds.selection())?.export(&arguments.folder)?;
+    output::note(format!("wrote {} to {}", count(files, "file"), arguments.folder.display()));
+    Ok(outcome::left_behind(&held))
+}

@@ -1,0 +1,22 @@
+//! `cofferdam fork`
+
+use clap::Args;
+use common::Result;
+use sandbox::Name;
+
+use crate::{flags::Pick, output};
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    pick: Pick,
+    /// The new sandbox's name
+    name: Name,
+}
+
+pub fn run(Arguments { pick, name }: Arguments) -> Result<u8> {
+    let (site, sandbox) = pick.find()?;
+    site.fork(&sandbox, &name)?;
+    output::note(format!("forked sandbox {sandbox} as {name}"));
+    Ok(0)
+}

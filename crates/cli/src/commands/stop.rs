@@ -1,0 +1,22 @@
+//! `cofferdam stop`
+
+use clap::Args;
+use common::Result;
+use sandbox::Running;
+
+use crate::{flags::Pick, output, summary};
+
+#[derive(Args)]
+pub struct Arguments {
+    #[command(flatten)]
+    pick: Pick,
+}
+
+pub fn run(arguments: Arguments) -> Result<u8> {
+    let (site, name) = arguments.pick.find()?;
+    match Running::connect(&site, &name) {
+        Some(running) => summary::print(&running.stop()?, &name, false),
+        None => output::note(format!("sandbox {name} is not running")),
+    }
+    Ok(0)
+}

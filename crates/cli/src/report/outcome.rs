@@ -1,0 +1,87 @@
+//! Says what an apply, export or sync did, and what it did not.
+
+use std::path::Path;
+
+use common::text::count;
+use sandbox::{Applied, Name};
+use workspace::{Conflict, Held};
+
+use crate::output;
+
+/// Something was held back or is in conflict.
+pub const INCOMPLETE: u8 = 1;
+
+pub fn conflicts(conflicts: &[Conflict], verb: &str) -> u8 {
+    output::warning(format!(
+        "nothing was {verb}, because of {}",
+        count(conflicts.len(), "conflict")
+    ));
+    conflicts.iter().for_each(|conflict| {
+        output::detail(format!("{}: {}", conflict.path.display(), conflict.reason))
+    });
+    output::detail("hint: --markers writes both sides into text files, for you to resolve");
+    INCOMPLETE
+}
+
+pub fn paths(label: &str, paths: &[std::path::PathBuf]) {
+    paths.iter().for_each(|path| output::detail(format!("{label}: {}", path.display())));
+}
+
+pub fn applied(outcome: &Applied, name: &Name) -> u8 {
+    if !outcome.conflicts.is_empty() {
+        return conflicts(&outcome.conflicts, "applied");
+    }
+    let fate = if outcome.removed { "is removed" } else { "is kept" };
+    output::note(format!("applied {}; sandbox {name} {fate}", count(outcome.applied, "change")));
+    paths("merged with your changes", &outcome.merged);
+    paths("has conflict markers", &outcome.marked);
+    let place = |worktree: &Path| {
+        worktree.file_name().map(|_| format!(" in {}", worktree.display())).unwrap_or_default()
+    };
+    for arrival in &outcome.arrivals {
+        let place = place(&arrival.worktree);
+        arrival
+            .branch
+            .iter()
+            .for_each(|branch| output::detail(format!("moved {branch} forward{place}")));
+        arrival
+            .stays_because
+            .iter()
+            .for_each(|why| output::detail(format!("the branch{place} stays where it is: {why}")));
+        arrival
+            .waiting
+            .iter()
+            .for_each(|reference| output::detail(format!("commits wait on {reference}{place}")));
+    }
+    outcome.refused.iter().for_each(|(worktree, why)| {
+        output::detail(format!("commits refused{}: {why}", place(worktree)))
+    });
+    left_behind(outcome)
+}
+
+pub fn left_behind(outcome: &Applied) -> u8 {
+    if outcome.ignored > 0 {
+        output::detail(format!(
+            "left behind: {} that git ignores",
+            count(outcome.ignored, "change")
+        ));
+    }
+    paths("left behind, ignored by the sandbox's own rules", &outcome.ignored_by_sandbox);
+    for (path, held, flags) in &outcome.held {
+        let why = if *held == Held::Hidden {
+            "that path is hidden from the sandbox".to_owned()
+        } else {
+            flags.join("; ")
+        };
+        output::detail(format!("held back: {}: {why}", path.display()));
+    }
+    outcome.held_in_commits.iter().for_each(|(path, why)| {
+        output::detail(format!("held back, in a commit: {}: {why}", path.display()))
+    });
+    if outcome.held.iter().any(|(_, held, _)| *held == Held::Flagged)
+        || !outcome.held_in_commits.is_empty()
+    {
+        output::detail("hint: read what is flagged, then name those files or give --flagged");
+    }
+    if outcome.is_complete() { 0 } else { INCOMPLETE }
+}

@@ -1,0 +1,189 @@
+//! Takes a tree through a list of steps, either way. Any step may be done twice.
+
+use std::{
+    ffi::OsString,
+    io,
+    path::{Path, PathBuf},
+};
+
+use common::{Context, Result};
+use rustix::fs::{AtFlags, linkat};
+
+use super::{
+    Plan,
+    step::{State, Step, is_folder},
+    target::{Found, Target, write_copy},
+};
+use crate::{content::Content, folder::Folder};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Direction {
+    Forward,
+    Back,
+}
+
+impl Direction {
+    /// The state to leave, and the state to reach.
+    fn of(self, step: &Step) -> (Option<State>, Option<State>) {
+        match self {
+            Self::Forward => (step.before, step.after),
+            Self::Back => (step.after, step.before),
+        }
+    }
+
+    fn saved_name(self, position: usize) -> OsString {
+        format!("{}{position}", if self == Self::Forward { "after" } else { "before" }).into()
+    }
+}
+
+/// Saves both contents of every path in `saved`.
+pub(super) fn prepare(plan: &Plan<'_>, steps: &[Step], saved: &Path) -> Result<()> {
+    let store = Folder::open(saved).cannot_at("open", saved)?;
+    let mut target = Target::to_read(&plan.root).cannot_at("open", &plan.root)?;
+    for (position, step) in steps.iter().enumerate() {
+        save_contents(step, position, plan, &mut target, &store)
+            .cannot_at("prepare", &step.path)?;
+    }
+    Ok(())
+}
+
+/// Removals go deepest first, then additions outermost first, then the modes of folders.
+/// Returns the paths that were in neither of their two states; going forward, that is an error.
+pub(super) fn walk(
+    root: &Path,
+    steps: &[Step],
+    saved: &Path,
+    direction: Direction,
+) -> Result<Vec<PathBuf>> {
+    let store = Folder::open(saved).cannot_at("open", saved)?;
+    let target = Target::to_write(root).cannot_at("open", root)?;
+    let mut walk = Walk { target, store, direction, edited: Vec::new() };
+    for step in steps.iter().rev() {
+        walk.clear(step).cannot_at("remove", &step.path)?;
+    }
+    for (position, step) in steps.iter().enumerate() {
+        walk.fill(step, position).cannot_at("write", &step.path)?;
+    }
+    for step in steps.iter().rev() {
+        walk.finish(step).cannot_at("set the mode of", &step.path)?;
+    }
+    walk.target.sync().cannot_at("sync", root)?;
+    Ok(walk.edited)
+}
+
+/// The paths that are no longer as the steps left them.
+pub(super) fn edited_since(root: &Path, steps: &[Step]) -> io::Result<Vec<PathBuf>> {
+    let mut target = Target::to_read(root)?;
+    let mut edited = Vec::new();
+    for step in steps {
+        // A folder that goes back to being a file must hold nothing new.
+        let is_ours = |name: &OsString| {
+            steps.binary_search_by(|other| other.path.cmp(&step.path.join(name))).is_ok()
+        };
+        let must_be_empty =
+            is_folder(step.after) && step.before.is_some() && !is_folder(step.before);
+        if !target.look(&step.path)?.is(step.after)
+            || must_be_empty && !target.names_within(&step.path)?.iter().all(is_ours)
+        {
+            edited.push(step.path.clone());
+        }
+    }
+    Ok(edited)
+}
+
+fn save_contents(
+    step: &Step,
+    position: usize,
+    plan: &Plan<'_>,
+    target: &mut Target,
+    store: &Folder,
+) -> io::Result<()> {
+    let file = |state: Option<State>| state.filter(|_| !is_folder(state));
+    let before_name = Direction::Back.saved_name(position);
+    if let Some(before) = file(step.before) {
+        let (folder, name) = target.locate(&step.path)?;
+        if linkat(folder, name, store, &before_name, AtFlags::empty()).is_err() {
+            write_copy(Content::open(folder, name, before.kind)?, before, store, &before_name)?;
+        }
+    }
+    if let Some(after) = file(step.after) {
+        let content = match file(step.before).filter(|before| before.digest == after.digest) {
+            Some(before) => Content::open(store, &before_name, before.kind)?,
+            None => plan.content(&step.path)?,
+        };
+        write_copy(content, after, store, &Direction::Forward.saved_name(position))?;
+    }
+    Ok(())
+}
+
+struct Walk {
+    target: Target,
+    store: Folder,
+    direction: Direction,
+    edited: Vec<PathBuf>,
+}
+
+impl Walk {
+    fn clear(&mut self, step: &Step) -> io::Result<()> {
+        if self.direction == Direction::Back {
+            self.target.remove_draft(&step.path);
+        }
+        let (from, to) = self.direction.of(step);
+        let Some(leaving) = from.filter(|_| to.is_none() || is_folder(from) != is_folder(to))
+        else {
+            return Ok(());
+        };
+        match self.target.look(&step.path)? {
+            Found::Present(found)
+                if found == leaving || is_folder(from) && is_folder(Some(found)) =>
+            {
+                self.target.remove(&step.path, leaving.kind).map(drop)
+            }
+            Found::Present(found) if to.is_none() && found != leaving => self.was_edited(step),
+            _ => Ok(()),
+        }
+    }
+
+    fn fill(&mut self, step: &Step, position: usize) -> io::Result<()> {
+        let (from, to) = self.direction.of(step);
+        let Some(wanted) = to else { return Ok(()) };
+        let found = self.target.look(&step.path)?;
+        let vacant = matches!(found, Found::Absent);
+        match found {
+            Found::Present(found) if found == wanted || is_folder(to) && is_folder(Some(found)) => {
+                Ok(())
+            }
+            _ if vacant && is_folder(to) => self.target.make_folder(&step.path),
+            _ if vacant
+                || matches!(found, Found::Present(_)) && found.is(from) && !is_folder(from) =>
+            {
+                let saved = self.direction.saved_name(position);
+                self.target.put(
+                    &step.path,
+                    wanted,
+                    &self.store,
+                    &saved,
+                    self.direction == Direction::Back,
+                )
+            }
+            _ => self.was_edited(step),
+        }
+    }
+
+    fn finish(&mut self, step: &Step) -> io::Result<()> {
+        match self.direction.of(step) {
+            (_, to @ Some(wanted)) if is_folder(to) && !self.edited.contains(&step.path) => {
+                self.target.set_folder_mode(&step.path, wanted.mode)
+            }
+            _ => Ok(()),
+        }
+    }
+
+    fn was_edited(&mut self, step: &Step) -> io::Result<()> {
+        self.edited.push(step.path.clone());
+        match self.direction {
+            Direction::Forward => Err(io::Error::other("it has just been changed on the host")),
+            Direction::Back => Ok(()),
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! Links that lead out of the project, or into its `.git`.
+
+use std::{
+    ffi::OsStr,
+    os::unix::ffi::OsStrExt,
+    path::{Component, Path, PathBuf},
+};
+
+use crate::git;
+
+/// The kernel's own limit.
+const MOST_HOPS: usize = 40;
+
+pub(super) fn assess(
+    path: &Path,
+    target: &[u8],
+    target_of: &dyn Fn(&Path) -> Option<Vec<u8>>,
+) -> Option<String> {
+    let shown = String::from_utf8_lossy(target);
+    match resolve(path.parent()?.to_owned(), target, target_of, &mut 0) {
+        None => Some(format!("a link that leaves the project, to {shown}")),
+        Some(place) if place.iter().any(git::is_dot_git) => {
+            Some(format!("a link into git's own files, to {shown}"))
+        }
+        Some(_) => None,
+    }
+}
+
+/// Follows the links on the way, as the kernel would. `None` once it is outside.
+fn resolve(
+    mut place: PathBuf,
+    target: &[u8],
+    target_of: &dyn Fn(&Path) -> Option<Vec<u8>>,
+    hops: &mut usize,
+) -> Option<PathBuf> {
+    *hops += 1;
+    for component in Path::new(OsStr::from_bytes(target)).components() {
+        match component {
+            Component::CurDir => {}
+            Component::ParentDir => place.pop().then_some(())?,
+            Component::Normal(name) if *hops <= MOST_HOPS => match target_of(&place.join(name)) {
+                Some(further) => place = resolve(place, &further, target_of, hops)?,
+                None => place.push(name),
+            },
+            _ => return None,
+        }
+    }
+    Some(place)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_link_is_judged_by_where_it_really_leads() {
+        let target_of = |path: &Path| (path == Path::new("a/up")).then(|| b"..".to_vec());
+        for (target, flagged) in [
+            ("../b", false),
+            ("up/b", false),
+            ("../../b", true),
+            ("/etc", true),
+            ("up/..", true),
+            ("up/.git/config", true),
+        ] {
+            assert_eq!(
+                assess("a/link".as_ref(), target.as_bytes(), &target_of).is_some(),
+                flagged,
+                "{target}"
+            );
+        }
+    }
+}

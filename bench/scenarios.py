@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from measure import compare, own_memory, shell
+from measure import compare, own_memory, run_once, shell
 
 BUBBLEWRAP = "bwrap --unshare-all --ro-bind / / --dev /dev --proc /proc true"
 
@@ -35,7 +35,39 @@ def memory() -> None:
         time.sleep(1.5)
         resident, proportional = own_memory(sandbox.pid)
     print("Memory of cofferdam's own processes, idle")
-    print(f"  {resident:8.1f} MiB resident, summed; {proportional:.1f} MiB proportional", flush=True)
+    print(
+        f"  {resident:8.1f} MiB resident, summed; {proportional:.1f} MiB proportional", flush=True
+    )
+
+
+def execute() -> None:
+    make_repository(1000)
+    shell("cofferdam start >/dev/null")
+    try:
+        compare("A command in a started sandbox", "cofferdam exec -- true", BUBBLEWRAP, 300)
+    finally:
+        shell("cofferdam discard 2>/dev/null")
+
+
+def large_project() -> None:
+    make_repository(100_000)
+    edit = (
+        "for n in $(seq 0 10000 99999); do echo edit >>src/$((n / 2000))/$((n / 20))/$n.txt; done"
+    )
+    shell(f"cofferdam run -q --name ten -- bash -c '{edit}'; sync")
+    status = "git status --short"
+    compare("Ten changes in 100,000 files", "cofferdam diff --stat", status, 30)
+    compare("A checkpoint of them", "cofferdam checkpoint saved", status, 30)
+    compare("Start-up in 100,000 files", "cofferdam run -- true", status, 30)
+
+    edit = "find src -name *[02468].txt | xargs sed -i 1s/line/edit/"
+    shell(f"cofferdam discard 2>/dev/null; cofferdam run -q -- sh -fc '{edit}'")
+    print("50,000 changed files")
+    for command in ["diff --stat", "diff", "diff --json", "apply", "undo"]:
+        elapsed, peak = run_once(f"cofferdam {command}")
+        print(f"  {peak:8.1f} MiB at most, {elapsed / 1000:.1f} s  {command}", flush=True)
+        if command == "apply":
+            shell("test $(git diff --name-only | wc -l) = 50000")
 
 
 def overshoot() -> None:
@@ -53,5 +85,7 @@ def overshoot() -> None:
 SCENARIOS: dict[str, Callable[[], None]] = {
     "start-up": start_up,
     "memory": memory,
+    "exec": execute,
+    "large-project": large_project,
     "overshoot": overshoot,
 }

@@ -26,6 +26,13 @@ impl Error {
         self
     }
 
+    /// By its words, since they may be those of another program.
+    pub fn is_out_of_space(&self) -> bool {
+        ["No space left on device", "Disk quota exceeded"]
+            .iter()
+            .any(|words| self.cause.contains(words))
+    }
+
     /// A failed system call, with the usual next step for its error number.
     pub fn os(action: impl fmt::Display, error: impl Into<io::Error>) -> Self {
         let error = error.into();

@@ -95,7 +95,7 @@ fn a_sandbox_is_kept_only_if_there_is_something_to_review() {
                 0,
             ),
             ("--rm", "touch new", "1 file changed; the sandbox is discarded", 0),
-            ("", "touch new", "next: cofferdam diff -s ", 1),
+            ("", "touch new", "next: cofferdam review -s ", 1),
             ("", "touch new; echo new >.git/info/exclude", "1 file changed in sandbox", 2),
             ("", "git branch idea", "with new git history", 3),
             ("--name mine", "true", "no files changed in sandbox mine", 4),

@@ -2,14 +2,20 @@
 
 mod apply;
 mod bad_input;
+mod branching;
+mod commits;
+mod diff;
 mod files;
 mod git;
 mod hosts;
+mod journal;
 mod life_cycle;
 mod limits;
 mod network;
 mod policy;
 mod process;
+mod review_screen;
+mod side_by_side;
 mod snapshot;
 mod terminal;
 mod toolchains;

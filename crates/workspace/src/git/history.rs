@@ -71,9 +71,13 @@ impl ChangeSet {
             let mut history =
                 History { location, tips, commits, flags, refusal, branch, pack, reference_files };
             remove_tree(scratch).and_then(|()| record::private_folder(scratch))?;
-            history.refusal =
-                history.read(self, project, hidden, scratch).err().map(|error| error.cause);
+            let failure = history.read(self, project, hidden, scratch).err();
             remove_tree(scratch)?;
+            match failure {
+                // That is no verdict on the commits, and their files must not go ahead without them.
+                Some(error) if error.is_out_of_space() => return Err(error),
+                failure => history.refusal = failure.map(|error| error.cause),
+            }
             histories.push(history);
         }
         Ok(histories)

@@ -200,6 +200,12 @@ impl World {
         .ok()
     }
 
+    /// Like `fingerprint`, of one folder, with paths relative to it and without its `.git`.
+    pub fn tree(&self, folder: &str) -> String {
+        let list = "find . -name .git -prune -o";
+        self.sh(&format!("cd {folder}; {list} -printf '%p %y %m %l\\0' | sort -z; {list} -type f -print0 | sort -z | xargs -0r cksum")).ok()
+    }
+
     /// The state folder of the only project.
     pub fn state(&self) -> PathBuf {
         fs::read_dir(self.home.join(".local/state/cofferdam/projects"))
@@ -225,4 +231,13 @@ pub fn quote(text: &str) -> String {
 
 pub fn python(code: &str) -> String {
     format!("python3 -c {}", quote(code))
+}
+
+impl Drop for World {
+    /// A sandbox that was started stays up when its test fails.
+    fn drop(&mut self) {
+        if std::thread::panicking() {
+            self.sh("cofferdam ls | awk '/running/ { print $1 }' | xargs -rn1 cofferdam stop -s");
+        }
+    }
 }

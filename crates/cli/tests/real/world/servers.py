@@ -62,7 +62,9 @@ class Web(BaseHTTPRequestHandler):
             self.close_connection = True
         elif self.path == "/events":
             # The stream never ends, so a client sees this only if nothing buffers it.
-            self.wfile.write(b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n6\r\nfirst\n\r\n")
+            self.wfile.write(
+                b"HTTP/1.1 200 OK\r\nTransfer-Encoding: chunked\r\n\r\n6\r\nfirst\n\r\n"
+            )
             self.rfile.read(1)
         else:
             self.reply(f"hello {self.headers['Host']}{self.path}\n".encode())

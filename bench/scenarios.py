@@ -73,7 +73,7 @@ def large_project() -> None:
 def overshoot() -> None:
     """How far past a watched limit the fastest simple writer gets."""
     grow = "import os\nheld = []\nwhile True: held.append(b'x' * 2**20); os.write(1, b'.')"
-    write = "import os\nfile = open('f', 'wb', 0)\nwhile True: file.write(b'x' * 2**20); os.write(1, b'.')"
+    write = "import os\nf = open('f', 'wb', 0)\nwhile f.write(b'x' * 2**20): os.write(1, b'.')"
     print("Overshoot of a watched limit of 256 MiB, in 20 runs")
     for limit, script in [("memory", grow), ("disk", write)]:
         command = ["cofferdam", "run", "--rm", f"--{limit}=256MiB", "--time=20s", "python3", "-c"]

@@ -51,12 +51,46 @@ pub enum Event {
     Visited {
         port: u16,
     },
-    /// `port` is absent for a name look-up. `remedy` is the rule that would allow it.
-    Refused {
+    /// An HTTP request that was sent on. The path has no query.
+    Request {
         host: String,
-        port: Option<u16>,
-        reason: String,
-        remedy: Option<String>,
+        port: u16,
+        method: String,
+        path: String,
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        credential: Option<String>,
+    },
+    Refused(Refused),
+    /// A real secret, which is never sent, or a placeholder, on its way to where it does not belong.
+    Leak {
+        host: String,
+        name: String,
+        real: bool,
+        sent: bool,
+        process: Option<String>,
+    },
+    /// A client broke off its handshake on seeing the sandbox's certificate.
+    Distrusted {
+        host: String,
+        port: u16,
+    },
+    /// Passed on to the remote, which may still turn it down.
+    Pushed {
+        remote: String,
+        reference: String,
+        old: String,
+        new: String,
+    },
+    Asked(Question),
+    /// `by` is `user`, `rule` or `timeout`.
+    Answered {
+        id: String,
+        approved: bool,
+        by: String,
+    },
+    /// Settings added after the start, each as a line of config.
+    Allowed {
+        settings: Vec<String>,
     },
     /// Allowed, but the other end could not be reached.
     Unreachable {
@@ -94,15 +128,63 @@ pub enum Event {
     Discarded,
 }
 
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Refused {
+    pub host: String,
+    /// Absent for a name look-up.
+    pub port: Option<u16>,
+    /// The method and the path.
+    pub request: Option<(String, String)>,
+    pub reason: String,
+    /// A flag, or else `setting`.
+    pub remedy: Option<String>,
+    /// The narrowest line of config that allows it.
+    pub setting: Option<String>,
+    pub process: Option<String>,
+}
+
+impl Refused {
+    pub fn target(&self) -> String {
+        let place = place(&self.host, self.port);
+        self.request
+            .as_ref()
+            .map_or(place.clone(), |(method, path)| format!("{method} {place}{path}"))
+    }
+}
+
+/// `name`, or `name:port` for a port other than 80 and 443.
+pub fn place(host: &str, port: Option<u16>) -> String {
+    match port {
+        None | Some(80 | 443) => host.to_owned(),
+        Some(port) => format!("{host}:{port}"),
+    }
+}
+
+/// A request that waits for a person.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Question {
+    pub id: String,
+    /// The whole request line.
+    pub request: String,
+    pub process: Option<String>,
+    /// The line of config that an approval for longer than this once adds.
+    pub setting: String,
+}
+
 impl Event {
-    /// Whether the sandbox can cause this event as often as it likes.
-    pub(crate) fn can_flood(&self) -> bool {
-        matches!(
-            self,
+    /// For an event that the sandbox can cause at will: how much of the log it may fill. Routine
+    /// ones give out first, so that a flood of them hides nothing that matters.
+    pub(crate) fn shares(&self) -> Option<u64> {
+        match self {
             Self::Connected { .. }
-                | Self::Visited { .. }
-                | Self::Refused { .. }
-                | Self::Unreachable { .. }
-        )
+            | Self::Request { credential: None, .. }
+            | Self::Visited { .. }
+            | Self::Distrusted { .. }
+            | Self::Unreachable { .. } => Some(4),
+            Self::Refused(_) | Self::Asked(_) | Self::Answered { approved: false, .. } => Some(5),
+            Self::Request { .. } => Some(6),
+            Self::Leak { .. } | Self::Pushed { .. } => Some(7),
+            _ => None,
+        }
     }
 }

@@ -2,8 +2,10 @@
 
 mod event;
 mod log;
+mod reader;
 mod tally;
 
-pub use event::{Event, Limit};
+pub use event::{Event, Limit, Question, Refused, place};
 pub use log::Log;
-pub use tally::{Refused, Tally};
+pub use reader::{Entry, Reader, verify};
+pub use tally::{Leaked, Tally};

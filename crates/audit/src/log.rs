@@ -1,4 +1,5 @@
-//! A JSON Lines file in which each line holds the hash of the one before.
+//! A JSON Lines file in which each line holds the hash of the one before. A chain cannot vouch for
+//! its own end, so a second file holds the log's length and the hash of its last line.
 
 use std::{
     fs::File,
@@ -13,10 +14,10 @@ use serde::Serialize;
 
 use crate::Event;
 
-const VERSION: u32 = 1;
+pub(crate) const VERSION: u32 = 1;
 
-/// Past this size, events that the sandbox causes are counted instead of written.
-const FLOOD_BYTES: u64 = 32 << 20;
+/// Past its shares of the log, an event is counted instead of written.
+const SHARE_BYTES: u64 = 8 << 20;
 
 #[derive(Serialize)]
 struct Line<'a> {
@@ -30,10 +31,11 @@ struct Line<'a> {
 
 pub struct Log {
     file: File,
+    head: File,
     path: PathBuf,
     /// The length of the file and the hash of its last line, when we last wrote.
     end: (u64, String),
-    flood_bytes: u64,
+    share_bytes: u64,
     flooded: u64,
 }
 
@@ -41,17 +43,23 @@ impl Log {
     /// Opens a log to add to it, creating it if need be.
     pub fn open(path: &Path) -> Result<Self> {
         let file = record::private_file().read(true).append(true).create(true).open(path);
+        let head = record::private_file().read(true).create(true).open(Self::head_of(path));
         Ok(Self {
             file: file.cannot_at("open the log", path)?,
+            head: head.cannot_at("open the head of", path)?,
             path: path.to_owned(),
             end: (0, String::new()),
-            flood_bytes: FLOOD_BYTES,
+            share_bytes: SHARE_BYTES,
             flooded: 0,
         })
     }
 
+    pub fn head_of(log: &Path) -> PathBuf {
+        log.with_extension("head")
+    }
+
     pub fn append(&mut self, event: &Event) -> Result<()> {
-        if event.can_flood() && self.end.0 > self.flood_bytes {
+        if event.shares().is_some_and(|shares| self.end.0 > shares * self.share_bytes) {
             self.flooded += 1;
             return Ok(());
         }
@@ -71,8 +79,13 @@ impl Log {
 
     fn write(&mut self, event: &Event) -> io::Result<()> {
         let length = self.file.metadata()?.len();
-        if length != self.end.0 {
-            self.end = (length, self.hash_of_last_line(length)?);
+        if length != self.end.0 || length == 0 {
+            // If the log was cut or its end edited, the chain must show the break, not heal it.
+            self.end = match read_head(&self.head)? {
+                Some((stated, hash)) if stated >= length => (length, hash),
+                _ if length == 0 => (0, String::new()),
+                _ => (length, self.hash_of_last_line(length)?),
+            };
         }
         let time = humantime::format_rfc3339_millis(SystemTime::now()).to_string();
         let mut line =
@@ -82,7 +95,8 @@ impl Log {
         // A full disk must not leave half a line.
         self.file.write_all(&line).inspect_err(|_| drop(self.file.set_len(length)))?;
         self.end = (length + line.len() as u64, hash);
-        Ok(())
+        self.head
+            .write_all_at(format!("{VERSION} {:020} {}\n", self.end.0, self.end.1).as_bytes(), 0)
     }
 
     fn hash_of_last_line(&self, length: u64) -> io::Result<String> {
@@ -99,6 +113,14 @@ impl Log {
             }
         }
     }
+}
+
+pub(crate) fn read_head(head: &File) -> io::Result<Option<(u64, String)>> {
+    let mut bytes = [0; 128];
+    let length = head.read_at(&mut bytes, 0)?;
+    let text = String::from_utf8_lossy(&bytes[..length]);
+    let mut fields = text.split_whitespace().skip(1);
+    Ok(fields.next().and_then(|length| Some((length.parse().ok()?, fields.next()?.to_owned()))))
 }
 
 #[cfg(test)]
@@ -123,22 +145,24 @@ mod tests {
 
     #[test]
     fn two_writers_make_one_chain() {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        let mut writers = [Log::open(file.path()).unwrap(), Log::open(file.path()).unwrap()];
+        let folder = tempfile::tempdir().unwrap();
+        let file = &folder.path().join("log");
+        let mut writers = [Log::open(file).unwrap(), Log::open(file).unwrap()];
         for turn in 0..6 {
             let arguments = vec!["x".repeat(turn * 3000)];
             writers[turn % 2].append(&Event::Command { arguments }).unwrap();
         }
-        assert_eq!(chained_lines(file.path()).len(), 6);
+        assert_eq!(chained_lines(file).len(), 6);
     }
 
     #[test]
     fn a_flood_is_counted() {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        let mut log = Log { flood_bytes: 10, ..Log::open(file.path()).unwrap() };
+        let folder = tempfile::tempdir().unwrap();
+        let file = &folder.path().join("log");
+        let mut log = Log { share_bytes: 10, ..Log::open(file).unwrap() };
         (0..1000).for_each(|_| log.append(&Event::Visited { port: 1 }).unwrap());
         log.append(&Event::Stopped).unwrap();
-        let lines = chained_lines(file.path());
+        let lines = chained_lines(file);
         assert_eq!((lines.len(), &lines[1]["events"]), (3, &999.into()));
     }
 }

@@ -2,60 +2,82 @@
 
 use std::{
     collections::{BTreeMap, BTreeSet},
-    fs::File,
-    io::{BufRead, BufReader},
     path::Path,
 };
 
-use common::{Context, Result};
+use common::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::{Event, Limit};
+use crate::{Event, Limit, Reader, Refused, place};
 
-const MOST_HOSTS: usize = 1000;
+/// Of each kind.
+const MOST: usize = 1000;
 
-#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub struct Refused {
-    pub reason: String,
-    pub remedy: Option<String>,
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Leaked {
+    pub real: bool,
+    pub sent: bool,
+    pub host: String,
 }
 
-/// Hosts are keyed as `name`, or `name:port` for a port other than 80 and 443.
+/// Hosts are keyed by [`place`].
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Tally {
     pub reached: BTreeSet<String>,
-    pub refused: BTreeMap<String, Refused>,
+    /// By host and reason: the first, and how many there were.
+    pub refused: BTreeMap<(String, String), (Refused, usize)>,
     pub unreachable: BTreeMap<String, String>,
+    pub distrusted: BTreeSet<String>,
+    /// By credential and host: how many requests.
+    pub credentials: BTreeMap<(String, String), usize>,
+    /// The names of the secrets.
+    pub leaks: BTreeMap<Leaked, BTreeSet<String>>,
+    /// The remote and the ref.
+    pub pushed: BTreeSet<(String, String)>,
     pub limits: BTreeMap<Limit, String>,
 }
 
 impl Tally {
     pub fn of_log(path: &Path) -> Result<Self> {
-        let mut tally = Self::default();
-        for line in BufReader::new(File::open(path).cannot_at("read", path)?).split(b'\n') {
-            tally.add(
-                &serde_json::from_slice(&line.cannot_at("read", path)?)
-                    .cannot_at("understand", path)?,
-            );
+        let (mut tally, mut reader) = (Self::default(), Reader::open(path)?);
+        while let Some(entry) = reader.next_entry()? {
+            tally.add(&entry.event);
         }
         Ok(tally)
     }
 
     pub fn add(&mut self, event: &Event) {
-        let key = |host: &String, port: Option<u16>| match port {
-            None | Some(80 | 443) => host.clone(),
-            Some(port) => format!("{host}:{port}"),
-        };
         match event {
-            Event::Connected { host, port, .. } if self.reached.len() < MOST_HOSTS => {
-                self.reached.insert(key(host, Some(*port)));
+            Event::Connected { host, port, .. } if self.reached.len() < MOST => {
+                self.reached.insert(place(host, Some(*port)));
             }
-            Event::Refused { host, port, reason, remedy } if self.refused.len() < MOST_HOSTS => {
-                let refused = Refused { reason: reason.clone(), remedy: remedy.clone() };
-                self.refused.insert(key(host, *port), refused);
+            Event::Request { host, port, credential, .. } => {
+                let place = place(host, Some(*port));
+                if let Some(name) = credential.as_ref().filter(|_| self.credentials.len() < MOST) {
+                    *self.credentials.entry((name.clone(), place.clone())).or_default() += 1;
+                }
+                self.reached.extend((self.reached.len() < MOST).then_some(place));
             }
-            Event::Unreachable { host, port, reason } if self.unreachable.len() < MOST_HOSTS => {
-                self.unreachable.insert(key(host, Some(*port)), reason.clone());
+            Event::Refused(refused) if self.refused.len() < MOST => {
+                // The connection says more than the look-up that came before it.
+                self.refused.retain(|_, (earlier, _)| {
+                    earlier.port.is_some() || earlier.host != refused.host
+                });
+                let key = (place(&refused.host, refused.port), refused.reason.clone());
+                self.refused.entry(key).or_insert_with(|| (refused.clone(), 0)).1 += 1;
+            }
+            Event::Leak { host, name, real, sent, .. } if self.leaks.len() < MOST => {
+                let leak = Leaked { real: *real, sent: *sent, host: host.clone() };
+                self.leaks.entry(leak).or_default().insert(name.clone());
+            }
+            Event::Distrusted { host, port } if self.distrusted.len() < MOST => {
+                self.distrusted.insert(place(host, Some(*port)));
+            }
+            Event::Pushed { remote, reference, .. } if self.pushed.len() < MOST => {
+                self.pushed.insert((remote.clone(), reference.clone()));
+            }
+            Event::Unreachable { host, port, reason } if self.unreachable.len() < MOST => {
+                self.unreachable.insert(place(host, Some(*port)), reason.clone());
             }
             Event::LimitHit { limit, value } => {
                 self.limits.insert(*limit, value.clone());

@@ -60,21 +60,17 @@ pub struct PolicyFlags {
     /// Add the settings of this config file
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
-    /// Let it reach HOST, *.DOMAIN or HOST:PORT
+    /// Let it reach HOST, *.DOMAIN, HOST:PORT or 'METHOD HOST/PATH'
     #[arg(long, value_name = "RULE")]
     allow: Vec<Rule>,
+    #[command(flatten)]
+    openings: Openings,
     /// Let it read this path of the host
     #[arg(long, value_name = "PATH")]
     read: Vec<PathBuf>,
     /// Pass a variable in, or set one
     #[arg(long, value_name = "NAME[=VALUE]", value_parser = parse_variable)]
     env: Vec<(Variable, Option<String>)>,
-    /// Let the host's loopback reach this port inside; HOSTPORT 0 picks a free one
-    #[arg(long, value_name = "[HOSTPORT:]PORT")]
-    publish: Vec<Publish>,
-    /// Let localhost inside reach this port of the host
-    #[arg(long, value_name = "PORT")]
-    reach: Vec<Port>,
     /// Memory limit [default: half the machine's]
     #[arg(long, value_name = "SIZE")]
     memory: Option<Size>,
@@ -92,6 +88,30 @@ pub struct PolicyFlags {
     time: Option<TimeLimit>,
 }
 
+/// What can also be given to a sandbox that is running.
+#[derive(Args, Default)]
+pub struct Openings {
+    /// Let it fetch from the project's git remotes, with your credentials
+    #[arg(long)]
+    git: bool,
+    /// Let the host's loopback reach this port inside; HOSTPORT 0 picks a free one
+    #[arg(long, value_name = "[HOSTPORT:]PORT")]
+    publish: Vec<Publish>,
+    /// Let localhost inside reach this port of the host
+    #[arg(long, value_name = "PORT")]
+    reach: Vec<Port>,
+}
+
+impl Openings {
+    pub fn with_rules(self, allow: Vec<Rule>) -> Config {
+        let mut config = Config::default();
+        (config.network.allow, config.network.publish, config.network.reach) =
+            (allow, self.publish, self.reach);
+        config.git.fetch = self.git.then_some(true);
+        config
+    }
+}
+
 fn parse_variable(text: &str) -> Result<(Variable, Option<String>), String> {
     match text.split_once('=') {
         Some((name, value)) => Ok((name.parse()?, Some(value.to_owned()))),
@@ -102,7 +122,7 @@ fn parse_variable(text: &str) -> Result<(Variable, Option<String>), String> {
 impl PolicyFlags {
     /// The policy file, then the flags, as config layers. Empty layers are left out.
     pub fn layers(self, site: &Site) -> Result<Vec<Config>> {
-        let mut flags = Config::default();
+        let mut flags = self.openings.with_rules(self.allow);
         for path in self.read {
             let path = path
                 .strip_prefix("~")
@@ -123,8 +143,7 @@ impl PolicyFlags {
                 None => flags.env.pass.push(name),
             }
         }
-        (flags.network.allow, flags.network.publish, flags.network.reach) =
-            (self.allow, self.publish, self.reach);
+
         let limits = &mut flags.limits;
         (limits.memory, limits.cpus, limits.processes, limits.disk, limits.time) =
             (self.memory, self.cpus, self.processes, self.disk, self.time);

@@ -48,22 +48,33 @@ impl Launch {
             ));
             output::detail("hint: read it, then run `cofferdam trust`");
         }
+        let asks =
+            !policy.network.ask.is_empty() || policy.network.unknown == Some(policy::Unknown::Ask);
+        if asks && !self.quiet {
+            output::note(
+                "some requests will wait for your approval: run `cofferdam watch` in another terminal",
+            );
+        }
         let request = Request {
             which,
             policy,
             settings,
             disposable: self.rm,
             detached,
-            purpose: purpose.chars().take(200).collect(),
+            purpose: purpose.to_owned(),
         };
         let mut start_up = StartUp::new(self.quiet);
         let (running, started) =
             Running::start(site, request, move |update| start_up.show(update))?;
-        for (host, inside) in started.published {
-            output::note(format!("port {inside} is published at 127.0.0.1:{host}"));
-        }
+        say_published(&started.published);
         Ok((running, started.name))
     }
+}
+
+pub fn say_published(ports: &[(u16, u16)]) {
+    ports.iter().for_each(|(host, inside)| {
+        output::note(format!("port {inside} is published at 127.0.0.1:{host}"))
+    });
 }
 
 /// Says why a command did not run, and gives our exit status.

@@ -1,6 +1,7 @@
 //! The `cofferdam` command: words and screens.
 
 mod commands;
+mod explain;
 mod flags;
 mod launch;
 mod output;
@@ -8,6 +9,7 @@ mod progress;
 mod report;
 mod review;
 mod summary;
+mod watch;
 
 use std::process::ExitCode;
 

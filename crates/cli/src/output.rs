@@ -42,6 +42,10 @@ pub fn warning(text: impl AsRef<str>) {
     say(Style::Yellow, text.as_ref());
 }
 
+pub fn alarm(text: impl AsRef<str>) {
+    say(Style::Red, text.as_ref());
+}
+
 /// A further line of the last message.
 pub fn detail(text: impl AsRef<str>) {
     let _ = io::stderr().write_all(format!("  {}\n", escape(text.as_ref())).as_bytes());
@@ -66,9 +70,12 @@ pub fn print(text: &str) -> Result<()> {
     finished(io::stdout().write_all(text.as_bytes()))
 }
 
-/// Characters that JSON allows raw, but that steer a terminal or hide text, are spelled out.
 pub fn json(value: &impl Serialize) -> Result<String> {
-    let json = serde_json::to_string_pretty(value).cannot("write JSON")?;
+    Ok(spelled_out(&serde_json::to_string_pretty(value).cannot("write JSON")?) + "\n")
+}
+
+/// Characters that JSON allows raw, but that steer a terminal or hide text, are spelled out.
+pub fn spelled_out(json: &str) -> String {
     let mut safe = String::with_capacity(json.len() + 1);
     for c in json.chars() {
         match c != '\n' && (c.is_control() || common::text::is_invisible(c)) {
@@ -78,7 +85,7 @@ pub fn json(value: &impl Serialize) -> Result<String> {
             false => safe.push(c),
         }
     }
-    Ok(safe + "\n")
+    safe
 }
 
 /// Rows of cells in aligned columns. The cells must be escaped already.

@@ -1,7 +1,7 @@
 //! The few lines that close a run: what changed, what was reached, what was refused, what next.
 
-use audit::{Limit, Tally};
-use common::text::{count, shell_word};
+use audit::{Leaked, Limit, Refused, Tally};
+use common::text::count;
 use sandbox::{Name, Summary};
 
 use crate::output;
@@ -9,24 +9,25 @@ use crate::output;
 /// Of each kind. The log has them all.
 const MOST_HOSTS: usize = 4;
 
-/// Even when quiet: nothing else would say why the command died.
-fn print_limits(tally: &Tally) {
+/// Even when quiet: nothing else would say why the command died, or that a secret was on its way out.
+fn print_alarms(tally: &Tally) {
+    leak_lines(tally, MOST_HOSTS).into_iter().for_each(output::alarm);
     tally.limits.iter().for_each(|(limit, value)| output::warning(limit_line(*limit, value)));
 }
 
 /// For a sandbox whose files are not settled yet.
 pub fn print_events(tally: &Tally, quiet: bool) {
-    print_limits(tally);
-    network_lines(tally, MOST_HOSTS).into_iter().filter(|_| !quiet).for_each(output::note);
+    print_alarms(tally);
+    event_lines(tally).filter(|_| !quiet).for_each(output::note);
 }
 
 pub fn print(summary: &Summary, name: &Name, quiet: bool) {
-    print_limits(&summary.tally);
+    print_alarms(&summary.tally);
     if quiet {
         return;
     }
     output::note(files_line(summary, name));
-    network_lines(&summary.tally, MOST_HOSTS).into_iter().for_each(output::detail);
+    event_lines(&summary.tally).for_each(output::detail);
     if summary.kept && (summary.changed > 0 || summary.has_commits) {
         output::detail(format!("next: cofferdam review -s {name}, or diff, apply, discard"));
     } else if summary.kept {
@@ -67,28 +68,92 @@ fn files_line(summary: &Summary, name: &Name) -> String {
     }
 }
 
+fn event_lines(tally: &Tally) -> impl Iterator<Item = String> {
+    network_lines(tally, MOST_HOSTS).into_iter().chain(credential_lines(tally, MOST_HOSTS))
+}
+
+/// The first few, and how many more there are.
+fn some_of(all: impl ExactSizeIterator<Item = String>, most: usize) -> Vec<String> {
+    let more =
+        all.len().checked_sub(most).filter(|more| *more > 0).map(|more| format!("and {more} more"));
+    all.take(most).chain(more).collect()
+}
+
+fn labelled(
+    label: &str,
+    all: impl ExactSizeIterator<Item = String>,
+    most: usize,
+) -> impl Iterator<Item = String> {
+    some_of(all, most).into_iter().map(move |line| format!("{label}: {line}"))
+}
+
 pub fn network_lines(tally: &Tally, most: usize) -> Vec<String> {
-    let more = |total: usize| (total > most).then(|| format!("and {} more", total - most));
-    let mut lines = Vec::new();
-    if !tally.reached.is_empty() {
-        let hosts: Vec<_> =
-            tally.reached.iter().take(most).cloned().chain(more(tally.reached.len())).collect();
-        lines.push(format!("reached: {}", hosts.join(", ")));
-    }
-    for (host, refused) in tally.refused.iter().take(most) {
-        let remedy = refused
-            .remedy
-            .as_ref()
-            .map(|rule| format!("; allow it with --allow {}", shell_word(rule)));
-        lines.push(format!("refused: {host}: {}{}", refused.reason, remedy.unwrap_or_default()));
-    }
-    lines.extend(more(tally.refused.len()).map(|more| format!("refused: {more}")));
-    lines.extend(
-        tally
-            .unreachable
-            .iter()
-            .take(most)
-            .map(|(host, why)| format!("unreachable: {host}: {why}")),
-    );
+    let reached = Some(some_of(tally.reached.iter().cloned(), most).join(", "))
+        .filter(|hosts| !hosts.is_empty());
+    let mut lines: Vec<_> = labelled("reached", reached.into_iter(), 1).collect();
+    lines.extend(labelled(
+        "refused",
+        tally.refused.values().map(|(first, number)| refusal(first, number - 1)),
+        most,
+    ));
+    lines.extend(labelled(
+        "unreachable",
+        tally.unreachable.iter().map(|(host, why)| format!("{host}: {why}")),
+        most,
+    ));
+    lines.extend(labelled(
+        "certificate rejected",
+        tally.distrusted.iter().map(|host| distrust(host)),
+        most,
+    ));
     lines
+}
+
+pub fn refusal(refused: &Refused, others: usize) -> String {
+    let mut target = refused.target();
+    if let Some((end, _)) = target.char_indices().nth(120) {
+        target.replace_range(end.., "…");
+    }
+    let others = if others > 0 { format!(" (and {others} more)") } else { String::new() };
+    let remedy = refused
+        .remedy
+        .as_ref()
+        .map(|remedy| format!("; allow it with {remedy}"))
+        .unwrap_or_default();
+    format!("{target}{others}: {}{remedy}", refused.reason)
+}
+
+pub fn distrust(host: &str) -> String {
+    format!(
+        "a client of {host} does not trust the sandbox's CA; point it at $SSL_CERT_FILE, or set network.tunnel = [\"{host}\"]"
+    )
+}
+
+pub fn credential_lines(tally: &Tally, most: usize) -> Vec<String> {
+    let used = tally
+        .credentials
+        .iter()
+        .map(|((name, host), number)| format!("{name} at {host}, {}", count(*number, "request")));
+    let pushed = tally.pushed.iter().map(|(remote, reference)| format!("{reference} to {remote}"));
+    labelled("credential", used, most).chain(labelled("push", pushed, most)).collect()
+}
+
+pub fn leak_lines(tally: &Tally, most: usize) -> Vec<String> {
+    // The gravest first.
+    some_of(
+        tally
+            .leaks
+            .iter()
+            .rev()
+            .map(|(leaked, names)| leak(leaked, &some_of(names.iter().cloned(), most).join(", "))),
+        most,
+    )
+}
+
+pub fn leak(Leaked { real, sent, host }: &Leaked, names: &str) -> String {
+    match (real, sent) {
+        (true, _) => format!("stopped a real secret on its way to {host}: {names}"),
+        (false, true) => format!("a placeholder, not the real value, was sent to {host}: {names}"),
+        (false, false) => format!("a refused request to {host} carried the placeholder of {names}"),
+    }
 }

@@ -35,3 +35,21 @@ pub fn deserialize<'de, D: Deserializer<'de>>(deserializer: D) -> Result<PathBuf
     };
     Ok(OsString::from_vec(bytes).into())
 }
+
+/// The same for a list of paths.
+pub mod list {
+    use super::*;
+
+    #[derive(Serialize, Deserialize)]
+    struct Each(#[serde(with = "super")] PathBuf);
+
+    pub fn serialize<S: Serializer>(paths: &[PathBuf], serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(paths.iter().cloned().map(Each))
+    }
+
+    pub fn deserialize<'de, D: Deserializer<'de>>(
+        deserializer: D,
+    ) -> Result<Vec<PathBuf>, D::Error> {
+        Ok(Vec::<Each>::deserialize(deserializer)?.into_iter().map(|each| each.0).collect())
+    }
+}

@@ -54,7 +54,7 @@ async fn reach(
 ) -> Result<(Upstream, String), Failure> {
     let proxy = state.proxies.for_host(&grant.host, purpose == Purpose::PlainHttp)?;
     let (passed, refused) = match resolve(&grant.host).await {
-        Ok(addresses) => check(addresses, grant, &state.rules)?,
+        Ok(addresses) => check(addresses, grant, &state.settings().rules)?,
         // Behind a proxy, the host often cannot resolve outside names at all.
         Err(_) if proxy.is_some() => (Vec::new(), None),
         Err(error) => {

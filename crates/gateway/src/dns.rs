@@ -2,13 +2,14 @@
 
 use std::{net::Ipv4Addr, sync::Arc};
 
-use policy::{Name, Refusal};
+use audit::Refused;
+use policy::{Host, Name, Refusal};
 use simple_dns::{
     CLASS, OPCODE, Packet, PacketFlag, QTYPE, RCODE, ResourceRecord, TYPE, rdata::RData,
 };
 use tokio::net::UdpSocket;
 
-use crate::state::State;
+use crate::{Socket, state::State};
 
 const TIME_TO_LIVE: u32 = 60;
 
@@ -16,14 +17,14 @@ pub(crate) async fn serve(socket: UdpSocket, state: Arc<State>) {
     let mut query = [0; 1500];
     loop {
         if let Ok((length, client)) = socket.recv_from(&mut query).await
-            && let Some(reply) = answer(&query[..length], &state)
+            && let Some(reply) = answer(&query[..length], Socket::Udp(client.port()), &state)
         {
             let _ = socket.send_to(&reply, client).await;
         }
     }
 }
 
-fn answer(query: &[u8], state: &State) -> Option<Vec<u8>> {
+fn answer(query: &[u8], from: Socket, state: &State) -> Option<Vec<u8>> {
     let query = Packet::parse(query).ok().filter(|query| !query.has_flags(PacketFlag::RESPONSE))?;
     let mut reply = Packet::new_reply(query.id());
     reply.set_flags(
@@ -36,7 +37,7 @@ fn answer(query: &[u8], state: &State) -> Option<Vec<u8>> {
         return reply.build_bytes_vec().ok();
     };
     reply.questions.push(question.clone());
-    match look_up(&question.qname, question.qtype, state) {
+    match look_up(&question.qname, question.qtype, from, state) {
         Ok(address) if question.qtype == QTYPE::TYPE(TYPE::A) => {
             let data = RData::A(address.into());
             reply.answers.push(ResourceRecord::new(
@@ -53,15 +54,23 @@ fn answer(query: &[u8], state: &State) -> Option<Vec<u8>> {
     reply.build_bytes_vec().ok()
 }
 
-fn look_up(asked: &simple_dns::Name<'_>, kind: QTYPE, state: &State) -> Result<Ipv4Addr, RCODE> {
-    let refuse = |host, refusal| {
-        state.refused(host, None, refusal);
+/// A name that is not allowed gets an address too, so that its client can be told why not.
+fn look_up(
+    asked: &simple_dns::Name<'_>,
+    kind: QTYPE,
+    from: Socket,
+    state: &State,
+) -> Result<Ipv4Addr, RCODE> {
+    let refuse = |host, refusal: Refusal| {
+        state.report(
+            Refused { host, process: state.outside.process_at(from), ..Refused::default() },
+            &refusal.into(),
+        );
         RCODE::NameError
     };
-    let no_remedy = |reason: &str| Refusal { reason: reason.into(), remedy: None };
     let Some(name) = Name::from_labels(asked.as_bytes()) else {
         let labels: Vec<_> = asked.as_bytes().map(common::text::escape).collect();
-        return Err(refuse(labels.join("."), no_remedy("it is not a valid host name")));
+        return Err(refuse(labels.join("."), Refusal::new("it is not a valid host name")));
     };
     if name.is_localhost() {
         return Ok(Ipv4Addr::LOCALHOST);
@@ -70,9 +79,14 @@ fn look_up(asked: &simple_dns::Name<'_>, kind: QTYPE, state: &State) -> Result<I
     if kind == QTYPE::TYPE(TYPE::PTR) && name.as_str().ends_with(".arpa") {
         return Err(RCODE::NameError);
     }
-    state.rules.check_name(&name).map_err(|refusal| refuse(name.to_string(), refusal))?;
-    let address = state.names().address_of(&name);
-    address.ok_or_else(|| {
-        refuse(name.to_string(), no_remedy("the sandbox has looked up too many names"))
-    })
+    let verdict = state.check_host(&Host::Name(name.clone()), None);
+    let is_new = !state.names().has(&name);
+    let address = state.names().address_of(&name, verdict.is_ok());
+    match (verdict, address) {
+        (Err(refusal), address) if is_new => address.ok_or(refuse(name.to_string(), refusal)),
+        (_, Some(address)) => Ok(address),
+        (_, None) => {
+            Err(refuse(name.to_string(), Refusal::new("the sandbox has looked up too many names")))
+        }
+    }
 }

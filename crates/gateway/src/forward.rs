@@ -2,28 +2,24 @@
 
 use std::{
     net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
-    os::fd::OwnedFd,
     sync::Arc,
 };
 
-use audit::Event;
+use audit::{Event, Refused};
 use policy::Host;
 use tokio::net::{TcpSocket, TcpStream};
 
 use crate::{
     dial, relay,
-    state::{Failure, State},
+    state::{Failure, State, blocking},
 };
-
-/// Makes an unconnected TCP socket of the sandbox's network: IPv6 if the argument is true.
-pub type InsideSocket = Arc<dyn Fn(bool) -> common::Result<OwnedFd> + Send + Sync>;
 
 /// A server on "localhost" may listen on either.
 const LOOPBACK: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
 
-pub(crate) async fn inward(visitor: TcpStream, port: u16, inside: InsideSocket, state: Arc<State>) {
+pub(crate) async fn inward(visitor: TcpStream, port: u16, state: Arc<State>) {
     for address in LOOPBACK {
-        if let Some(server) = connect_inside(SocketAddr::new(address, port), inside.clone()).await
+        if let Some(server) = connect_inside(SocketAddr::new(address, port), state.clone()).await
             && state.record(Event::Visited { port }).is_ok()
         {
             return relay::join(visitor, &[], server).await;
@@ -32,8 +28,8 @@ pub(crate) async fn inward(visitor: TcpStream, port: u16, inside: InsideSocket, 
     relay::reset(visitor);
 }
 
-async fn connect_inside(address: SocketAddr, inside: InsideSocket) -> Option<TcpStream> {
-    let socket = tokio::task::spawn_blocking(move || inside(address.is_ipv6())).await.ok()?.ok()?;
+async fn connect_inside(address: SocketAddr, state: Arc<State>) -> Option<TcpStream> {
+    let socket = blocking(move || state.outside.inside_socket(address.is_ipv6())).await.ok()?;
     let socket = std::net::TcpStream::from(socket);
     socket.set_nonblocking(true).and_then(|()| socket.set_nodelay(true)).ok()?;
     TcpSocket::from_std_stream(socket).connect(address).await.ok()
@@ -43,16 +39,19 @@ pub(crate) async fn outward(client: TcpStream, port: u16, state: Arc<State>) {
     match connect_to_host(port, &state).await {
         Ok(server) => relay::join(client, &[], server).await,
         Err(failure) => {
-            state.report(&Host::Address(LOOPBACK[0]), port, &failure);
+            state.report(
+                Refused { host: LOOPBACK[0].to_string(), port: Some(port), ..Refused::default() },
+                &failure,
+            );
             relay::reset(client);
         }
     }
 }
 
 async fn connect_to_host(port: u16, state: &State) -> Result<TcpStream, Failure> {
-    LOOPBACK
-        .iter()
-        .try_for_each(|address| state.rules.check_denied(&Host::Address(*address), Some(port)))?;
+    LOOPBACK.iter().try_for_each(|address| {
+        state.settings().rules.check_denied(&Host::Address(*address), Some(port))
+    })?;
     let addresses = LOOPBACK.into_iter().map(|address| SocketAddr::new(address, port));
     let (server, address) = dial::race(addresses)
         .await

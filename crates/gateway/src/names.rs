@@ -1,4 +1,4 @@
-//! Synthetic addresses: each allowed name gets one, so that a connection tells which name it is for.
+//! Synthetic addresses: each name gets one, so that a connection tells which name it is for.
 
 use std::{
     collections::HashMap,
@@ -19,9 +19,15 @@ pub(crate) struct Names {
 }
 
 impl Names {
-    /// An address is never given to a second name.
-    pub(crate) fn address_of(&mut self, name: &Name) -> Option<Ipv4Addr> {
-        if !self.positions.contains_key(name) && self.in_order.len() < MOST_NAMES {
+    pub(crate) fn has(&self, name: &Name) -> bool {
+        self.positions.contains_key(name)
+    }
+
+    /// An address is never given to a second name. Refused names cannot crowd out allowed ones.
+    pub(crate) fn address_of(&mut self, name: &Name, is_allowed: bool) -> Option<Ipv4Addr> {
+        if !self.has(name)
+            && self.in_order.len() < if is_allowed { MOST_NAMES } else { MOST_NAMES / 2 }
+        {
             self.positions.insert(name.clone(), self.in_order.len());
             self.in_order.push(name.clone());
         }
@@ -46,9 +52,9 @@ mod tests {
         let mut names = Names::default();
         let name = |number: usize| Name::parse(&format!("n{number}.test")).unwrap();
         let addresses: Vec<_> =
-            (0..=MOST_NAMES).map(|number| names.address_of(&name(number))).collect();
+            (0..=MOST_NAMES).map(|number| names.address_of(&name(number), true)).collect();
         assert_eq!(addresses[MOST_NAMES], None);
-        assert_eq!(names.address_of(&name(7)), addresses[7]);
+        assert_eq!(names.address_of(&name(7), false), addresses[7]);
         assert_eq!(names.host_at(addresses[7].unwrap().into()), Host::Name(name(7)));
         assert_eq!(names.host_at([192, 0, 2, 1].into()), Host::parse("192.0.2.1").unwrap());
     }

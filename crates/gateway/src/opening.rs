@@ -10,6 +10,7 @@ const TLS_HANDSHAKE: u8 = 0x16;
 pub(crate) enum Opening {
     Tls {
         server_name: Option<Name>,
+        offers_http: bool,
     },
     Http,
     /// Begins as TLS or HTTP but cannot be checked. A lenient server might still obey it.
@@ -49,9 +50,15 @@ fn classify_tls(mut bytes: &[u8]) -> Option<Opening> {
         match acceptor.read_tls(&mut bytes).map(|_| acceptor.accept()) {
             Ok(Ok(None)) => {}
             Ok(Ok(Some(accepted))) => {
-                return Some(match accepted.client_hello().server_name().map(Name::parse) {
+                let hello = accepted.client_hello();
+                let offers_http = hello
+                    .alpn()
+                    .into_iter()
+                    .flatten()
+                    .any(|name| name == b"h2" || name.starts_with(b"http/"));
+                return Some(match hello.server_name().map(Name::parse) {
                     Some(None) => Opening::Malformed,
-                    name => Opening::Tls { server_name: name.flatten() },
+                    name => Opening::Tls { server_name: name.flatten(), offers_http },
                 });
             }
             _ => return Some(Opening::Malformed),
@@ -103,7 +110,7 @@ mod tests {
             assert!((0..hello.len()).all(|cut| classify(&hello[..cut]).is_none()));
             assert_eq!(
                 classify(&hello),
-                Some(Opening::Tls { server_name: Name::parse("docs.test") })
+                Some(Opening::Tls { server_name: Name::parse("docs.test"), offers_http: false })
             );
         }
         assert_eq!(classify(&hello(b"a.test\0.b.test", 1000)), Some(Opening::Malformed));

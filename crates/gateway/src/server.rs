@@ -2,88 +2,115 @@
 
 use std::{io, net, sync::Arc, thread::JoinHandle, time::Duration};
 
-use audit::Event;
+use audit::Question;
 use common::{Context, Result};
-use policy::NetworkRules;
 use tokio::{
     net::{TcpListener, TcpStream, UdpSocket},
+    runtime::Handle,
     sync::{Semaphore, oneshot},
 };
 
-use crate::{InsideSocket, connection, dns, forward, state::State};
+use crate::{Authority, Outside, Remote, Settings, Vault, connection, dns, forward, state::State};
 
 /// For each listener. Further connections wait in the kernel's queue.
 const MOST_CONNECTIONS: usize = 1024;
-const MOST_LOOK_UPS: usize = 16;
+const MOST_BLOCKING_CALLS: usize = 16;
 
-/// The sockets to serve.
-pub struct Entrances {
-    pub dns: net::UdpSocket,
+pub struct Setup {
+    /// Its name, for the advice in a refusal.
+    pub sandbox: String,
+    pub settings: Settings,
+    pub outside: Arc<dyn Outside>,
+    pub authority: Authority,
+    /// The certificates that the host trusts, in PEM.
+    pub trusted: Box<dyn Fn() -> Vec<u8> + Send + Sync>,
+    pub vault: Arc<Vault>,
+    pub remotes: Vec<Remote>,
+}
+
+/// A socket to serve.
+pub enum Entrance {
+    Dns(net::UdpSocket),
     /// Inside: connections that were redirected from their original destination.
-    pub redirected: Vec<net::TcpListener>,
-    /// Inside: each leads to the same port of the host's loopback.
-    pub reach: Vec<net::TcpListener>,
-    /// On the host: each leads to the given port inside.
-    pub publish: Vec<(net::TcpListener, u16)>,
-    pub inside_socket: InsideSocket,
+    Redirected(net::TcpListener),
+    /// Inside: leads to the same port of the host's loopback.
+    Reach(net::TcpListener),
+    /// On the host: leads to the given port inside.
+    Publish(net::TcpListener, u16),
 }
 
 /// Dropping it closes every connection.
-pub struct Gateway(Option<(oneshot::Sender<()>, JoinHandle<()>)>);
+pub struct Gateway {
+    state: Arc<State>,
+    runtime: Handle,
+    thread: Option<(oneshot::Sender<()>, JoinHandle<()>)>,
+}
 
 impl Gateway {
-    /// A connection is made only if `record` accepts its event.
-    pub fn start(
-        entrances: Entrances,
-        rules: NetworkRules,
-        record: impl Fn(Event) -> Result<()> + Send + Sync + 'static,
-    ) -> Result<Self> {
+    pub fn start(setup: Setup) -> Result<Self> {
         let (stop, stopped) = oneshot::channel();
-        let start = || {
+        let start = || -> io::Result<_> {
             let runtime = tokio::runtime::Builder::new_current_thread()
                 .enable_all()
-                .max_blocking_threads(MOST_LOOK_UPS)
+                .max_blocking_threads(MOST_BLOCKING_CALLS)
                 .build()?;
-            {
-                let _context = runtime.enter();
-                listen(entrances, &Arc::new(State::new(rules, record)))?;
-            }
-            std::thread::Builder::new().name("gateway".into()).spawn(move || {
+            let handle = runtime.handle().clone();
+            let thread = std::thread::Builder::new().name("gateway".into()).spawn(move || {
                 let _ = runtime.block_on(stopped);
                 // A look-up that hangs must not hold up the end.
                 runtime.shutdown_background();
+            })?;
+            Ok(Self {
+                state: Arc::new(State::new(setup)),
+                runtime: handle,
+                thread: Some((stop, thread)),
             })
         };
-        Ok(Self(Some((stop, start().cannot("start the gateway")?))))
+        start().cannot("start the gateway")
+    }
+
+    pub fn serve(&self, entrance: Entrance) -> Result<()> {
+        let (_context, state) = (self.runtime.enter(), &self.state);
+        let serve = || match entrance {
+            Entrance::Dns(socket) => {
+                socket.set_nonblocking(true)?;
+                tokio::spawn(dns::serve(UdpSocket::from_std(socket)?, state.clone()));
+                Ok(())
+            }
+            Entrance::Redirected(listener) => accept(listener, state, connection::serve),
+            Entrance::Reach(listener) => {
+                let port = listener.local_addr()?.port();
+                accept(listener, state, move |client, state| forward::outward(client, port, state))
+            }
+            Entrance::Publish(listener, port) => {
+                accept(listener, state, move |visitor, state| forward::inward(visitor, port, state))
+            }
+        };
+        serve().cannot("serve a socket in the gateway")
+    }
+
+    /// Requests that are waiting for an answer are judged again.
+    pub fn change(&self, settings: Settings) {
+        self.state.settings.send_replace(Arc::new(settings));
+    }
+
+    pub fn questions(&self) -> Vec<Question> {
+        self.state.questions.waiting()
+    }
+
+    /// False if nothing waits under that id.
+    pub fn answer(&self, id: &str, approved: bool) -> bool {
+        self.state.questions.answer(id, approved)
     }
 }
 
 impl Drop for Gateway {
     fn drop(&mut self) {
-        if let Some((stop, thread)) = self.0.take() {
+        if let Some((stop, thread)) = self.thread.take() {
             drop(stop);
             let _ = thread.join();
         }
     }
-}
-
-fn listen(entrances: Entrances, state: &Arc<State>) -> io::Result<()> {
-    entrances.dns.set_nonblocking(true)?;
-    tokio::spawn(dns::serve(UdpSocket::from_std(entrances.dns)?, state.clone()));
-    for listener in entrances.redirected {
-        accept(listener, state, connection::serve)?;
-    }
-    for listener in entrances.reach {
-        let port = listener.local_addr()?.port();
-        accept(listener, state, move |client, state| forward::outward(client, port, state))?;
-    }
-    for (listener, port) in entrances.publish {
-        let inside = entrances.inside_socket.clone();
-        accept(listener, state, move |visitor, state| {
-            forward::inward(visitor, port, inside.clone(), state)
-        })?;
-    }
-    Ok(())
 }
 
 fn accept<F: Future<Output = ()> + Send + 'static>(

@@ -1,20 +1,45 @@
-//! What every connection of one sandbox shares: its rules, its names and its log.
+//! What every connection of one sandbox shares.
 
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::{
+    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    time::Duration,
+};
 
-use audit::Event;
-use policy::{Host, NetworkRules, Refusal};
+use audit::{Event, Refused};
+use policy::{GitConfig, Host, NetworkRules, Refusal};
+use tokio::sync::watch;
 
-use crate::{names::Names, proxy::Proxies};
+use crate::{
+    Authority, Outside, Remote, Setup, Vault, git,
+    http::{Bounds, Pool},
+    names::Names,
+    proxy::Proxies,
+    questions::Questions,
+};
 
-pub(crate) struct State {
+/// What can change while the sandbox runs.
+pub struct Settings {
     pub rules: NetworkRules,
-    pub proxies: Proxies,
-    names: Mutex<Names>,
-    record: Box<dyn Fn(Event) -> common::Result<()> + Send + Sync>,
+    pub git: GitConfig,
+    pub ask_timeout: Option<Duration>,
 }
 
-/// Why a connection was not made.
+pub(crate) struct State {
+    pub sandbox: String,
+    pub settings: watch::Sender<Arc<Settings>>,
+    pub outside: Arc<dyn Outside>,
+    pub authority: Authority,
+    pub vault: Arc<Vault>,
+    pub remotes: Vec<Remote>,
+    pub git: git::Shared,
+    pub proxies: Proxies,
+    pub pool: Pool,
+    pub bounds: Bounds,
+    pub questions: Questions,
+    names: Mutex<Names>,
+}
+
+/// Why something did not go out.
 pub(crate) enum Failure {
     Refused(Refusal),
     Unreachable(String),
@@ -26,56 +51,94 @@ impl From<Refusal> for Failure {
     }
 }
 
-impl Failure {
-    /// A refusal that no rule can lift.
-    pub(crate) fn forbidden(reason: impl Into<String>) -> Self {
-        Self::Refused(Refusal { reason: reason.into(), remedy: None })
+impl From<common::Error> for Failure {
+    fn from(error: common::Error) -> Self {
+        Self::Unreachable(error.cause)
     }
 }
 
+impl Failure {
+    /// A refusal that no rule can lift.
+    pub(crate) fn forbidden(reason: impl Into<String>) -> Self {
+        Refusal::new(reason).into()
+    }
+
+    /// With the innermost cause, which says the most.
+    pub(crate) fn broken(error: &(dyn std::error::Error + 'static)) -> Self {
+        let causes = std::iter::successors(Some(error), |error| error.source());
+        Self::Unreachable(causes.last().unwrap_or(error).to_string())
+    }
+}
+
+pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+/// Runs a call to the outside where it cannot hold up other connections.
+pub(crate) async fn blocking<T: Send + 'static>(
+    call: impl FnOnce() -> common::Result<T> + Send + 'static,
+) -> Result<T, Failure> {
+    Ok(tokio::task::spawn_blocking(call).await.map_err(|error| Failure::broken(&error))??)
+}
+
 impl State {
-    pub(crate) fn new(
-        rules: NetworkRules,
-        record: impl Fn(Event) -> common::Result<()> + Send + Sync + 'static,
-    ) -> Self {
+    pub(crate) fn new(setup: Setup) -> Self {
+        let Setup { sandbox, settings, outside, authority, trusted, vault, remotes } = setup;
         Self {
-            rules,
+            sandbox,
+            settings: watch::Sender::new(Arc::new(settings)),
+            outside,
+            authority,
+            vault,
+            remotes,
+            git: git::Shared::default(),
             proxies: Proxies::from_environment(),
+            pool: Pool::new(trusted),
+            bounds: Bounds::default(),
+            questions: Questions::default(),
             names: Mutex::default(),
-            record: Box::new(record),
         }
+    }
+
+    pub(crate) fn settings(&self) -> Arc<Settings> {
+        self.settings.borrow().clone()
     }
 
     pub(crate) fn names(&self) -> MutexGuard<'_, Names> {
-        self.names.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.names)
     }
 
-    /// What cannot be logged may not happen.
-    pub(crate) fn record(&self, event: Event) -> Result<(), Failure> {
-        (self.record)(event).map_err(|error| Failure::Unreachable(error.cause))
-    }
-
-    pub(crate) fn report(&self, host: &Host, port: u16, failure: &Failure) {
-        match failure {
-            Failure::Refused(refusal) => {
-                self.refused(host.to_string(), Some(port), refusal.clone())
-            }
-            Failure::Unreachable(reason) => {
-                let _ = self.record(Event::Unreachable {
-                    host: host.to_string(),
-                    port,
-                    reason: reason.clone(),
-                });
-            }
+    /// Whether anything on this host might be reached.
+    pub(crate) fn check_host(&self, host: &Host, port: Option<u16>) -> Result<(), Refusal> {
+        let Settings { rules, git, .. } = &*self.settings();
+        let is_remote = self
+            .remotes
+            .iter()
+            .any(|remote| remote.host == *host && port.is_none_or(|port| port == remote.port));
+        match is_remote && (git.fetches() || git.pushes()) {
+            true => rules.check_denied(host, port),
+            false => rules.check_host(host, port),
         }
     }
 
-    pub(crate) fn refused(&self, host: String, port: Option<u16>, refusal: Refusal) {
-        let _ = self.record(Event::Refused {
-            host,
-            port,
-            reason: refusal.reason,
-            remedy: refusal.remedy,
+    pub(crate) fn record(&self, event: Event) -> Result<(), Failure> {
+        Ok(self.outside.record(event)?)
+    }
+
+    /// `about` says what it was that failed.
+    pub(crate) fn report(&self, about: Refused, failure: &Failure) {
+        let _ = self.record(match failure {
+            Failure::Refused(Refusal { reason, remedy }) => Event::Refused(Refused {
+                reason: reason.clone(),
+                remedy: remedy.as_ref().map(|remedy| remedy.advice.clone()),
+                setting: remedy.as_ref().map(|remedy| remedy.setting.clone()),
+                ..about
+            }),
+            Failure::Unreachable(reason) => Event::Unreachable {
+                host: about.host,
+                port: about.port.unwrap_or_default(),
+                reason: reason.clone(),
+            },
         });
     }
 }

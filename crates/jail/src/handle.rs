@@ -36,6 +36,7 @@ pub struct Jail {
     cgroups: Cgroups,
     limits: Limits,
     root: Option<OwnedFd>,
+    proc: Option<OwnedFd>,
     root_as_nobody: Option<RootAsNobody>,
     reservations: Option<Channel<bool, Reservation>>,
 }
@@ -74,6 +75,7 @@ impl Jail {
             cgroups,
             limits,
             root: None,
+            proc: None,
             root_as_nobody: None,
             reservations: Some(reservations),
         };
@@ -129,7 +131,7 @@ impl Jail {
         let mut next = || descriptors.next().ok_or_else(init_gone);
         self.root = Some(next()?);
         let gauges = Gauges {
-            proc: next()?,
+            proc: self.proc.insert(next()?).try_clone().cannot("watch the sandbox's processes")?,
             system_v_memory: next()?.into(),
             shared_memory: next()?,
             counters: self.cgroups.counters(),
@@ -150,6 +152,11 @@ impl Jail {
     /// A new TCP socket of the jail's network namespace, to bind or connect from outside.
     pub fn socket(&self, ipv6: bool) -> Result<OwnedFd> {
         self.ask(&Request::Socket { ipv6 }, &[])?.pop().ok_or_else(init_gone)
+    }
+
+    /// Describes the process with a `tcp` or `udp` socket on this port. The text is untrusted.
+    pub fn process_at(&self, protocol: &str, port: u16) -> Option<String> {
+        crate::sockets::describe_holder(self.proc.as_ref()?.as_fd(), protocol, port)
     }
 
     /// The root as commands see it, once sealed. All beneath it is untrusted.

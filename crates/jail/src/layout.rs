@@ -71,9 +71,11 @@ pub(crate) enum Action {
         place: Place,
         access: Access,
     },
-    File {
-        content: Vec<u8>,
+    Files {
+        volume: usize,
+        files: Vec<(String, serde_bytes::ByteBuf)>,
     },
+    Replace(Place),
     Link(#[serde(with = "raw_path")] PathBuf),
     Cover,
 }
@@ -100,9 +102,15 @@ impl Layout {
         self.push(target, Action::Attach { place, access });
     }
 
-    /// A read-only file in place of one that exists.
-    pub fn replace_file(&mut self, target: &Path, content: impl Into<Vec<u8>>) {
-        self.push(target, Action::File { content: content.into() });
+    /// Files in memory, as a volume.
+    pub fn files(&mut self, files: Vec<(String, Vec<u8>)>) -> Place {
+        let files = files.into_iter().map(|(name, content)| (name, content.into())).collect();
+        self.volume("its own files".as_ref(), |volume| Action::Files { volume, files })
+    }
+
+    /// Puts `place`, read-only, over a file or folder if it exists.
+    pub fn replace(&mut self, target: &Path, place: Place) {
+        self.push(target, Action::Replace(place));
     }
 
     /// A symbolic link, unless something is there already.

@@ -15,6 +15,7 @@ mod limits;
 mod messages;
 mod mount_table;
 mod processes;
+mod sockets;
 mod spawn;
 mod sys;
 

@@ -109,6 +109,25 @@ impl<'a> Process<'a> {
         true
     }
 
+    pub(crate) fn link(&self, name: &str) -> Option<String> {
+        Some(
+            fs::readlinkat(self.proc, format!("{}/{name}", self.folder), [])
+                .ok()?
+                .to_string_lossy()
+                .into_owned(),
+        )
+    }
+
+    /// `target` is what the descriptor's link says.
+    pub(crate) fn holds(&self, target: &str) -> bool {
+        let descriptors =
+            numbered_entries(self.proc, &format!("{}/fd", self.folder)).unwrap_or_default();
+        descriptors
+            .iter()
+            .rev()
+            .any(|number| self.link(&format!("fd/{number}")).is_some_and(|link| link == target))
+    }
+
     pub(crate) fn parent(&self) -> u32 {
         field(&self.status, "PPid") as u32
     }

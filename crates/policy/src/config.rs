@@ -5,8 +5,12 @@ use std::{collections::BTreeMap, path::Path};
 use common::{Error, Result, record};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
+use serde_json::Value;
 
-use crate::{Cpus, Hide, HostPath, Port, Processes, Publish, Rule, Size, TimeLimit, Variable};
+use crate::{
+    Cpus, CredentialConfig, GitConfig, Hide, HostPath, Port, Processes, Publish, Rule, Size,
+    TimeLimit, Unknown, Variable,
+};
 
 const VERSION: u32 = 1;
 
@@ -21,6 +25,8 @@ pub struct Config {
     pub files: FilesConfig,
     pub env: EnvConfig,
     pub network: NetworkConfig,
+    pub credentials: BTreeMap<Variable, CredentialConfig>,
+    pub git: GitConfig,
     pub limits: LimitsConfig,
 }
 
@@ -31,6 +37,8 @@ pub struct FilesConfig {
     pub read: Vec<HostPath>,
     /// Left out of the copy of the project, and of host paths that the sandbox sees.
     pub hide: Vec<Hide>,
+    /// Secret files of the project that are shown as they are, not masked or left out.
+    pub reveal: Vec<Hide>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -49,6 +57,18 @@ pub struct NetworkConfig {
     pub allow: Vec<Rule>,
     /// What is never reached, whatever allows it. A host with no port means every port.
     pub deny: Vec<Rule>,
+    /// Held until a person answers, even if it is allowed.
+    pub ask: Vec<Rule>,
+    /// Allowed, and not asked about. `approve --always` adds to it.
+    pub approved: Vec<Rule>,
+    /// Allowed, with TLS left unopened: for pinned or client certificates.
+    pub tunnel: Vec<Rule>,
+    /// Allowed, as the API of the agent's model. Placeholders are expected there.
+    pub model: Vec<Rule>,
+    /// Default: deny.
+    pub unknown: Option<Unknown>,
+    /// How long a question waits before the answer is no. Default: 2m.
+    pub ask_timeout: Option<TimeLimit>,
     /// Ports inside that the host's loopback reaches.
     pub publish: Vec<Publish>,
     /// Ports of the host's loopback that localhost inside reaches.
@@ -90,9 +110,52 @@ impl Config {
             record::check_version(path, found, VERSION)
         };
         match toml::from_str::<Self>(&text) {
-            Ok(config) => check(config.version.map(i64::from)).map(|()| config),
+            Ok(config) => check(config.version.map(i64::from)).and_then(|()| config.checked(path)),
             Err(error) => check(stated()).and_then(|()| Err(explain(&error, &text, path))),
         }
+    }
+
+    fn checked(self, path: &Path) -> Result<Self> {
+        let fail = |cause: String, hint: &str| {
+            Err(Error::new(format!("{}: {cause}", path.display())).hint(hint))
+        };
+        for (name, credential) in &self.credentials {
+            if let Some((fault, hint)) = credential.fault() {
+                return fail(format!("[credentials.{name}] {fault}"), hint);
+            }
+        }
+        match self.network.tunnel.iter().find(|rule| !rule.covers_all_requests()) {
+            Some(rule) => fail(
+                format!("the tunnel `{rule}` has a method or path"),
+                "requests in a tunnel cannot be seen; give only its host",
+            ),
+            None => Ok(self),
+        }
+    }
+
+    /// The settings that it gives, each as its keys and its value.
+    pub fn settings(&self) -> Vec<(Vec<String>, Value)> {
+        fn walk(keys: Vec<String>, value: Value, found: &mut Vec<(Vec<String>, Value)>) {
+            match value {
+                Value::Object(table) => table.into_iter().for_each(|(key, value)| {
+                    walk([keys.clone(), vec![key]].concat(), value, found)
+                }),
+                Value::Array(list) if list.is_empty() => {}
+                Value::Null => {}
+                value => found.push((keys, value)),
+            }
+        }
+        let mut found = Vec::new();
+        walk(Vec::new(), serde_json::to_value(self).unwrap_or_default(), &mut found);
+        found
+    }
+
+    /// The same as lines of config.
+    pub fn lines(&self) -> Vec<String> {
+        self.settings()
+            .iter()
+            .map(|(keys, value)| format!("{} = {value}", keys.join(".")))
+            .collect()
     }
 }
 
@@ -174,6 +237,8 @@ mod tests {
             ("[limit]", "c.toml:1:2: unknown key `limit`", "did you mean `limits`?"),
             ("deny = []", "c.toml:1:1: unknown key `deny`", "`deny` belongs under [network]"),
             ("[files]\nzzz = 1", "c.toml:2:1: unknown key `zzz`", "the keys here are read, hide"),
+            ("[credentials.a]\nenv = 'A'", "[credentials.a] has no `allow`", "list the hosts"),
+            ("network.tunnel = ['GET a.test']", "has a method or path", "only its host"),
             ("[limits]\nmemory = 512", "c.toml:2:10: `512` is not a size", "correct that line"),
             ("[network]\nallow = [\"*\"]", "c.toml:2:10: `*` is not a network rule", "correct"),
             ("[network]\nallow = \"a\"", "expected a list in [brackets]", "correct that line"),

@@ -1,11 +1,13 @@
 //! The effective policy: defaults, with config layers laid over them in order.
 
-use std::collections::BTreeMap;
+use std::{collections::BTreeMap, time::Duration};
 
 use crate::{
-    Config, Cpus, EnvConfig, FilesConfig, Hide, HostPath, LimitsConfig, NetworkConfig,
-    NetworkRules, Port, Processes, Publish, Size, TimeLimit, Variable,
+    Config, Cpus, CredentialConfig, EnvConfig, FilesConfig, GitConfig, Hide, HostPath,
+    LimitsConfig, NetworkConfig, NetworkRules, Processes, Size, TimeLimit, Unknown, Variable,
 };
+
+const ASK_TIMEOUT: Duration = Duration::from_secs(120);
 
 /// What the default limits follow.
 #[derive(Clone, Copy, Debug)]
@@ -29,12 +31,15 @@ pub struct Limits {
 pub struct Policy {
     pub read: Vec<HostPath>,
     pub hide: Vec<Hide>,
+    pub reveal: Vec<Hide>,
     /// `None` passes the host's value.
     pub env: BTreeMap<Variable, Option<String>>,
-    pub network: NetworkRules,
-    pub publish: Vec<Publish>,
-    pub reach: Vec<Port>,
+    pub network: NetworkConfig,
+    pub credentials: BTreeMap<Variable, CredentialConfig>,
+    pub git: GitConfig,
     pub limits: Limits,
+    /// What each layer contributed, and where it came from.
+    layers: Vec<(String, Config)>,
 }
 
 impl Policy {
@@ -44,10 +49,12 @@ impl Policy {
         Self {
             read: Vec::new(),
             hide: Vec::new(),
+            reveal: Vec::new(),
             env: BTreeMap::new(),
-            network: NetworkRules::default(),
-            publish: Vec::new(),
-            reach: Vec::new(),
+            network: NetworkConfig::default(),
+            credentials: BTreeMap::new(),
+            git: GitConfig::default(),
+            layers: Vec::new(),
             limits: Limits {
                 memory: half(machine.memory),
                 cpus: Cpus(machine.cpus * 1000),
@@ -60,17 +67,21 @@ impl Policy {
     }
 
     /// A trusted layer: lists add up, and single values replace.
-    pub fn add(&mut self, layer: Config) {
-        let Config { version: _, files, env, network, limits } = layer;
+    pub fn add(&mut self, source: &str, layer: Config) {
+        self.layers.push((source.to_owned(), layer.clone()));
+        let Config { version: _, files, env, network, credentials, git, limits } = layer;
         add_new(&mut self.read, files.read);
         add_new(&mut self.hide, files.hide);
+        add_new(&mut self.reveal, files.reveal);
         self.env.extend(env.pass.into_iter().map(|name| (name, None)));
         self.env.extend(env.set.into_iter().map(|(name, value)| (name, Some(value))));
-        add_new(&mut self.network.allow, network.allow);
-        add_new(&mut self.network.deny, network.deny);
-        self.publish.retain(|old| network.publish.iter().all(|new| new.inside != old.inside));
-        add_new(&mut self.publish, network.publish);
-        add_new(&mut self.reach, network.reach);
+        self.network.add(network);
+        self.credentials.extend(credentials);
+        self.git.fetch = git.fetch.or(self.git.fetch);
+        add_new(&mut self.git.push, git.push);
+        add_new(&mut self.git.force, git.force);
+        add_new(&mut self.git.delete, git.delete);
+        add_new(&mut self.git.tags, git.tags);
         let old = self.limits;
         self.limits = Limits {
             memory: limits.memory.unwrap_or(old.memory),
@@ -83,21 +94,55 @@ impl Policy {
     }
 
     /// An untrusted layer: only what narrows is taken. Returns the settings that were left out.
-    pub fn narrow(&mut self, layer: Config) -> Vec<String> {
+    pub fn narrow(&mut self, source: &str, layer: Config) -> Vec<String> {
         // No `..` in these patterns: a new key must not compile until it has been judged here.
-        let Config { version, files, env, network, limits } = layer;
-        let FilesConfig { read, hide } = files;
+        let Config { version, files, env, network, credentials, git, limits } = layer;
+        let FilesConfig { read, hide, reveal } = files;
         let EnvConfig { pass, set } = env;
-        let NetworkConfig { allow, deny, publish, reach } = network;
+        let NetworkConfig {
+            allow,
+            deny,
+            ask,
+            approved,
+            tunnel,
+            model,
+            unknown,
+            ask_timeout,
+            publish,
+            reach,
+        } = network;
+        let GitConfig { fetch, push, force, delete, tags } = git;
         let LimitsConfig { memory, cpus, processes, disk, time, strict } = limits;
 
         let mut left_out = Widenings::default();
         left_out.all("files.read", read);
+        left_out.all("files.reveal", reveal);
         left_out.all("env.pass", pass);
         left_out.all("env.set", set.into_iter().map(|(name, value)| format!("{name}={value}")));
-        left_out.all("network.allow", allow);
+        for (key, rules) in [
+            ("allow", allow),
+            ("ask", ask),
+            ("approved", approved),
+            ("tunnel", tunnel),
+            ("model", model),
+        ] {
+            left_out.all(&format!("network.{key}"), rules);
+        }
+        left_out.all("network.unknown", (unknown == Some(Unknown::Ask)).then_some("ask"));
+        left_out.all("network.ask_timeout", ask_timeout);
         left_out.all("network.publish", publish);
         left_out.all("network.reach", reach);
+        for (name, credential) in credentials {
+            let source = credential
+                .command
+                .as_ref()
+                .map_or(credential.source(), |words| format!("the command {words:?}"));
+            left_out.all(&format!("credentials.{name} from {source} to"), credential.allow);
+        }
+        left_out.all("git.fetch", fetch.filter(|fetch| *fetch));
+        for (key, names) in [("push", push), ("force", force), ("delete", delete), ("tags", tags)] {
+            left_out.all(&format!("git.{key}"), names);
+        }
         let now = self.limits;
         left_out.all("limits.strict", strict.filter(|strict| !strict && now.strict));
         let limits = LimitsConfig {
@@ -108,29 +153,71 @@ impl Policy {
             time: left_out.above("limits.time", time, now.time),
             strict: strict.filter(|strict| *strict),
         };
-        self.add(Config {
-            version,
-            files: FilesConfig { hide, ..Default::default() },
-            env: EnvConfig::default(),
-            network: NetworkConfig { deny, ..Default::default() },
-            limits,
-        });
+        self.add(
+            source,
+            Config {
+                version,
+                files: FilesConfig { hide, ..Default::default() },
+                network: NetworkConfig {
+                    deny,
+                    unknown: unknown.filter(|unknown| *unknown == Unknown::Deny),
+                    ..Default::default()
+                },
+                git: GitConfig { fetch: fetch.filter(|fetch| !fetch), ..Default::default() },
+                limits,
+                ..Default::default()
+            },
+        );
         left_out.0
     }
 
-    /// The policy as one config, for the log. Variables appear by name alone.
+    /// The last layer that `gives` a setting.
+    pub fn source_of(&self, gives: impl Fn(&Config) -> bool) -> &str {
+        self.layers
+            .iter()
+            .rev()
+            .find(|(_, layer)| gives(layer))
+            .map_or("default", |(source, _)| source)
+    }
+
+    pub fn rules(&self) -> NetworkRules {
+        let NetworkConfig { mut allow, deny, ask, approved, tunnel, model, unknown, .. } =
+            self.network.clone();
+        allow.extend(self.credentials.values().flat_map(|credential| credential.allow.clone()));
+        NetworkRules {
+            allow,
+            ask,
+            approved,
+            deny,
+            tunnel,
+            model,
+            unknown: unknown.unwrap_or_default(),
+        }
+    }
+
+    pub fn ask_timeout(&self) -> Option<Duration> {
+        self.network.ask_timeout.map_or(Some(ASK_TIMEOUT), TimeLimit::get)
+    }
+
+    /// The policy as one config, for the log. Variables and commands appear by name alone.
     pub fn describe(&self) -> Config {
         let Limits { memory, cpus, processes, disk, time, strict } = self.limits;
+        let mut credentials = self.credentials.clone();
+        credentials
+            .values_mut()
+            .flat_map(|credential| &mut credential.command)
+            .for_each(|words| words.truncate(1));
         Config {
             version: None,
-            files: FilesConfig { read: self.read.clone(), hide: self.hide.clone() },
-            env: EnvConfig { pass: self.env.keys().cloned().collect(), set: BTreeMap::new() },
-            network: NetworkConfig {
-                allow: self.network.allow.clone(),
-                deny: self.network.deny.clone(),
-                publish: self.publish.clone(),
-                reach: self.reach.clone(),
+            files: FilesConfig {
+                read: self.read.clone(),
+                hide: self.hide.clone(),
+                reveal: self.reveal.clone(),
             },
+            env: EnvConfig { pass: self.env.keys().cloned().collect(), set: BTreeMap::new() },
+            network: self.network.clone(),
+            credentials,
+            git: self.git.clone(),
             limits: LimitsConfig {
                 memory: Some(memory),
                 cpus: Some(cpus),
@@ -140,6 +227,22 @@ impl Policy {
                 strict: Some(strict),
             },
         }
+    }
+}
+
+impl NetworkConfig {
+    fn add(&mut self, layer: Self) {
+        add_new(&mut self.allow, layer.allow);
+        add_new(&mut self.deny, layer.deny);
+        add_new(&mut self.ask, layer.ask);
+        add_new(&mut self.approved, layer.approved);
+        add_new(&mut self.tunnel, layer.tunnel);
+        add_new(&mut self.model, layer.model);
+        self.unknown = layer.unknown.or(self.unknown);
+        self.ask_timeout = layer.ask_timeout.or(self.ask_timeout);
+        self.publish.retain(|old| layer.publish.iter().all(|new| new.inside != old.inside));
+        add_new(&mut self.publish, layer.publish);
+        add_new(&mut self.reach, layer.reach);
     }
 }
 
@@ -185,8 +288,12 @@ mod tests {
     #[test]
     fn later_layers_add_to_lists_and_replace_values() {
         let mut policy = defaults();
-        policy.add(config("network.allow = ['a.test']\nlimits.time = '1h'\nenv.set.A = '1'"));
-        policy.add(config("network.allow = ['b.test']\nlimits.time = 'none'\nenv.pass = ['A']"));
+        policy
+            .add("test", config("network.allow = ['a.test']\nlimits.time = '1h'\nenv.set.A = '1'"));
+        policy.add(
+            "test",
+            config("network.allow = ['b.test']\nlimits.time = 'none'\nenv.pass = ['A']"),
+        );
         assert_eq!(policy.network.allow.len(), 2);
         assert_eq!(policy.limits.time, TimeLimit::None);
         assert_eq!(policy.env.into_values().collect::<Vec<_>>(), [None]);
@@ -195,16 +302,17 @@ mod tests {
     #[test]
     fn an_untrusted_layer_cannot_widen_anything() {
         let mut policy = defaults();
-        policy.add(config("limits = { time = '1h', strict = true }"));
+        policy.add("test", config("limits = { time = '1h', strict = true }"));
         let before = policy.describe();
-        let left_out = policy.narrow(config(
-            "files.read = ['~']\nenv = { pass = ['KEY'], set = { A = '1' } }\n\
-             network = { allow = ['a.test'], publish = [1], reach = [2] }\n\
+        let left_out = policy.narrow("test", config(
+            "files = { read = ['~'], reveal = ['.env'] }\ngit = { fetch = true, push = ['*'] }\n\
+             credentials.a = { env = 'A', command = ['x'], allow = ['a.test'] }\nenv = { pass = ['KEY'], set = { A = '1' } }\n\
+             network = { allow = ['a.test'], ask = ['b.test'], tunnel = ['c.test'], unknown = 'ask', publish = [1], reach = [2] }\n\
              [limits]\nmemory = '5g'\ncpus = 5\nprocesses = 5000\ndisk = '1t'\ntime = 'none'\n\
              strict = false",
         ));
         assert_eq!(policy.describe(), before);
-        assert_eq!(left_out.len(), 12);
+        assert_eq!(left_out.len(), 19);
     }
 
     #[test]
@@ -213,8 +321,8 @@ mod tests {
             "files.hide = ['k']\nnetwork.deny = ['a.test']\nlimits = { memory = '1g', strict = true }",
         );
         let (mut untrusted, mut trusted) = (defaults(), defaults());
-        assert!(untrusted.narrow(narrowing.clone()).is_empty());
-        trusted.add(narrowing);
+        assert!(untrusted.narrow("test", narrowing.clone()).is_empty());
+        trusted.add("test", narrowing);
         assert_eq!(untrusted.describe(), trusted.describe());
     }
 }

@@ -2,19 +2,27 @@
 
 mod address;
 mod config;
+mod credential;
 mod host;
 mod layers;
 mod network;
 mod ports;
+mod refusal;
+mod request;
 mod rule;
+mod secret;
 mod settings;
 mod units;
 
 pub use config::{Config, EnvConfig, FilesConfig, LimitsConfig, NetworkConfig, json_schema};
+pub use credential::{CredentialConfig, GitConfig, RefChange};
 pub use host::{Host, Name};
 pub use layers::{Limits, Machine, Policy};
-pub use network::{Grant, NetworkRules, Protocol, Refusal};
+pub use network::{Grant, NetworkRules, Unknown, Verdict};
 pub use ports::{Port, Publish};
+pub use refusal::{Refusal, Remedy};
+pub use request::{Request, UPGRADE, matches_name};
 pub use rule::Rule;
-pub use settings::{Hide, HostPath, Variable};
+pub use secret::{Placeholders, Secret, looks_like_key};
+pub use settings::{Branches, Hide, HostPath, Variable};
 pub use units::{Cpus, Processes, Size, TimeLimit};

@@ -1,86 +1,183 @@
-//! Network decisions: a name, then a port, then the address that the name gave.
+//! Network decisions: a request or a connection, then the address that its name gave.
+//!
+//! The order is `deny`, `approved`, `ask`, all that allows, `unknown`.
 
-use std::{fmt, net::IpAddr};
+use std::net::IpAddr;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
 
 use crate::{
-    Host, Name, Rule,
+    Host, Refusal, Request, Rule,
     address::{self, Scope},
-    rule::{Pattern, Ports},
+    rule::Ports,
 };
+
+/// What becomes of a request that no rule covers.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Unknown {
+    #[default]
+    Deny,
+    Ask,
+}
 
 #[derive(Clone, Debug, Default)]
 pub struct NetworkRules {
     pub allow: Vec<Rule>,
+    pub ask: Vec<Rule>,
+    pub approved: Vec<Rule>,
     pub deny: Vec<Rule>,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Protocol {
-    /// HTTP or TLS only.
-    Web,
-    Any,
+    pub tunnel: Vec<Rule>,
+    pub model: Vec<Rule>,
+    pub unknown: Unknown,
 }
 
 /// Leave to connect to one host and port.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Grant {
     pub host: Host,
     pub port: u16,
-    pub protocol: Protocol,
-    /// A rule gave this very host, not a wildcard.
+    /// The user gave this very host, not a wildcard.
     named: bool,
 }
 
+impl Grant {
+    /// For a host that the user's own git or package manager names.
+    pub fn named(host: Host, port: u16) -> Self {
+        Self { host, port, named: true }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Refusal {
-    pub reason: String,
-    /// The rule that would allow it, if any can.
-    pub remedy: Option<String>,
-}
-
-impl fmt::Display for Refusal {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&self.reason)
-    }
-}
-
-impl Refusal {
-    fn denied(rule: &Rule) -> Self {
-        Self { reason: format!("the deny rule `{rule}` covers it"), remedy: None }
-    }
-
-    fn unlisted(host: &Host, port: Option<u16>) -> Self {
-        Self { reason: "no rule allows it".into(), remedy: Some(narrowest_rule(host, port)) }
-    }
-}
-
-fn narrowest_rule(host: &Host, port: Option<u16>) -> String {
-    match port {
-        None | Some(80 | 443) => host.to_string(),
-        Some(port) => format!("{host}:{port}"),
-    }
+pub enum Verdict {
+    /// With the rule that allows it.
+    Allow(Grant, Rule),
+    /// `because` is the `ask` rule, if one applies. `lasting` is what an approval may keep.
+    Ask {
+        grant: Grant,
+        because: Option<Rule>,
+        lasting: Rule,
+    },
+    Refuse(Refusal),
 }
 
 impl NetworkRules {
-    /// Whether the name exists for the sandbox: it does if some port of it may be reached.
-    pub fn check_name(&self, name: &Name) -> Result<(), Refusal> {
-        let host = Host::Name(name.clone());
-        self.check_denied(&host, None)?;
-        match self.allow.iter().any(|rule| rule.covers_host(&host)) {
+    fn allowing(&self) -> impl Iterator<Item = &Rule> {
+        self.allow.iter().chain(&self.model).chain(&self.tunnel)
+    }
+
+    fn opening(&self) -> impl Iterator<Item = &Rule> {
+        self.allowing().chain(&self.approved).chain(&self.ask)
+    }
+
+    /// Whether anything at all on this host, or on one port of it, might be reached.
+    pub fn check_host(&self, host: &Host, port: Option<u16>) -> Result<(), Refusal> {
+        self.check_denied(host, port)?;
+        let covers =
+            |rule: &Rule| port.map_or(rule.covers_host(host), |port| rule.reaches(host, port));
+        match self.unknown == Unknown::Ask || self.opening().any(covers) {
             true => Ok(()),
-            false => Err(Refusal::unlisted(&host, None)),
+            false => {
+                let rule = Rule::only(host, port.unwrap_or(443), None);
+                Err(unlisted().unless_allowed(&rule, &rule))
+            }
         }
     }
 
-    pub fn check_connection(&self, host: &Host, port: u16) -> Result<Grant, Refusal> {
-        self.check_denied(host, Some(port))?;
-        let matching = || self.allowing(host, port);
-        let protocol = matching()
-            .map(|rule| if rule.ports == Ports::Tcp(port) { Protocol::Any } else { Protocol::Web })
-            .max()
-            .ok_or_else(|| Refusal::unlisted(host, Some(port)))?;
-        let named = matching().any(|rule| matches!(rule.pattern, Pattern::Exact(_)));
-        Ok(Grant { host: host.clone(), port, protocol, named })
+    /// With no port: whether every port is denied.
+    pub fn check_denied(&self, host: &Host, port: Option<u16>) -> Result<(), Refusal> {
+        let covers = |rule: &&Rule| rule.bears_on(host, port) && rule.covers_all_requests();
+        self.deny.iter().find(covers).map_or(Ok(()), |rule| Err(denied(rule)))
+    }
+
+    pub fn check_request(&self, host: &Host, port: u16, request: &Request) -> Verdict {
+        self.check_request_with(host, port, request, None)
+    }
+
+    /// `extra` allows too, and like any `allow` yields to `deny` and `ask`.
+    pub fn check_request_with(
+        &self,
+        host: &Host,
+        port: u16,
+        request: &Request,
+        extra: Option<&Rule>,
+    ) -> Verdict {
+        let closes = |rule: &&Rule| rule.bears_on(host, Some(port)) && rule.requests.close(request);
+        let opens = |rule: &&Rule| rule.opens(host, port, request);
+        if let Some(rule) = self.deny.iter().find(closes) {
+            return Verdict::Refuse(denied(rule));
+        }
+        let allowed = narrowest(self.allowing().filter(opens).chain(extra));
+        let asked = self
+            .ask
+            .iter()
+            .filter(closes)
+            .find(|rule| allowed.is_some() || rule.reaches(host, port));
+        let grant = |rule: &Rule| Grant { host: host.clone(), port, named: !rule.is_wildcard() };
+        let (whole, only) = (Rule::only(host, port, None), Rule::only(host, port, Some(request)));
+        let is_known = self.opening().any(|rule| rule.reaches(host, port));
+        match (narrowest(self.approved.iter().filter(opens)), asked, allowed) {
+            (Some(rule), ..) | (None, None, Some(rule)) => {
+                Verdict::Allow(grant(rule), rule.clone())
+            }
+            (None, Some(rule), _) => Verdict::Ask {
+                grant: Grant::named(host.clone(), port),
+                because: Some(rule.clone()),
+                lasting: if rule.covers_all_requests() { whole } else { only },
+            },
+            _ if self.unknown == Unknown::Ask => Verdict::Ask {
+                grant: Grant::named(host.clone(), port),
+                because: None,
+                lasting: if is_known { only } else { whole },
+            },
+            _ => Verdict::Refuse(
+                unlisted().unless_allowed(if is_known { &only } else { &whole }, &only),
+            ),
+        }
+    }
+
+    /// For bytes that are not looked at: another protocol, or with `tls` a tunnel.
+    pub fn check_bytes(&self, host: &Host, port: u16, tls: bool) -> Verdict {
+        let bears = |rule: &&Rule| rule.bears_on(host, Some(port));
+        match self.deny.iter().find(bears) {
+            Some(rule) if rule.covers_all_requests() => return Verdict::Refuse(denied(rule)),
+            Some(rule) => return Verdict::Refuse(unchecked(rule)),
+            None => {}
+        }
+        let raw = |rule: &&Rule| rule.is_raw() && rule.reaches(host, port);
+        let tunnels = self.tunnel.iter().filter(|rule| tls && rule.reaches(host, port));
+        let allowed = narrowest(self.allowing().filter(raw).chain(tunnels));
+        let asked = self.ask.iter().filter(bears).find(|rule| allowed.is_some() || raw(rule));
+        let lasting = Rule { ports: Ports::Tcp(port), ..Rule::only(host, port, None) };
+        let grant = Grant::named(host.clone(), port);
+        match (narrowest(self.approved.iter().filter(raw)), asked, allowed) {
+            (Some(rule), ..) | (None, None, Some(rule)) => {
+                Verdict::Allow(Grant { named: !rule.is_wildcard(), ..grant }, rule.clone())
+            }
+            (None, Some(rule), _) if !rule.covers_all_requests() => {
+                Verdict::Refuse(unchecked(rule))
+            }
+            (None, Some(rule), _) => Verdict::Ask { grant, because: Some(rule.clone()), lasting },
+            _ if self.unknown == Unknown::Ask => Verdict::Ask { grant, because: None, lasting },
+            _ if self.expects_http(host, port) => Verdict::Refuse(
+                Refusal::new("it speaks neither HTTP nor TLS").unless_allowed(&lasting, &lasting),
+            ),
+            _ => Verdict::Refuse(unlisted().unless_allowed(&lasting, &lasting)),
+        }
+    }
+
+    pub fn tunnels(&self, host: &Host, port: u16) -> bool {
+        self.tunnel.iter().any(|rule| rule.reaches(host, port))
+    }
+
+    /// Whether a rule speaks of HTTP on this port.
+    pub fn expects_http(&self, host: &Host, port: u16) -> bool {
+        self.opening().any(|rule| !rule.is_raw() && rule.reaches(host, port))
+            || self
+                .deny
+                .iter()
+                .any(|rule| !rule.covers_all_requests() && rule.bears_on(host, Some(port)))
     }
 
     /// Whether `address`, which the granted host resolved to, may be dialled. `own` lists the
@@ -91,106 +188,149 @@ impl NetworkRules {
         address: IpAddr,
         own: &[IpAddr],
     ) -> Result<(), Refusal> {
-        let port = Some(grant.port);
         address::forms(address)
-            .try_for_each(|form| self.check_denied(&Host::Address(form), port))?;
+            .try_for_each(|form| self.check_denied(&Host::Address(form), Some(grant.port)))?;
         let literal = Host::Address(address.to_canonical());
-        if self.allowing(&literal, grant.port).next().is_some() {
+        if self.opening().any(|rule| rule.reaches(&literal, grant.port)) {
             return Ok(());
         }
-        match address::scope(address, own) {
-            Scope::Public => Ok(()),
-            Scope::Private if grant.named => Ok(()),
-            Scope::Private => Err(Refusal {
-                reason: format!("a wildcard matched it, and {address} is a private address"),
-                remedy: Some(narrowest_rule(&grant.host, port)),
-            }),
-            Scope::Local => Err(Refusal {
-                reason: format!("{address} is this machine, its link or a metadata service"),
-                remedy: Some(format!("{literal}:{}", grant.port)),
-            }),
-        }
+        let (reason, rule) = match address::scope(address, own) {
+            Scope::Public => return Ok(()),
+            Scope::Private if grant.named => return Ok(()),
+            Scope::Private => (
+                format!("a wildcard matched it, and {address} is a private address"),
+                Rule::only(&grant.host, grant.port, None),
+            ),
+            Scope::Local => (
+                format!("{address} is this machine, its link or a metadata service"),
+                Rule { ports: Ports::Tcp(grant.port), ..Rule::only(&literal, grant.port, None) },
+            ),
+        };
+        Err(Refusal::new(reason).unless_allowed(&rule, &rule))
     }
 
     /// Whether an address lies beyond the host's own network, where a company proxy is needed.
     pub fn is_public(address: IpAddr) -> bool {
         address::scope(address, &[]) == Scope::Public
     }
+}
 
-    fn allowing(&self, host: &Host, port: u16) -> impl Iterator<Item = &Rule> {
-        self.allow.iter().filter(move |rule| {
-            rule.covers_host(host)
-                && rule.stated_port().map_or(matches!(port, 80 | 443), |stated| stated == port)
-        })
-    }
+fn narrowest<'a>(rules: impl Iterator<Item = &'a Rule>) -> Option<&'a Rule> {
+    rules.min_by_key(|rule| rule.is_wildcard())
+}
 
-    /// With no port: whether every port is denied.
-    pub fn check_denied(&self, host: &Host, port: Option<u16>) -> Result<(), Refusal> {
-        let covers = |rule: &&Rule| {
-            // A pasted URL denies the site: `https://a` must not leave `http://a` open.
-            let whole_host =
-                matches!(rule.ports, Ports::Unstated | Ports::Web { port: 80 | 443, .. });
-            rule.covers_host(host) && (whole_host || rule.stated_port() == port)
-        };
-        self.deny.iter().find(covers).map_or(Ok(()), |rule| Err(Refusal::denied(rule)))
-    }
+fn unlisted() -> Refusal {
+    Refusal::new("no rule allows it")
+}
+
+fn denied(rule: &Rule) -> Refusal {
+    Refusal::new(format!("the deny rule `{rule}` covers it"))
+}
+
+fn unchecked(rule: &Rule) -> Refusal {
+    Refusal::new(format!("the rule `{rule}` cannot be checked on a connection that is not opened"))
 }
 
 #[cfg(test)]
 mod tests {
     use super::*;
 
-    fn rules(allow: &str, deny: &str) -> NetworkRules {
-        let parse =
-            |list: &str| list.split_whitespace().map(|rule| rule.parse().unwrap()).collect();
-        NetworkRules { allow: parse(allow), deny: parse(deny) }
+    fn list(rules: &str) -> Vec<Rule> {
+        rules.split_whitespace().map(|rule| rule.replace('_', " ").parse().unwrap()).collect()
     }
 
-    fn connect(rules: &NetworkRules, host: &str, port: u16) -> Result<Grant, Refusal> {
-        rules.check_connection(&Host::parse(host).unwrap(), port)
+    fn rules(allow: &str, deny: &str) -> NetworkRules {
+        NetworkRules { allow: list(allow), deny: list(deny), ..Default::default() }
+    }
+
+    /// `target` is written like a rule.
+    fn judge(rules: &NetworkRules, target: &str) -> String {
+        let (host, port, request) = target.parse::<Rule>().unwrap().as_destination().unwrap();
+        match request.map_or(rules.check_bytes(&host, port, port == 443), |request| {
+            rules.check_request(&host, port, &request)
+        }) {
+            Verdict::Allow(..) => "allow".into(),
+            Verdict::Ask { lasting, .. } => format!("ask {lasting}"),
+            Verdict::Refuse(refusal) => refusal.advice().unwrap_or("never").into(),
+        }
     }
 
     fn dial(rules: &NetworkRules, host: &str, address: &str) -> Result<(), Refusal> {
-        let own = ["203.0.113.9".parse().unwrap()];
-        rules.check_address(&connect(rules, host, 443).unwrap(), address.parse().unwrap(), &own)
+        let Verdict::Allow(grant, _) =
+            rules.check_request(&Host::parse(host).unwrap(), 443, &Request::new("GET", "/"))
+        else {
+            panic!("{host} is not allowed");
+        };
+        rules.check_address(&grant, address.parse().unwrap(), &["203.0.113.9".parse().unwrap()])
     }
 
     #[test]
     fn no_rules_allow_nothing() {
         let none = NetworkRules::default();
-        assert!(none.check_name(&Name::parse("a.test").unwrap()).is_err());
-        assert_eq!(connect(&none, "a.test", 443).unwrap_err().remedy.unwrap(), "a.test");
-        assert_eq!(connect(&none, "192.0.2.1", 22).unwrap_err().remedy.unwrap(), "192.0.2.1:22");
+        assert!(none.check_host(&Host::parse("a.test").unwrap(), None).is_err());
+        assert_eq!(judge(&none, "a.test/x"), "--allow a.test");
+        assert_eq!(judge(&none, "192.0.2.1:22"), "--allow 192.0.2.1:22");
     }
 
     #[test]
-    fn rules_cover_their_hosts_and_ports_only() {
-        let rules = rules("a.test *.b.test db.test:5432 https://c.test/", "");
-        for (host, port, protocol) in [
-            ("a.test", 80, Some(Protocol::Web)),
-            ("a.test", 22, None),
-            ("x.a.test", 443, None),
-            ("x.y.b.test", 443, Some(Protocol::Web)),
-            ("b.test", 443, None),
-            ("evilb.test", 443, None),
-            ("db.test", 5432, Some(Protocol::Any)),
-            ("db.test", 443, None),
-            ("c.test", 443, Some(Protocol::Web)),
-            ("c.test", 80, None),
+    fn rules_cover_their_hosts_ports_and_requests_only() {
+        let rules = rules("a.test *.b.test db.test:5432 https://c.test/ GET_d.test:8443/v1/**", "");
+        for (target, verdict) in [
+            ("http://a.test", "allow"),
+            ("a.test:22", "--allow a.test:22"),
+            ("a.test:443", "--allow a.test:443"),
+            ("x.a.test", "--allow x.a.test"),
+            ("x.y.b.test", "allow"),
+            ("b.test", "--allow b.test"),
+            ("evilb.test", "--allow evilb.test"),
+            ("db.test:5432", "allow"),
+            ("db.test", "--allow db.test"),
+            ("c.test", "allow"),
+            ("http://c.test", "--allow c.test"),
+            ("d.test:8443/v1/x", "allow"),
+            ("d.test:8443", "--allow d.test:8443"),
+            ("PUT d.test:8443/v1/x", "--allow 'PUT d.test:8443/v1/x'"),
         ] {
-            let granted = connect(&rules, host, port).ok().map(|grant| grant.protocol);
-            assert_eq!(granted, protocol, "{host}:{port}");
+            assert_eq!(judge(&rules, target), verdict, "{target}");
         }
+    }
+
+    #[test]
+    fn ask_comes_before_allow_and_no_tunnel_goes_round_a_request_rule() {
+        let rules = NetworkRules {
+            ask: list("POST_a.test/r/* db.test:5432 POST_u.test"),
+            approved: list("POST_a.test/r/ok DELETE_a.test/**"),
+            tunnel: list("t.test u.test v.test"),
+            ..rules("a.test a.test:8080", "DELETE_a.test v.test/admin/**")
+        };
+        for (target, verdict) in [
+            ("GET a.test/r/x", "allow"),
+            ("POST a.test/r/x", "ask POST a.test/r/x"),
+            ("POST a.test:8080/R/x", "ask POST a.test:8080/R/x"),
+            ("POST a.test/r/ok", "allow"),
+            ("DELETE a.test/x", "never"),
+            ("db.test:5432", "ask db.test:5432"),
+            ("a.test:8080", "never"),
+            ("t.test:443", "allow"),
+            ("u.test:443", "never"),
+            ("v.test:443", "never"),
+        ] {
+            assert_eq!(judge(&rules, target), verdict, "{target}");
+        }
+        assert_eq!(
+            judge(&NetworkRules { unknown: Unknown::Ask, ..rules }, "new.test/x"),
+            "ask new.test"
+        );
     }
 
     #[test]
     fn deny_wins() {
         let rules =
             rules("*.a.test x.a.test:22", "x.a.test y.a.test:80 https://z.a.test 192.0.2.1");
-        assert_eq!(connect(&rules, "x.a.test", 22).unwrap_err().remedy, None);
-        assert!(rules.check_name(&Name::parse("x.a.test").unwrap()).is_err());
-        assert!(connect(&rules, "y.a.test", 80).is_err());
-        assert!(connect(&rules, "z.a.test", 80).is_err());
+        for target in ["x.a.test:22", "http://y.a.test", "http://z.a.test"] {
+            assert_eq!(judge(&rules, target), "never");
+        }
+        assert!(rules.check_host(&Host::parse("x.a.test").unwrap(), None).is_err());
         assert!(dial(&rules, "y.a.test", "192.0.2.2").is_ok());
         assert!(dial(&rules, "y.a.test", "192.0.2.1").is_err());
         assert!(dial(&rules, "y.a.test", "64:ff9b::192.0.2.1").is_err());
@@ -201,13 +341,14 @@ mod tests {
         let rules = rules("wiki.corp.test *.corp.test", "");
         assert!(dial(&rules, "wiki.corp.test", "10.0.0.1").is_ok());
         let refusal = dial(&rules, "other.corp.test", "10.0.0.1").unwrap_err();
-        assert_eq!(refusal.remedy.unwrap(), "other.corp.test");
+        assert_eq!(refusal.advice().unwrap(), "--allow other.corp.test");
     }
 
     #[test]
     fn a_local_address_needs_a_rule_that_names_it() {
         for address in ["127.0.0.1", "169.254.169.254", "203.0.113.9", "::ffff:127.0.0.1", "::1"] {
-            let remedy = dial(&rules("a.test", ""), "a.test", address).unwrap_err().remedy.unwrap();
+            let refusal = dial(&rules("a.test", ""), "a.test", address).unwrap_err();
+            let remedy = refusal.remedy.unwrap().setting.split('"').nth(1).unwrap().to_owned();
             assert!(dial(&rules(&format!("a.test {remedy}"), ""), "a.test", address).is_ok());
         }
     }

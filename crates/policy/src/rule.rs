@@ -1,8 +1,8 @@
-//! One network rule: which hosts, which ports.
+//! One network rule: which hosts, which ports, which requests.
 
 use std::{fmt, str::FromStr};
 
-use crate::{Host, Name, Port, settings::text_setting};
+use crate::{Host, Name, Port, Request, request::Requests, settings::text_setting};
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) enum Pattern {
@@ -16,7 +16,7 @@ pub(crate) enum Ports {
     Unstated,
     /// From a pasted URL: HTTP and TLS on that port.
     Web { port: u16, tls: bool },
-    /// Any TCP protocol on that port.
+    /// Any TCP protocol on that port, unless the rule names methods or a path.
     Tcp(u16),
 }
 
@@ -24,11 +24,79 @@ pub(crate) enum Ports {
 pub struct Rule {
     pub(crate) pattern: Pattern,
     pub(crate) ports: Ports,
+    pub(crate) requests: Requests,
 }
 
-text_setting!(Rule, "HOST, *.DOMAIN, HOST:PORT or a URL without a path", ["string"]);
+text_setting!(
+    Rule,
+    "HOST, *.DOMAIN, HOST:PORT or a URL, with an optional method and path",
+    ["string"]
+);
 
 impl Rule {
+    /// The narrowest rule for a request, or with none for a connection.
+    pub fn only(host: &Host, port: u16, request: Option<&Request>) -> Self {
+        let ports = if matches!(port, 80 | 443) { Ports::Unstated } else { Ports::Tcp(port) };
+        let requests = request.map(Requests::only).unwrap_or_default();
+        Self { pattern: Pattern::Exact(host.clone()), ports, requests }
+    }
+
+    /// Whether, as a rule that opens, it covers anything on this host and port.
+    pub fn reaches(&self, host: &Host, port: u16) -> bool {
+        self.covers_host(host)
+            && self.stated_port().map_or(matches!(port, 80 | 443), |stated| stated == port)
+    }
+
+    pub fn opens(&self, host: &Host, port: u16, request: &Request) -> bool {
+        self.reaches(host, port) && self.requests.open(request)
+    }
+
+    /// Like `reaches`, for a rule that closes. With no port: whether it covers every port.
+    pub(crate) fn bears_on(&self, host: &Host, port: Option<u16>) -> bool {
+        // A pasted URL denies the site: `https://a` must not leave `http://a` open.
+        let every_port = matches!(self.ports, Ports::Unstated | Ports::Web { port: 80 | 443, .. });
+        self.covers_host(host) && (every_port || self.stated_port() == port)
+    }
+
+    pub fn is_wildcard(&self) -> bool {
+        matches!(self.pattern, Pattern::Subdomains(_))
+    }
+
+    pub fn only_reads(&self) -> bool {
+        self.requests.only_read()
+    }
+
+    pub fn covers_all_requests(&self) -> bool {
+        self.requests.are_all()
+    }
+
+    /// Whether it lets any protocol through.
+    pub fn is_raw(&self) -> bool {
+        matches!(self.ports, Ports::Tcp(_)) && self.requests == Requests::default()
+    }
+
+    pub fn is_plain_http(&self) -> bool {
+        matches!(self.ports, Ports::Web { tls: false, .. })
+    }
+
+    /// Whether it covers this name or any beneath it.
+    pub fn touches(&self, domain: &Name) -> bool {
+        let within = |name: &Name, parent: &Name| name == parent || name.is_subdomain_of(parent);
+        match &self.pattern {
+            Pattern::Exact(Host::Name(name)) => within(name, domain),
+            Pattern::Exact(Host::Address(_)) => false,
+            Pattern::Subdomains(parent) => within(parent, domain) || within(domain, parent),
+        }
+    }
+
+    /// Read as one destination: its host, port and request. `None` for a wildcard.
+    pub fn as_destination(&self) -> Option<(Host, u16, Option<Request>)> {
+        let Pattern::Exact(host) = &self.pattern else { return None };
+        let method = self.requests.methods.first().map_or("GET", String::as_str);
+        let request = (!self.is_raw()).then(|| Request::new(method, &self.requests.path));
+        Some((host.clone(), self.stated_port().unwrap_or(443), request))
+    }
+
     pub(crate) fn covers_host(&self, host: &Host) -> bool {
         match (&self.pattern, host) {
             (Pattern::Exact(exact), _) => exact == host,
@@ -54,9 +122,7 @@ impl FromStr for Rule {
 }
 
 fn parse(text: &str) -> Result<Rule, String> {
-    if text.contains(char::is_whitespace) || text.contains(',') {
-        return Err("give one host to each rule, such as `docs.example.com`".into());
-    }
+    let (methods, text) = text.rsplit_once(char::is_whitespace).unwrap_or(("", text));
     let (tls, rest) = match text.split_once("://") {
         None => (None, text),
         Some((scheme, rest)) => match scheme.to_ascii_lowercase().as_str() {
@@ -69,9 +135,12 @@ fn parse(text: &str) -> Result<Rule, String> {
     if authority.contains('@') {
         return Err("leave out the login before the `@`".into());
     }
-    if !matches!(path, "" | "/") {
-        return Err(format!("a rule covers a whole host; write `{authority}` if you mean that"));
+    if authority.contains(',') {
+        return Err("give one host to each rule, such as `docs.example.com`".into());
     }
+    // A pasted `https://example.com/` means the site.
+    let requests =
+        Requests::parse(methods, if path == "/" && methods.is_empty() { "" } else { path })?;
     if authority.parse::<std::net::Ipv6Addr>().is_ok() {
         return Err(format!("put an IPv6 address in brackets: `[{authority}]`"));
     }
@@ -82,7 +151,7 @@ fn parse(text: &str) -> Result<Rule, String> {
         (None, Some(port)) => Ports::Tcp(port),
         (None, None) => Ports::Unstated,
     };
-    Ok(Rule { pattern: parse_pattern(host)?, ports })
+    Ok(Rule { pattern: parse_pattern(host)?, ports, requests })
 }
 
 fn parse_pattern(text: &str) -> Result<Pattern, String> {
@@ -114,6 +183,7 @@ impl fmt::Display for Rule {
             Pattern::Exact(host) => host.to_string(),
             Pattern::Subdomains(parent) => format!("*.{parent}"),
         };
+        self.requests.fmt(f)?;
         match self.ports {
             Ports::Unstated => write!(f, "{host}"),
             Ports::Tcp(port) => write!(f, "{host}:{port}"),
@@ -121,7 +191,8 @@ impl fmt::Display for Rule {
             Ports::Web { port: 80, tls: false } => write!(f, "http://{host}"),
             Ports::Web { port, tls: true } => write!(f, "https://{host}:{port}"),
             Ports::Web { port, tls: false } => write!(f, "http://{host}:{port}"),
-        }
+        }?;
+        f.write_str(&self.requests.path)
     }
 }
 
@@ -137,6 +208,7 @@ mod tests {
             ("https://Example.com/", "https://example.com"),
             ("HTTP://a.test:8080", "http://a.test:8080"),
             (" *.Example.org. ", "*.example.org"),
+            ("get, post  a.test:8443/v1/**", "GET,POST a.test:8443/v1/**"),
             ("bücher.test", "xn--bcher-kva.test"),
             ("[2001:DB8::1]:22", "[2001:db8::1]:22"),
         ] {
@@ -154,7 +226,9 @@ mod tests {
             ("a.test:0", "1 to 65535"),
             ("a.test:", "1 to 65535"),
             ("a.test,b.test", "one host"),
-            ("https://a.test/docs", "write `a.test`"),
+            ("a.test b.test", "one host"),
+            ("https://a.test/docs?page=1", "query"),
+            ("GET a.test/a**", "stands alone"),
             ("https://me@a.test", "login"),
             ("ssh://a.test", "HOST:PORT"),
             ("2001:db8::1", "brackets"),
@@ -169,7 +243,7 @@ mod tests {
         #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), cases: 2000, ..Default::default() })]
 
         #[test]
-        fn a_printed_rule_parses_to_itself(text in r"(https?://)?(\*\.)?[a-cA0-2.\[\]:é/-]{1,9}") {
+        fn a_printed_rule_parses_to_itself(text in r"(GET )?(https?://)?(\*\.)?[a-cA0-2.\[\]:é/-]{1,9}") {
             if let Ok(rule) = text.parse::<Rule>() {
                 prop_assert_eq!(rule.to_string().parse(), Ok(rule));
             }

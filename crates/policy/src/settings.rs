@@ -100,7 +100,7 @@ checked_string!(
 );
 
 checked_string!(
-    /// What to leave out. There is no negation: nothing can undo a `hide`.
+    /// What to leave out, or to reveal. There is no negation: nothing can undo a `hide`.
     Hide,
     "a pattern as in .gitignore, with no leading `!` and no `..`, or a plain path under `~/`",
     |text: &str| {
@@ -114,6 +114,13 @@ checked_string!(
     Variable,
     "a variable name: letters, digits, `_`, `.` and `-`",
     |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || "_.-".contains(c))
+);
+
+checked_string!(
+    /// Names of branches or tags.
+    Branches,
+    "a branch or tag name without `refs/`, in which `*` stands for anything",
+    |text: &str| !text.starts_with("refs/") && !text.contains(char::is_whitespace)
 );
 
 impl HostPath {

@@ -29,20 +29,25 @@ impl Site {
         if let Some(bytes) = self.project_file()? {
             let config = Config::parse(&bytes, &self.project.root.join(PROJECT_FILE))?;
             match Trust::of(self).covers(&bytes)? {
-                true => policy.add(config),
-                false => untrusted = policy.narrow(config),
+                true => policy.add(PROJECT_FILE, config),
+                false => untrusted = policy.narrow(PROJECT_FILE, config),
             }
         }
-        given.iter().for_each(|layer| policy.add(layer.clone()));
+        given.iter().for_each(|layer| policy.add("command line", layer.clone()));
         Ok(Loaded { policy, untrusted })
     }
 
     pub(crate) fn user_policy(&self) -> Result<Policy> {
         let mut policy = Policy::defaults(machine(&self.places.state)?);
         // A link that leads nowhere is not "no config": its deny rules would be lost.
-        let path = self.places.user_config();
-        if !path.symlink_metadata().is_err_and(|error| error.kind() == io::ErrorKind::NotFound) {
-            policy.add(read_config(&path)?);
+        for (source, path) in [
+            ("user config", self.places.user_config()),
+            ("saved for this project", self.saved_settings()),
+        ] {
+            if !path.symlink_metadata().is_err_and(|error| error.kind() == io::ErrorKind::NotFound)
+            {
+                policy.add(source, read_config(&path)?);
+            }
         }
         Ok(policy)
     }

@@ -21,6 +21,7 @@ pub(crate) fn for_sandbox(
     name: &Name,
     account: &Account,
     of_toolchains: Environment,
+    git_settings: Vec<(String, String)>,
     policy: &Policy,
 ) -> Environment {
     let is_harmless = |key: &OsString| {
@@ -36,12 +37,16 @@ pub(crate) fn for_sandbox(
     set("LOGNAME", account.name.clone().into());
     set("SHELL", account.shell.clone().into());
     set("COFFERDAM", name.to_string().into());
-    set("GIT_CONFIG_COUNT", UserConfig::FORCED.len().to_string().into());
-    for (number, (key, value)) in UserConfig::FORCED.into_iter().enumerate() {
+    set("GIT_CONFIG_COUNT", (UserConfig::FORCED.len() + git_settings.len()).to_string().into());
+    let git_settings = git_settings.iter().map(|(key, value)| (&**key, &**value));
+    for (number, (key, value)) in UserConfig::FORCED.into_iter().chain(git_settings).enumerate() {
         set(&format!("GIT_CONFIG_KEY_{number}"), key.into());
         set(&format!("GIT_CONFIG_VALUE_{number}"), value.into());
     }
-    for (key, value) in &policy.env {
+    // A variable that a credential stands for never goes in with its real value.
+    for (key, value) in
+        policy.env.iter().filter(|(key, _)| !crate::secrets::is_lent(policy, key.as_str()))
+    {
         if let Some(value) =
             value.as_ref().map(OsString::from).or_else(|| env::var_os(key.as_str()))
         {

@@ -12,9 +12,7 @@ const PATIENCE: Duration = Duration::from_secs(60);
 pub(crate) enum Hold {
     Stopped(Claim),
     /// Dropping the connection lets the sandbox go on.
-    Frozen {
-        _connection: Box<Running>,
-    },
+    Frozen(Box<Running>),
 }
 
 impl Hold {
@@ -25,7 +23,7 @@ impl Hold {
             site.state.open(name)?;
             let frozen = || {
                 Running::connect(site, name).and_then(|mut running| {
-                    running.freeze().map(|_| Self::Frozen { _connection: Box::new(running) })
+                    running.freeze().map(|_| Self::Frozen(Box::new(running)))
                 })
             };
             match Claim::try_take(&site.state, name)?.map(Self::Stopped).or_else(frozen) {

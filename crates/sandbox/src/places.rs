@@ -45,6 +45,13 @@ impl Places {
         })
     }
 
+    /// Encrypts the secrets in undo records, so it is not in the state folder.
+    pub(crate) fn key_file(&self) -> PathBuf {
+        absolute_variable("XDG_DATA_HOME")
+            .unwrap_or_else(|| self.home.join(".local/share"))
+            .join("cofferdam/undo-key-1")
+    }
+
     pub fn user_config(&self) -> PathBuf {
         self.config_home.join("cofferdam/config.toml")
     }

@@ -2,7 +2,7 @@
 
 use std::{ffi::OsString, path::PathBuf};
 
-use audit::Tally;
+use audit::{Question, Tally};
 use common::Error;
 use serde::{Deserialize, Serialize};
 use workspace::Progress;
@@ -29,6 +29,13 @@ pub(crate) enum Order {
     /// Until this client leaves or says `Thaw`. Meanwhile no other client is served.
     Freeze,
     Thaw,
+    /// A config layer, in JSON.
+    Allow(String),
+    Questions,
+    Answer {
+        id: String,
+        approved: bool,
+    },
     Stop,
 }
 
@@ -51,6 +58,10 @@ pub(crate) enum News {
     Meanwhile(Box<Tally>),
     /// With the sandbox's root folder.
     Frozen,
+    Published(Vec<(u16, u16)>),
+    Questions(Vec<Question>),
+    /// False if the question had gone.
+    Answered(bool),
     Failed(Error),
     Ended(Box<Summary>),
 }

@@ -11,7 +11,7 @@ use std::{
     path::Path,
 };
 
-use audit::Tally;
+use audit::{Question, Tally};
 use common::{Context, Error, Result};
 use jail::{Channel, Console, Exit, SavedTerminal};
 use policy::{Config, Policy};
@@ -141,6 +141,32 @@ impl Running {
     pub(crate) fn freeze(&mut self) -> Option<OwnedFd> {
         let _ = self.channel.send(&Order::Freeze);
         self.hear().filter(|(news, _)| matches!(news, News::Frozen))?.1.pop()
+    }
+
+    /// Returns the ports that it published.
+    pub(crate) fn allow(&mut self, layer: &Config) -> Result<Vec<(u16, u16)>> {
+        match self.ask(&Order::Allow(serde_json::to_string(layer).cannot("write the settings")?)) {
+            Some(News::Published(ports)) => Ok(ports),
+            Some(News::Failed(error)) => Err(error),
+            _ => Err(Error::new("the sandbox stopped meanwhile").hint("try again")),
+        }
+    }
+
+    pub(crate) fn questions(&mut self) -> Vec<Question> {
+        if let Some(News::Questions(questions)) = self.ask(&Order::Questions) {
+            questions
+        } else {
+            Vec::new()
+        }
+    }
+
+    pub(crate) fn answer(&mut self, id: &str, approved: bool) -> bool {
+        matches!(self.ask(&Order::Answer { id: id.into(), approved }), Some(News::Answered(true)))
+    }
+
+    fn ask(&mut self, order: &Order) -> Option<News> {
+        let _ = self.channel.send(order);
+        Some(self.hear()?.0)
     }
 
     pub(crate) fn thaw(&self) {

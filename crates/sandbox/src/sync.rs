@@ -13,7 +13,7 @@ use common::{
     record::{self, Durability},
 };
 use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
-use workspace::{ChangeSet, Conflict, HostNews, Journal, Merging, Patterns, Plan, remove_tree};
+use workspace::{ChangeSet, Conflict, HostNews, Journal, Merging, Plan, remove_tree};
 
 use crate::{Name, Request, Running, Site, Which};
 
@@ -51,7 +51,8 @@ impl Site {
     fn wake_for_sync(&self, name: &Name) -> Result<Running> {
         let settings = self.state.open(name)?.settings().to_vec();
         let mut policy = self.policy(&settings)?.policy;
-        policy.publish.clear();
+        policy.network.publish.clear();
+        policy.credentials.clear();
         let request = Request {
             which: Which::Existing(name.clone()),
             policy,
@@ -78,7 +79,13 @@ impl Site {
             || self.state.layers_in_use(),
             &mut |_| true,
         )?;
-        let mask = store.mask(&self.project, &snapshot, &Patterns::new(&sandbox.record.hidden))?;
+        let masking = self.masking(
+            &self.policy(sandbox.settings())?.policy,
+            &sandbox.record.hidden,
+            sandbox.record.placeholders,
+        );
+        let mask = store.mask(&self.project, &snapshot, &masking)?;
+        sandbox.record.withheld = snapshot.withheld;
         let newer: Vec<_> = snapshot.layers.into_iter().chain(mask).collect();
         let mut set = ChangeSet::between(
             store.view(&sandbox.record.base)?,
@@ -144,7 +151,8 @@ impl Site {
 }
 
 fn merge_files(set: &ChangeSet, project: &Path, scratch: &Path, markers: bool) -> Result<Synced> {
-    let merging = Merging { labels: ["sandbox", "host"], markers, ignored_yield: true };
+    let merging =
+        Merging { labels: ["sandbox", "host"], markers, ignored_yield: true, secrecy: None };
     let plan = Plan::new(set, &set.choose_all(), project, merging)?;
     if plan.conflicts.is_empty() {
         Journal::carry_out_unrecorded(&plan, scratch)?;

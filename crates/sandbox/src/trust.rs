@@ -52,7 +52,7 @@ impl<'a> Trust<'a> {
         };
         let content = self.site.project_file()?.ok_or_else(missing)?;
         let config = Config::parse(&content, &root.join(PROJECT_FILE))?;
-        if !confirm(&self.site.user_policy()?.narrow(config)) {
+        if !confirm(&self.site.user_policy()?.narrow(PROJECT_FILE, config)) {
             return Ok(false);
         }
         record::private_folder(&self.site.places.state.join("trust"))?;

@@ -15,18 +15,22 @@ mod patch;
 mod project;
 mod remove;
 mod risk;
+mod secrets;
 mod snapshot;
 mod view;
 
-pub use apply::{Conflict, Journal, Merging, Plan};
+pub use apply::{Conflict, Journal, Merging, Plan, Secrecy};
 pub use changes::{Change, ChangeSet, Choice, Chosen, Held, Ignored, Moved, Selection};
 pub use folder::{Entry, Kind};
-pub use git::{Advance, Arrival, Commit, History, HostNews, Location, Tip, UserConfig};
+pub use git::{
+    Advance, Arrival, Commit, History, HostNews, Location, Remote, Tip, Transport, UserConfig,
+};
 pub use layer::{GIT, LayerId, TREE};
-pub use mask::Patterns;
+pub use mask::{Masking, Patterns, Shown};
 pub use patch::{FileDiff, Line};
 pub use project::{Project, normalize, path_outside};
 pub use remove::remove_tree;
 pub use risk::MASS_DELETION;
-pub use snapshot::{LeftOut, Progress, Snapshot, Store};
+pub use secrets::{dotenv_value, secrets_in_variable};
+pub use snapshot::{LeftOut, Progress, ProjectSecret, Snapshot, Store};
 pub use view::View;

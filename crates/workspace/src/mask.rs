@@ -1,4 +1,4 @@
-//! The layer that leaves a sandbox's hidden paths out of the shared snapshot.
+//! One sandbox's layer over the shared snapshot: hidden paths are left out, and secrets are masked.
 
 use std::{
     collections::{BTreeMap, HashSet},
@@ -9,12 +9,15 @@ use std::{
 
 use common::{Context, Error, Result};
 use gix_ignore::glob::{Pattern, pattern::Mode};
+use policy::Placeholders;
 
 use crate::{
     LayerId, Project, Snapshot, Store, TREE, View,
+    content::Content,
     folder::times_of,
     git::{self, Files, Ignores},
     layer,
+    secrets::Holding,
     view::Merged,
 };
 
@@ -42,6 +45,11 @@ impl Patterns {
         self.0.iter().any(|pattern| git::matches(pattern, path, is_folder))
     }
 
+    /// `*.key` or `config` is not meant for git's own files, unless a pattern says so.
+    fn name_git(&self) -> bool {
+        self.0.iter().any(|pattern| pattern.text.windows(5).any(|part| part == b".git/"))
+    }
+
     /// False only if nothing in this folder can match, so that it need not be read.
     fn may_match_within(&self, folder: &Path) -> bool {
         let folder = [folder.as_os_str().as_bytes(), b"/"].concat();
@@ -54,25 +62,90 @@ impl Patterns {
     }
 }
 
+pub struct Masking {
+    pub hide: Patterns,
+    pub reveal: Patterns,
+    pub placeholders: Placeholders,
+}
+
+/// What a sandbox gets of a file that holds secrets.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Shown {
+    Masked,
+    Revealed,
+    Nothing,
+}
+
+impl Masking {
+    /// `path` is one of a snapshot's `withheld`. `None` if it is hidden, or has gone.
+    pub fn shown(&self, project: &Project, path: &Path) -> Option<Shown> {
+        self.copy_of(project, path).map(|(shown, ..)| shown)
+    }
+
+    fn copy_of(
+        &self,
+        project: &Project,
+        path: &Path,
+    ) -> Option<(Shown, Content, rustix::fs::Stat)> {
+        let within =
+            path.strip_prefix(TREE).ok().filter(|path| path.iter().all(|part| part != ".git"));
+        if path.strip_prefix(TREE).is_ok_and(|path| {
+            self.hide.cover(path, false)
+                && (within.is_some()
+                    || self.hide.name_git()
+                    || path.parent().is_some_and(|folder| self.hide.cover(folder, true)))
+        }) {
+            return None;
+        }
+        let file = project.read_withheld(path)?;
+        Some(match file.holding {
+            Some(_) if within.is_some_and(|path| self.reveal.cover(path, false)) => {
+                (Shown::Revealed, file.content, file.stat)
+            }
+            Some(Holding::Mixed(mixed)) => {
+                (Shown::Masked, Content::Bytes(mixed.masked(&self.placeholders, b"")), file.stat)
+            }
+            _ => (Shown::Nothing, file.content, file.stat),
+        })
+    }
+}
+
 impl Store {
-    /// A layer to lay over `snapshot`, or `None` if there is nothing to hide.
+    /// A layer to lay over `snapshot`, or `None` if there is nothing to hide or mask.
     pub fn mask(
         &self,
         project: &Project,
         snapshot: &Snapshot,
-        hide: &Patterns,
+        masking: &Masking,
     ) -> Result<Option<LayerId>> {
-        if hide.0.is_empty() && snapshot.left_out.is_empty() {
+        let hide = &masking.hide;
+        if hide.0.is_empty() && snapshot.left_out.is_empty() && snapshot.withheld.is_empty() {
             return Ok(None);
         }
         let view = self.view(&snapshot.layers)?;
+        let copies: Vec<_> =
+            snapshot.withheld.iter().map(|path| (path, masking.copy_of(project, path))).collect();
+        let altered =
+            copies.iter().filter(|(_, copy)| !matches!(copy, Some((Shown::Revealed, ..))));
+        let altered: Vec<_> = altered
+            .filter_map(|(path, _)| Some(path.strip_prefix(TREE).ok()?.to_owned()))
+            .collect();
+        let copies: Vec<_> = copies
+            .into_iter()
+            .filter_map(|(path, copy)| {
+                Some((path, copy.filter(|(shown, ..)| *shown != Shown::Nothing)?))
+            })
+            .collect();
         let mut hidden = Vec::new();
-        view.folder(TREE.as_ref())
-            .and_then(|tree| find_hidden(&tree, Path::new(""), hide, &mut hidden))
-            .cannot("find the hidden files")?;
-        let absent = hidden.iter().chain(snapshot.left_out.iter().map(|left| &left.path));
+        if !hide.0.is_empty() {
+            view.folder(TREE.as_ref())
+                .and_then(|tree| find_hidden(&tree, Path::new(""), hide, &mut hidden))
+                .cannot("find the hidden files")?;
+        }
+        let absent =
+            hidden.iter().chain(&altered).chain(snapshot.left_out.iter().map(|left| &left.path));
         let indexes = marked_indexes(project, &view, absent)?;
-        if hidden.is_empty() && indexes.is_empty() {
+        if hidden.is_empty() && indexes.is_empty() && copies.is_empty() {
             return Ok(None);
         }
         let write = || {
@@ -93,6 +166,17 @@ impl Store {
                         .map_or(Ok(()), |old| Ok(rustix::fs::futimens(file, &times_of(&old))?))
                 })?;
             }
+            for (path, (_, content, stat)) in &copies {
+                mask.put(path, |folder, name| {
+                    let file = folder.create_file(name)?;
+                    content.copy_to(&file)?;
+                    rustix::fs::fchmod(
+                        &file,
+                        rustix::fs::Mode::from_raw_mode(stat.st_mode & 0o777),
+                    )?;
+                    Ok(rustix::fs::futimens(file, &times_of(stat))?)
+                })?;
+            }
             mask.finish(&view).map(|()| Some(id))
         };
         write().cannot("hide files from the sandbox")
@@ -109,22 +193,17 @@ fn find_hidden(
         let (Some(entry), path) = (folder.entry(&name)?, path.join(&name)) else { continue };
         if hide.name(&path, entry.is_folder()) {
             hidden.push(path);
-        } else if entry.is_folder() && hide.may_match_within(&path) {
-            // `*.key` or `config` is not meant for git's own files, unless it says so.
-            let of_git = name == ".git"
-                && !hide
-                    .0
-                    .iter()
-                    .any(|pattern| pattern.text.windows(5).any(|part| part == b".git/"));
-            if !of_git {
-                find_hidden(&folder.child(&name)?, &path, hide, hidden)?;
-            }
+        } else if entry.is_folder()
+            && hide.may_match_within(&path)
+            && (name != ".git" || hide.name_git())
+        {
+            find_hidden(&folder.child(&name)?, &path, hide, hidden)?;
         }
     }
     Ok(())
 }
 
-/// Without skip-worktree, `git commit -a` would record each absent file as deleted.
+/// Without skip-worktree, `git commit -a` would record an absent file as deleted, and placeholders.
 fn marked_indexes<'a>(
     project: &Project,
     view: &View,

@@ -1,14 +1,19 @@
 //! A file for each command. Each returns the exit status.
 
+mod allow;
 mod apply;
+mod approve;
 mod checkpoint;
+mod deny;
 mod diff;
 mod discard;
 mod exec;
+mod explain;
 mod export;
 mod fork;
 mod gc;
 mod init;
+mod log;
 mod ls;
 mod review;
 mod rewind;
@@ -19,6 +24,7 @@ mod stop;
 mod sync;
 mod trust;
 mod undo;
+mod watch;
 
 use clap::Subcommand;
 use common::Result;
@@ -57,6 +63,18 @@ pub enum Command {
     Rewind(rewind::Arguments),
     /// Make a new sandbox with another's files
     Fork(fork::Arguments),
+    /// Show all that a sandbox did, from its log
+    Log(log::Arguments),
+    /// See every running sandbox live, and answer their requests
+    Watch,
+    /// Let a sandbox reach more, at once
+    Allow(allow::Arguments),
+    /// Let a waiting request through, or list those that wait
+    Approve(approve::Arguments),
+    /// Refuse a waiting request
+    Deny(deny::Arguments),
+    /// Show what a sandbox here could do, or why a URL or path is allowed or refused
+    Explain(explain::Arguments),
     /// Write a cofferdam.toml that suits this project
     Init(init::Arguments),
     /// Let this project's cofferdam.toml, as it is now, widen its sandboxes
@@ -84,6 +102,12 @@ impl Command {
             Self::Checkpoint(arguments) => checkpoint::run(arguments),
             Self::Rewind(arguments) => rewind::run(arguments),
             Self::Fork(arguments) => fork::run(arguments),
+            Self::Log(arguments) => log::run(arguments),
+            Self::Watch => watch::run(),
+            Self::Allow(arguments) => allow::run(arguments),
+            Self::Approve(arguments) => approve::run(arguments),
+            Self::Deny(arguments) => deny::run(arguments),
+            Self::Explain(arguments) => explain::run(arguments),
             Self::Init(arguments) => init::run(arguments),
             Self::Trust(arguments) => trust::run(arguments),
             Self::Gc(arguments) => gc::run(arguments),

@@ -46,8 +46,9 @@ pub fn in_sandbox(Options { apply, mut launch }: Options, command: Vec<OsString>
         launch.sandbox.as_ref().and_then(|name| Some((name, Running::connect(&site, name)?)))
     {
         if apply || launch.rm || !launch.policy.layers(&site)?.is_empty() {
-            return Err(Error::new(format!("{name} is running, so flags cannot change it"))
-                .hint(format!("stop it first with `cofferdam stop -s {name}`")));
+            return Err(Error::new(format!("{name} is running, so flags cannot change it")).hint(
+                format!("use `cofferdam allow`, or stop it first with `cofferdam stop -s {name}`"),
+            ));
         }
         return exec::attend(running, command, quiet);
     }

@@ -1,5 +1,6 @@
 //! A sandbox's work in words: as a patch, a list or JSON, and what became of it.
 
+pub mod event;
 pub mod json;
 pub mod outcome;
 pub mod pager;

@@ -35,6 +35,12 @@ pub fn applied(outcome: &Applied, name: &Name) -> u8 {
     output::note(format!("applied {}; sandbox {name} {fate}", count(outcome.applied, "change")));
     paths("merged with your changes", &outcome.merged);
     paths("has conflict markers", &outcome.marked);
+    for (path, key) in &outcome.lost {
+        output::detail(format!(
+            "the real value of {key} is no longer in {}; `cofferdam undo` brings it back",
+            path.display()
+        ));
+    }
     let place = |worktree: &Path| {
         worktree.file_name().map(|_| format!(" in {}", worktree.display())).unwrap_or_default()
     };

@@ -13,6 +13,7 @@ pub enum Tab {
     Files,
     Commits,
     Network,
+    Credentials,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -50,6 +51,7 @@ pub struct App<'a> {
     pub scroll: usize,
     pub commits: Vec<(String, bool)>,
     pub network: Vec<(String, bool)>,
+    pub credentials: Vec<(String, bool)>,
     pub commit_flags_accepted: bool,
     pub query: String,
     pub prompt: Prompt,
@@ -70,9 +72,13 @@ impl<'a> App<'a> {
         };
         let mut items: Vec<_> = review.set.listed().map(item).collect();
         items.sort_by_key(|item| (!item.flagged, item.decision == Decision::Barred));
-        let network = review.activity().map_or_else(
-            |error| vec![error.cause],
-            |tally| summary::network_lines(&tally, usize::MAX),
+        let (tally, failure) = review
+            .activity()
+            .map_or_else(|error| (Default::default(), Some(error.cause)), |tally| (tally, None));
+        let network = failure.into_iter().chain(summary::network_lines(&tally, usize::MAX));
+        let leaks = summary::leak_lines(&tally, usize::MAX).into_iter().map(|line| (line, true));
+        let credentials = leaks.chain(
+            summary::credential_lines(&tally, usize::MAX).into_iter().map(|line| (line, false)),
         );
         let mut app = Self {
             review,
@@ -83,8 +89,10 @@ impl<'a> App<'a> {
             in_diff: false,
             scroll: 0,
             commits: report::history_lines(review),
+            credentials: credentials
+                .map(|(line, warns)| (common::text::escape(line), warns))
+                .collect(),
             network: network
-                .into_iter()
                 .map(|line| (common::text::escape(&line), !line.starts_with("reached")))
                 .collect(),
             commit_flags_accepted: false,

@@ -46,6 +46,9 @@ pub fn screen(frame: &mut Frame<'_>, app: &mut App<'_>) {
         Tab::Network => {
             notes(frame, body, &app.network, app.scroll, "Nothing was reached or refused.")
         }
+        Tab::Credentials => {
+            notes(frame, body, &app.credentials, app.scroll, "No credential was used.")
+        }
     }
     if !output::wants_colour(&std::io::stdout()) {
         frame.buffer_mut().content.iter_mut().for_each(|cell| cell.fg = Color::Reset);
@@ -59,6 +62,7 @@ fn tabs<'a>(app: &App<'_>) -> Line<'a> {
         (Tab::Files, "Files", app.items.len(), app.items.iter().any(|item| item.flagged)),
         (Tab::Commits, "Commits", commits, warns(&app.commits)),
         (Tab::Network, "Network", app.network.len(), warns(&app.network)),
+        (Tab::Credentials, "Keys", app.credentials.len(), warns(&app.credentials)),
     ];
     let title = |(tab, name, number, warns): (Tab, &str, usize, bool)| {
         let title = Span::from(format!(" {name} {number}{} ", if warns { "!" } else { "" }));

@@ -5,7 +5,7 @@ use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use super::app::{App, Prompt, Tab};
 
 const PAGE_LINES: isize = 10;
-const TABS: [Tab; 3] = [Tab::Files, Tab::Commits, Tab::Network];
+const TABS: [Tab; 4] = [Tab::Files, Tab::Commits, Tab::Network, Tab::Credentials];
 
 pub enum Verdict {
     Apply,
@@ -24,7 +24,7 @@ impl App<'_> {
             (Tab::Commits, _) => {
                 "↑↓ scroll  space accept/reject the flags in commits  tab  A apply  q quit"
             }
-            (Tab::Network, _) => "↑↓ scroll  tab  A apply  q quit",
+            (Tab::Network | Tab::Credentials, _) => "↑↓ scroll  tab  A apply  q quit",
         }
     }
 
@@ -92,6 +92,7 @@ impl App<'_> {
             Tab::Files => self.open(self.current.saturating_add_signed(by)),
             Tab::Commits => self.scroll = within(self.scroll, self.commits.len()),
             Tab::Network => self.scroll = within(self.scroll, self.network.len()),
+            Tab::Credentials => self.scroll = within(self.scroll, self.credentials.len()),
         }
     }
 }

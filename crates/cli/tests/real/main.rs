@@ -1,19 +1,28 @@
 //! The real binary on the real kernel, as root and as an ordinary user, in the test world.
 
 mod apply;
+mod approvals;
+mod audit;
 mod bad_input;
 mod branching;
 mod commits;
+mod credentials;
 mod diff;
+mod explain;
 mod files;
+mod gateway_load;
 mod git;
 mod hosts;
 mod journal;
+mod leak_guard;
 mod life_cycle;
 mod limits;
 mod network;
+mod opened_tls;
 mod policy;
 mod process;
+mod project_secrets;
+mod remotes;
 mod review_screen;
 mod side_by_side;
 mod snapshot;

@@ -90,26 +90,17 @@ fn chromium_renders_a_page_served_inside() {
 #[test]
 fn cofferdam_builds_and_tests_itself_inside() {
     let w = World::ordinary();
-    let host = |script: &str| {
-        String::from_utf8(
-            std::process::Command::new("sh").args(["-c", script]).output().unwrap().stdout,
-        )
-        .unwrap()
-    };
-    let (sysroot, cargo_home) =
-        (host("rustc --print sysroot"), host("echo ${CARGO_HOME:-~/.cargo}"));
     w.administer(&format!(
-        "tar -C {REPOSITORY} -c Cargo.toml Cargo.lock crates | tar -x; mkdir -p ~/.cargo/registry ~/.rustup/toolchains/stable
-        cp -r {}/registry/{{index,cache}} ~/.cargo/registry; chown -R {uid}:{uid} ~; mount --bind -o ro {} ~/.rustup/toolchains/stable",
-        cargo_home.trim(),
-        sysroot.trim(),
+        "tar -C {REPOSITORY} -c .cargo Cargo.toml Cargo.lock crates | tar -x; mkdir -p ~/.cargo/registry
+        cp -r {}/registry/{{index,cache}} ~/.cargo/registry; chown -R {uid}:{uid} ~",
+        env!("CARGO_HOME"),
         uid = w.uid,
     ));
+    let rust = w.lend_rust();
     w.sh("echo /target >.gitignore; git init -q; git add -A; git commit -qm import").ok();
     let before = w.fingerprint("~/.cargo ~/project");
     let build = "cofferdam run -- sh -ec 'cargo test --offline --workspace --lib; cargo run --offline -- --version'";
-    let ran =
-        w.spawn(&format!("PATH=~/.rustup/toolchains/stable/bin:$PATH {build}")).finish_within(SLOW);
+    let ran = w.spawn(&format!("{rust} {build}")).finish_within(SLOW);
     ran.prints("test result: ok").prints("cofferdam 0.").says("no files changed").ok();
     assert!(w.fingerprint("~/.cargo ~/project") == before, "the host changed");
 }

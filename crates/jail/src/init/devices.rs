@@ -25,7 +25,7 @@ pub(super) fn mount(root: &mut Root, memory: u64) -> Result<()> {
     })?;
     root.place(proc, "/proc".as_ref(), Access::Write).cannot("mount /proc in the sandbox")?;
     // Keys are not namespaced: this lists the user's own.
-    root.replace("/proc/keys".as_ref(), b"").cannot("cover /proc/keys")?;
+    root.replace("/proc/keys".as_ref(), None).cannot("cover /proc/keys")?;
     devices(root).cannot("set up /dev in the sandbox")?;
     memory_folders(root, memory).cannot("set up /dev/shm in the sandbox")
 }

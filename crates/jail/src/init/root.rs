@@ -30,11 +30,11 @@ use crate::{
 const FOLDER: Mode = Mode::from_raw_mode(0o755);
 const HANDLE: OFlags = OFlags::PATH.union(OFlags::CLOEXEC);
 const EMPTY_FOLDER: &str = "empty";
+const EMPTY_FILE: &str = "nothing";
 
 pub(super) struct Root {
     root: OwnedFd,
     writable: Vec<OwnedFd>,
-    files: usize,
 }
 
 impl Root {
@@ -52,11 +52,7 @@ impl Root {
             mount::mount_bind("root", "root")?;
             Ok(fs::open("root", HANDLE, Mode::empty())?)
         };
-        Ok(Self {
-            root: stage().cannot("create the sandbox's root")?,
-            writable: Vec::new(),
-            files: 0,
-        })
+        Ok(Self { root: stage().cannot("create the sandbox's root")?, writable: Vec::new() })
     }
 
     pub(super) fn build(&mut self, steps: Vec<Step>, mapped_mounts: Vec<OwnedFd>) -> Result<()> {
@@ -78,9 +74,16 @@ impl Root {
                 Action::Attach { place, access } => {
                     open_place(&place).and_then(|source| self.attach(source.as_fd(), &path, access))
                 }
-                Action::File { content } => self.replace(&path, &content),
+                Action::Files { volume, files } => {
+                    files.into_iter().try_for_each(|(name, content)| {
+                        let path = Path::new(&volume.to_string()).join(name);
+                        std::fs::create_dir_all(path.parent().unwrap_or(&path))
+                            .and_then(|()| std::fs::write(path, content))
+                    })
+                }
+                Action::Replace(place) => self.replace(&path, Some(&place)),
                 Action::Link(to) => self.link(&path, &to),
-                Action::Cover => self.replace(&path, b""),
+                Action::Cover => self.replace(&path, None),
             }
             .cannot_with(|| format!("set up {} in the sandbox", path.display()))?;
         }
@@ -122,8 +125,8 @@ impl Root {
         }
     }
 
-    /// Mounts `content` over a file or link, or nothing over a folder.
-    pub(super) fn replace(&mut self, target: &Path, content: &[u8]) -> io::Result<()> {
+    /// Mounts `place`, or else something empty, over a file, link or folder.
+    pub(super) fn replace(&mut self, target: &Path, place: Option<&Place>) -> io::Result<()> {
         let resolve = ResolveFlags::IN_ROOT | ResolveFlags::NO_MAGICLINKS;
         let covered = match fs::openat2(
             &self.root,
@@ -133,16 +136,16 @@ impl Root {
             resolve,
         ) {
             Err(Errno::NOENT | Errno::NOTDIR) => return Ok(()),
+            Err(Errno::ACCESS) if place.is_some() => return Ok(()),
             covered => covered?,
         };
-        let mut source = EMPTY_FOLDER.to_owned();
-        if !is_folder(covered.as_fd())? {
-            self.files += 1;
-            source = format!("file{}", self.files);
-            std::fs::write(&source, content)?;
-        }
-        let mount =
-            clone_mount(fs::open(source, HANDLE, Mode::empty())?.as_fd(), MOUNT_ATTR_RDONLY)?;
+        let source = match place {
+            Some(place) => open_place(place)?,
+            None if is_folder(covered.as_fd())? => fs::open(EMPTY_FOLDER, HANDLE, Mode::empty())?,
+            None => std::fs::write(EMPTY_FILE, "")
+                .and_then(|()| Ok(fs::open(EMPTY_FILE, HANDLE, Mode::empty())?))?,
+        };
+        let mount = clone_mount(source.as_fd(), MOUNT_ATTR_RDONLY)?;
         let both_empty =
             MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH | MoveMountFlags::MOVE_MOUNT_T_EMPTY_PATH;
         Ok(mount::move_mount(mount, "", covered, "", both_empty)?)

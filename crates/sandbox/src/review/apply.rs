@@ -10,7 +10,9 @@ use common::{
     Error, Result,
     record::{self, Durability},
 };
-use workspace::{Arrival, Chosen, Conflict, Held, History, Ignored, Journal, Merging, Plan, Store};
+use workspace::{
+    Arrival, Chosen, Conflict, Held, History, Ignored, Journal, Merging, Plan, Secrecy, Store,
+};
 
 use super::{Review, Seen};
 use crate::{hold::Hold, store::Note};
@@ -31,6 +33,8 @@ pub struct Applied {
     pub merged: Vec<PathBuf>,
     /// Written with conflict markers.
     pub marked: Vec<PathBuf>,
+    /// The keys in each file whose real value was replaced or removed.
+    pub lost: Vec<(PathBuf, String)>,
     pub held: Vec<(PathBuf, Held, Vec<String>)>,
     /// Left behind because git ignores them: counted, and listed if only the sandbox's rules do.
     pub ignored: usize,
@@ -96,8 +100,15 @@ impl Review {
         is_stopped: bool,
     ) -> Result<Applied> {
         let (chosen, mut outcome) = self.choose()?;
-        let merging =
-            Merging { labels: ["host", "sandbox"], markers: options.markers, ignored_yield: false };
+        let merging = Merging {
+            labels: ["host", "sandbox"],
+            markers: options.markers,
+            ignored_yield: false,
+            secrecy: Some(Secrecy {
+                placeholders: self.sandbox.record.placeholders,
+                key_file: self.site.places.key_file(),
+            }),
+        };
         let plan = Plan::new(&self.set, &chosen.choices, &self.site.project.root, merging)?;
         if !plan.conflicts.is_empty() {
             return Ok(Applied { conflicts: plan.conflicts, ..Applied::default() });
@@ -154,7 +165,7 @@ impl Review {
             sandbox.save(Durability::Synced)?;
             self.carry_review_over(&chosen, &settled)?;
         }
-        Ok(Applied { merged: plan.merged, marked: plan.marked, ..outcome })
+        Ok(Applied { merged: plan.merged, marked: plan.marked, lost: plan.lost, ..outcome })
     }
 
     /// What is left was reviewed too, so a later `apply` may take it, as long as it stays as it is.

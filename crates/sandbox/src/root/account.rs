@@ -49,8 +49,14 @@ impl Account {
             ("/etc/resolv.conf", format!("nameserver {DNS_ADDRESS}\n")),
             ("/etc/nsswitch.conf", "passwd: files\ngroup: files\nhosts: files dns\n".to_owned()),
         ];
-        for (path, content) in files {
-            layout.replace_file(path.as_ref(), content);
+        let own = layout.files(
+            files
+                .iter()
+                .map(|(path, content)| (path["/etc/".len()..].to_owned(), content.clone().into()))
+                .collect(),
+        );
+        for (path, _) in files {
+            layout.replace(path.as_ref(), own.join(&path["/etc/".len()..]));
         }
     }
 }

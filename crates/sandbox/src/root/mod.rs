@@ -1,6 +1,7 @@
 //! Describes a sandbox's root to the jail: the system, a home, toolchains, then the project.
 
 mod account;
+mod certificates;
 mod shares;
 mod toolchains;
 
@@ -11,6 +12,7 @@ use std::{
 };
 
 pub(crate) use account::Account;
+pub(crate) use certificates::trusted_by_host;
 use common::{Context, Result, record};
 use jail::{Access, Layout, MountTable, Owner, Place, Upper};
 use policy::Policy;
@@ -18,7 +20,7 @@ use workspace::{GIT, LayerId, Store, TREE, UserConfig};
 
 use self::{
     shares::{Scratch, Shares},
-    toolchains::Table,
+    toolchains::{Needs, Table},
 };
 use crate::{Site, environment::Environment};
 
@@ -60,17 +62,57 @@ impl<'a> Root<'a> {
         policy: &Policy,
         account: &Account,
         git: &UserConfig,
-        mounts: &MountTable,
+        authority: &[u8],
+        mounts: &'a MountTable,
     ) -> Result<Surroundings> {
+        let places = &self.site.places;
+        let (shares, mut needs, notices) = self.choose_shares(policy, mounts)?;
+        needs.files.push((".gitconfig".into(), git.carried.clone()));
+        needs.files.push((".config/git/ignore".into(), git.excludes.clone()));
+        if account.shell.ends_with("zsh") {
+            needs.files.push((".zshrc".into(), b"# Keeps the new-user wizard away.\n".to_vec()));
+        }
+        self.make_folders(&needs.files)?;
+        shares.lay_out(
+            &mut self.layout,
+            Scratch { place: &self.own, folder: self.folder, written: &mut self.written },
+        )?;
+        needs.variables.extend(certificates::lay_out(
+            authority,
+            &places.home,
+            &shares,
+            &mut self.layout,
+        ));
+        account.describe(&places.stated_home, &mut self.layout);
+        Ok(Surroundings { variables: needs.variables, notices })
+    }
+
+    /// The host paths that would be visible, and whether each is under a writable layer.
+    pub(crate) fn visible_paths(
+        &mut self,
+        policy: &Policy,
+        mounts: &'a MountTable,
+    ) -> Result<Vec<(PathBuf, Access)>> {
+        Ok(self.choose_shares(policy, mounts)?.0.of_host().collect())
+    }
+
+    fn choose_shares(
+        &mut self,
+        policy: &Policy,
+        mounts: &'a MountTable,
+    ) -> Result<(Shares<'a>, Needs, Vec<String>)> {
         let (places, table) = (&self.site.places, Table::built_in());
         // Other sandboxes' work is in the state folder.
-        let hidden = policy
-            .hide
-            .iter()
-            .filter_map(|hide| hide.host_path(&places.home))
-            .filter_map(|path| path.canonicalize().ok());
-        let mut shares =
-            Shares::new(self.site, mounts, hidden.chain([places.state.clone()]).collect());
+        let hidden = self
+            .site
+            .hidden(policy)
+            .into_iter()
+            .filter_map(|hide| hide.host_path(&places.home)?.canonicalize().ok());
+        let mut shares = Shares::new(
+            self.site,
+            mounts,
+            hidden.chain([places.state.clone(), places.key_file()]).collect(),
+        );
 
         table.system.iter().for_each(|path| shares.add_system(path, &mut self.layout));
         shares.add_writable(&places.home, self.own.join("home"));
@@ -83,7 +125,7 @@ impl<'a> Root<'a> {
                 shares.add(path, real, Access::Read, Owner::System);
             }
         }
-        let mut needs = table.share_toolchains(places, &mut shares);
+        let needs = table.share_toolchains(places, &mut shares);
         let mut notices = Vec::new();
         for path in
             policy.read.iter().map(|path| path.resolve(&places.home, &self.site.project.root))
@@ -93,18 +135,7 @@ impl<'a> Root<'a> {
             }
         }
 
-        needs.files.push((".gitconfig".into(), git.carried.clone()));
-        needs.files.push((".config/git/ignore".into(), git.excludes.clone()));
-        if account.shell.ends_with("zsh") {
-            needs.files.push((".zshrc".into(), b"# Keeps the new-user wizard away.\n".to_vec()));
-        }
-        self.make_folders(&needs.files)?;
-        shares.lay_out(
-            &mut self.layout,
-            Scratch { place: &self.own, folder: self.folder, written: &mut self.written },
-        )?;
-        account.describe(&places.stated_home, &mut self.layout);
-        Ok(Surroundings { variables: needs.variables, notices })
+        Ok((shares, needs, notices))
     }
 
     fn make_folders(&self, home_files: &[(PathBuf, Vec<u8>)]) -> Result<()> {

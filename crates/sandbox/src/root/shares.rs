@@ -140,6 +140,11 @@ impl<'a> Shares<'a> {
         }
     }
 
+    pub(super) fn of_host(&self) -> impl Iterator<Item = (PathBuf, Access)> {
+        let shown = self.shares.iter().filter(|(_, share)| !matches!(share, Share::Link(_)));
+        shown.filter_map(|(path, _)| Some((path.clone(), self.access_to(path)?)))
+    }
+
     pub(super) fn shows(&self, path: &Path) -> bool {
         self.access_to(path).is_some()
     }

@@ -20,7 +20,7 @@ pub(super) struct Table {
     beside_bin: Vec<String>,
     private: Vec<String>,
     private_names: Vec<String>,
-    certificate_variables: Vec<String>,
+    folder_variables: Vec<String>,
     version_variables: Vec<String>,
     tools: Vec<Tool>,
 }
@@ -91,7 +91,7 @@ impl Table {
                 needs.add(tool, &folder, moved);
             }
         }
-        for variable in &self.certificate_variables {
+        for variable in &self.folder_variables {
             if let Some(path) =
                 absolute_variable(variable).filter(|path| offer(path, Access::Read, true))
             {

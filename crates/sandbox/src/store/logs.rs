@@ -3,9 +3,9 @@
 use std::{fs, path::PathBuf};
 
 use audit::Log;
-use common::Result;
+use common::{Error, Result};
 
-use super::{ProjectState, Sandbox};
+use super::{Name, ProjectState, Sandbox};
 
 /// Of sandboxes that have gone, for each project.
 const KEPT_LOGS: usize = 100;
@@ -14,7 +14,7 @@ const SLACK: usize = 20;
 
 impl Sandbox {
     /// Names sort by age.
-    pub(crate) fn log_path(&self) -> PathBuf {
+    pub fn log_path(&self) -> PathBuf {
         self.project.folder().join(format!("logs/{:013}-{}.jsonl", self.record.created, self.name))
     }
 
@@ -25,8 +25,7 @@ impl Sandbox {
 
 impl ProjectState {
     pub(crate) fn prune_logs(&self) {
-        let entries = fs::read_dir(self.folder().join("logs")).into_iter().flatten().flatten();
-        let mut logs: Vec<_> = entries.map(|entry| entry.path()).collect();
+        let mut logs = self.logs();
         if logs.len() <= KEPT_LOGS + SLACK {
             return;
         }
@@ -36,7 +35,37 @@ impl ProjectState {
             .filter_map(|(_, sandbox)| Some(sandbox.ok()?.log_path()))
             .collect();
         logs.retain(|log| !living.contains(log));
+        let old = logs.into_iter().rev().skip(KEPT_LOGS);
+        old.flat_map(|log| [Log::head_of(&log), log]).for_each(|file| drop(fs::remove_file(file)));
+    }
+
+    /// Oldest first.
+    fn logs(&self) -> Vec<PathBuf> {
+        let entries = fs::read_dir(self.folder().join("logs")).into_iter().flatten().flatten();
+        let mut logs: Vec<_> = entries
+            .map(|entry| entry.path())
+            .filter(|path| path.extension().is_some_and(|end| end == "jsonl"))
+            .collect();
         logs.sort();
-        logs.iter().rev().skip(KEPT_LOGS).for_each(|log| drop(fs::remove_file(log)));
+        logs
+    }
+
+    /// Of the named sandbox, or else the one that was last used, whether or not it has gone.
+    pub fn find_log(&self, name: Option<&Name>) -> Result<(Name, PathBuf)> {
+        let named =
+            |log: PathBuf| Some((log.file_stem()?.to_str()?.split_once('-')?.1.parse().ok()?, log));
+        let logs = self
+            .logs()
+            .into_iter()
+            .filter_map(named)
+            .filter(|(own, _)| name.is_none_or(|name| name == own));
+        logs.max_by_key(|(_, log)| {
+            log.metadata().and_then(|found| found.modified()).ok().filter(|_| name.is_none())
+        })
+        .ok_or_else(|| {
+            let which = name.map(|name| format!(" named {name}")).unwrap_or_default();
+            Error::new(format!("{} has no log of a sandbox{which}", self.root.display()))
+                .hint("start one with `cofferdam run -- COMMAND`")
+        })
     }
 }

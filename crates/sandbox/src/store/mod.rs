@@ -12,4 +12,4 @@ pub use name::Name;
 pub(crate) use note::Note;
 pub use project::{Listed, ProjectState};
 pub use sandbox::Sandbox;
-pub(crate) use sandbox::{Checkpoint, Record, now};
+pub(crate) use sandbox::{Checkpoint, Masked, Record, now};

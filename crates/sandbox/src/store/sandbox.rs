@@ -11,7 +11,7 @@ use common::{
     Result,
     record::{self, Durability},
 };
-use policy::Config;
+use policy::{Config, Placeholders};
 use serde::{Deserialize, Serialize};
 use workspace::{LayerId, Store};
 
@@ -38,12 +38,25 @@ pub(crate) struct Record {
     pub settings: Vec<Config>,
     /// The patterns that its layers leave out.
     pub hidden: Vec<String>,
+    pub placeholders: Placeholders,
+    /// The host's files that hold secrets, as paths in a layer.
+    #[serde(with = "common::raw_path::list")]
+    pub withheld: Vec<PathBuf>,
+    pub masked: Vec<Masked>,
     /// What its changes are measured against. In both lists the bottom layer comes first.
     pub base: Vec<LayerId>,
     /// What is mounted beneath `upper`.
     pub lower: Vec<LayerId>,
     pub upper: LayerId,
     pub checkpoints: Vec<Checkpoint>,
+}
+
+/// A placeholder that one of its files was given.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Masked {
+    pub file: String,
+    pub key: String,
+    pub placeholder: String,
 }
 
 /// The fields of a [`Record`] that a rewind puts back.

@@ -1,9 +1,10 @@
 //! Brings a sandbox up, new or kept, by the same steps. Init builds the jail while the project is scanned.
 
 use std::{
+    cell::RefCell,
     collections::BTreeMap,
     os::unix::net::UnixListener,
-    sync::Arc,
+    sync::{Arc, Mutex},
     time::{Duration, Instant},
 };
 
@@ -13,16 +14,27 @@ use common::{
     record::{self, Durability},
     text::count,
 };
-use gateway::{Entrances, Gateway};
+use gateway::{Authority, Entrance, Gateway, Setup, Vault};
 use jail::{Breach, Enforcement, Jail, MountTable};
-use policy::Policy;
-use workspace::{Patterns, Progress, Snapshot, Store, UserConfig};
+use policy::{Placeholders, Policy, Verdict};
+use rustix::rand::{GetRandomFlags, getrandom};
+use workspace::{Progress, Shown, Snapshot, Store, UserConfig};
 
-use super::{Client, ports, recorder::Recorder, serve::Up, settle};
+use super::{
+    Client,
+    network::{Network, settings_of},
+    outside::Outside,
+    recorder::Recorder,
+    serve::Up,
+    settle,
+};
 use crate::{
-    Request, Sandbox, Site, Started, Update, Which, environment,
+    Request, Sandbox, Site, Started, Update, Which,
+    environment::{self, Environment},
     protocol::{News, socket_in},
-    root::{Account, Root},
+    remotes::Remotes,
+    root::{Account, Root, trusted_by_host},
+    secrets::{Fetched, without_secrets},
     store::{Claim, Record, now},
 };
 
@@ -32,15 +44,11 @@ const PROGRESS_EVERY: Duration = Duration::from_millis(80);
 
 pub(super) fn boot(site: &Site, request: Request, client: &Client) -> Result<Up> {
     let mounts = MountTable::read()?;
-    let limits = request.policy.limits;
-    let of_jail = jail::Limits {
-        memory: limits.memory.0,
-        cpus: limits.cpus.0,
-        processes: limits.processes.0,
-        disk: limits.disk.0,
-    };
-    let jail = Jail::begin(of_jail, &mounts)?;
+    let jail = Jail::begin(crate::survey::jail_limits(&request.policy), &mounts)?;
     check_strict(&request.policy, jail.enforcement())?;
+
+    // Before any lock is taken: a command may wait for the user.
+    let fetched = site.fetch_credentials(&request.policy);
 
     // Everyone takes a sandbox before the project's lock, so that nobody waits in a circle.
     let (claim, store) = match &request.which {
@@ -51,7 +59,7 @@ pub(super) fn boot(site: &Site, request: Request, client: &Client) -> Result<Up>
             .and_then(|store| Ok((Claim::create(&site.state, name.as_ref(), &store)?, store)))?,
     };
     let boot = Boot { site, request: &request, client, git: site.git_config() };
-    match boot.assemble(jail, &claim, store, &mounts) {
+    match boot.assemble(jail, &claim, store, fetched, &mounts) {
         Ok(parts) => Ok(parts(claim)),
         Err(error) => {
             let _ = match request.which {
@@ -76,54 +84,78 @@ impl Boot<'_> {
         mut jail: Jail,
         claim: &Claim,
         store: Store,
+        fetched: Fetched,
         mounts: &MountTable,
     ) -> Result<impl FnOnce(Claim) -> Up + use<>> {
         let (site, policy) = (self.site, &self.request.policy);
-        let publish = ports::publish(policy)?;
-        let account = Account::current();
+        let (account, authority) = (Account::current(), Authority::new()?);
         let mut root = Root::new(site, &claim.folder);
         if matches!(self.request.which, Which::Existing(_)) {
             claim.clear_scratch()?;
         }
-        let surroundings = root.add_surroundings(policy, &account, &self.git, mounts)?;
+        let surroundings =
+            root.add_surroundings(policy, &account, &self.git, authority.certificate(), mounts)?;
         jail.mount(&mut root.layout)?;
         surroundings
             .notices
             .into_iter()
             .chain(site.project.notice.clone())
+            .chain(fetched.notices())
             .for_each(|notice| self.notify(notice));
 
-        let sandbox = self.prepare_layers(claim, &store)?;
+        let mut sandbox = self.prepare_layers(claim, &store)?;
+        let (vault, placeholders) = fetched.into_vault(site, policy, &mut sandbox.record);
+        self.save(&mut sandbox, &vault)?;
         drop(store);
         root.add_project(&sandbox.record.lower, sandbox.record.upper);
         jail.mount(&mut root.layout)?;
 
-        let recorder = Recorder::new(sandbox.log()?);
+        let vault = Arc::new(vault);
+        let recorder = Recorder::new(sandbox.log()?, vault.clone());
         recorder.record(started_event(&sandbox, policy, jail.enforcement()))?;
-        let environment =
-            environment::for_sandbox(site, &sandbox.name, &account, surroundings.variables, policy);
+        let (remotes, rules) = (Remotes::new(site.project.remotes(&self.git)), policy.rules());
+        let rewrites = remotes.rewrites(|host, port| {
+            matches!(rules.check_bytes(host, port, false), Verdict::Allow(..))
+                && !policy.git.fetches()
+                && !policy.git.pushes()
+        });
+        let mut environment: Environment = environment::for_sandbox(
+            site,
+            &sandbox.name,
+            &account,
+            surroundings.variables,
+            rewrites,
+            policy,
+        );
+        environment.extend(placeholders);
         let (limits, of_watchdog) = (policy.limits, recorder.clone());
         let (listeners, watchdog) = jail
             .seal(root.written, move |breach| of_watchdog.limit_hit(limit_of(breach), &limits))?;
 
-        let published = publish
-            .iter()
-            .filter_map(|(listener, inside)| Some((listener.local_addr().ok()?.port(), *inside)))
-            .collect();
         let jail = Arc::new(jail);
-        let (of_gateway, inside) = (recorder.clone(), Arc::downgrade(&jail));
-        let entrances = Entrances {
-            dns: listeners.dns,
-            redirected: listeners.redirected,
-            reach: ports::reach(policy, &jail)?,
-            publish,
-            inside_socket: Arc::new(move |ipv6| {
-                inside.upgrade().ok_or_else(|| Error::new("the sandbox has stopped"))?.socket(ipv6)
+        let gateway = Gateway::start(Setup {
+            sandbox: sandbox.name.to_string(),
+            settings: settings_of(policy),
+            authority,
+            trusted: Box::new(trusted_by_host),
+            vault,
+            remotes: remotes.addressed(),
+            outside: Arc::new(Outside {
+                recorder: recorder.clone(),
+                jail: Arc::downgrade(&jail),
+                project: site.project.clone(),
+                git: self.git.clone(),
+                remotes,
+                placeholders: sandbox.record.placeholders,
+                work: claim.folder.join("work"),
+                searched_until: Mutex::new(Instant::now()),
             }),
-        };
-        let gateway = Gateway::start(entrances, policy.network.clone(), move |event| {
-            of_gateway.record(event)
         })?;
+        let redirected = listeners.redirected.into_iter().map(Entrance::Redirected);
+        redirected
+            .chain([Entrance::Dns(listeners.dns)])
+            .try_for_each(|entrance| gateway.serve(entrance))?;
+        let (network, published) = Network::open(gateway, policy.clone(), &jail)?;
         let started = Started { name: sandbox.name.clone(), published };
         let (user_ignores, listener) =
             (self.git.excludes.clone(), listen(claim).cannot_at("listen in", &claim.folder)?);
@@ -132,7 +164,7 @@ impl Boot<'_> {
             claim,
             listener,
             jail,
-            gateway,
+            network: RefCell::new(network),
             watchdog,
             recorder,
             environment,
@@ -141,13 +173,14 @@ impl Boot<'_> {
         })
     }
 
-    /// The record is saved under the project's lock, which is what keeps its layers from being folded.
     fn prepare_layers(&self, claim: &Claim, store: &Store) -> Result<Sandbox> {
         let (site, request) = (self.site, self.request);
-        let (mut sandbox, left_out) = match request.which {
-            Which::Existing(_) => (site.state.open(&claim.name)?, Vec::new()),
+        let (mut sandbox, left_out, withheld) = match request.which {
+            Which::Existing(_) => (site.state.open(&claim.name)?, Vec::new(), Vec::new()),
             Which::New(ref name) => {
-                let Snapshot { layers, left_out } = self.snapshot(store)?;
+                let Snapshot { layers, left_out, withheld } = self.snapshot(store)?;
+                let mut seed = [0; 32];
+                getrandom(&mut seed, GetRandomFlags::empty()).cannot("make placeholders")?;
                 let record = Record {
                     created: now(),
                     last_used: 0,
@@ -158,6 +191,9 @@ impl Boot<'_> {
                     interrupted: false,
                     settings: Vec::new(),
                     hidden: Vec::new(),
+                    placeholders: Placeholders(seed),
+                    withheld: withheld.clone(),
+                    masked: Vec::new(),
                     checkpoints: Vec::new(),
                     base: layers.clone(),
                     lower: layers,
@@ -166,24 +202,35 @@ impl Boot<'_> {
                 (
                     Sandbox { name: claim.name.clone(), project: site.state.clone(), record },
                     left_out,
+                    withheld,
                 )
             }
         };
         let record = &mut sandbox.record;
-        let patterns = request
-            .policy
-            .hide
-            .iter()
-            .filter_map(|hide| hide.pattern(&site.places.home, &site.project.root));
-        let newly_hidden: Vec<_> =
-            patterns.filter(|pattern| !record.hidden.contains(pattern)).collect();
-        let snapshot = Snapshot { layers: record.lower.clone(), left_out };
-        if let Some(mask) = store.mask(&site.project, &snapshot, &Patterns::new(&newly_hidden))? {
+        let mut newly_hidden = site.patterns(&site.hidden(&request.policy));
+        newly_hidden.retain(|pattern| !record.hidden.contains(pattern));
+        let masking = site.masking(&request.policy, &newly_hidden, record.placeholders);
+        let snapshot = Snapshot { layers: record.lower.clone(), left_out, withheld };
+        if let Some(mask) = store.mask(&site.project, &snapshot, &masking)? {
             record.lower.push(mask);
             record.base.push(mask);
         }
+        let absent = snapshot
+            .withheld
+            .iter()
+            .filter(|path| masking.shown(&site.project, path) == Some(Shown::Nothing));
+        let absent: Vec<_> =
+            absent.map(|path| path.strip_prefix(workspace::TREE).unwrap_or(path)).collect();
+        self.notify_left_out(&absent, "it holds a secret; `files.reveal` lets it in");
         record.hidden.extend(newly_hidden);
-        record.settings = request.settings.clone();
+        Ok(sandbox)
+    }
+
+    /// Under the project's lock, which is what keeps the record's layers from being folded.
+    fn save(&self, sandbox: &mut Sandbox, vault: &Vault) -> Result<()> {
+        let (record, request) = (&mut sandbox.record, self.request);
+        record.purpose = vault.redact(&record.purpose).chars().take(200).collect();
+        record.settings = request.settings.iter().cloned().map(without_secrets).collect();
         record.disposable = request.disposable;
         record.last_used = now();
         record.started_in_boot = Some(record::boot_id());
@@ -192,8 +239,7 @@ impl Boot<'_> {
             Durability::Cached
         } else {
             Durability::Synced
-        })?;
-        Ok(sandbox)
+        })
     }
 
     fn snapshot(&self, store: &Store) -> Result<Snapshot> {
@@ -210,22 +256,25 @@ impl Boot<'_> {
             || self.site.state.layers_in_use(),
             &mut report,
         )?;
-        let mut by_reason = BTreeMap::new();
-        for left in &snapshot.left_out {
-            by_reason.entry(left.reason).or_insert((&left.path, 0)).1 += 1;
-        }
-        for (reason, (first, number)) in by_reason {
-            let others = if number > 1 {
-                format!(" (and {})", count(number - 1, "other"))
-            } else {
-                String::new()
-            };
+        let mut by_reason = BTreeMap::<_, Vec<_>>::new();
+        snapshot
+            .left_out
+            .iter()
+            .for_each(|left| by_reason.entry(left.reason).or_default().push(&*left.path));
+        by_reason.iter().for_each(|(reason, paths)| self.notify_left_out(paths, reason));
+        Ok(snapshot)
+    }
+
+    fn notify_left_out(&self, paths: &[&std::path::Path], reason: &str) {
+        if let [first, others @ ..] = paths {
+            let others =
+                (!others.is_empty()).then(|| format!(" (and {})", count(others.len(), "other")));
             self.notify(format!(
-                "{}{others} is left out of the sandbox: {reason}",
-                first.display()
+                "{}{} is left out of the sandbox: {reason}",
+                first.display(),
+                others.unwrap_or_default()
             ));
         }
-        Ok(snapshot)
     }
 
     fn notify(&self, notice: String) {
@@ -252,17 +301,10 @@ fn check_strict(policy: &Policy, enforcement: Enforcement) -> Result<()> {
 }
 
 fn started_event(sandbox: &Sandbox, policy: &Policy, enforcement: Enforcement) -> Event {
-    let enforcement = [
-        (Limit::Memory, if enforcement.memory { "enforced" } else { "watched" }),
-        (Limit::Cpus, if enforcement.cpus { "enforced" } else { "rounded up" }),
-        (Limit::Processes, "enforced"),
-        (Limit::Disk, "watched"),
-        (Limit::Time, "enforced"),
-    ];
     Event::Started {
         sandbox: sandbox.name.to_string(),
         policy: serde_json::to_value(policy.describe()).unwrap_or_default(),
-        enforcement: enforcement.into_iter().map(|(limit, how)| (limit, how.to_owned())).collect(),
+        enforcement: crate::survey::describe(enforcement),
     }
 }
 

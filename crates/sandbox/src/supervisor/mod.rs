@@ -3,7 +3,8 @@
 //! It has a session of its own, so that limits are still watched while the user's job is suspended.
 
 mod boot;
-mod ports;
+mod network;
+mod outside;
 mod recorder;
 mod serve;
 pub(crate) mod settle;

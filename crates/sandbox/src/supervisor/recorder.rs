@@ -1,4 +1,4 @@
-//! Takes events from the supervisor's threads, into the log and the summary.
+//! Takes events from the supervisor's threads, into the log and the summary. Secrets go to neither.
 
 use std::{
     collections::BTreeMap,
@@ -6,11 +6,13 @@ use std::{
 };
 
 use audit::{Event, Limit, Log, Tally};
-use common::Result;
+use common::{Context, Result};
+use gateway::Vault;
 use policy::Limits;
+use serde_json::Value;
 
 #[derive(Clone)]
-pub(super) struct Recorder(Arc<Mutex<Records>>);
+pub(super) struct Recorder(Arc<Mutex<Records>>, Arc<Vault>);
 
 struct Records {
     log: Log,
@@ -20,12 +22,15 @@ struct Records {
 }
 
 impl Recorder {
-    pub(super) fn new(log: Log) -> Self {
-        Self(Arc::new(Mutex::new(Records {
-            log,
-            whole: Tally::default(),
-            partial: BTreeMap::new(),
-        })))
+    pub(super) fn new(log: Log, vault: Arc<Vault>) -> Self {
+        Self(
+            Arc::new(Mutex::new(Records {
+                log,
+                whole: Tally::default(),
+                partial: BTreeMap::new(),
+            })),
+            vault,
+        )
     }
 
     fn records(&self) -> MutexGuard<'_, Records> {
@@ -33,9 +38,35 @@ impl Recorder {
     }
 
     pub(super) fn record(&self, event: Event) -> Result<()> {
+        let event = self.redacted(event).cannot("write the log")?;
         let Records { log, whole, partial } = &mut *self.records();
         partial.values_mut().chain([whole]).for_each(|tally| tally.add(&event));
         log.append(&event)
+    }
+
+    fn redacted(&self, mut event: Event) -> serde_json::Result<Event> {
+        fn redact(value: &mut Value, vault: &Vault) {
+            match value {
+                Value::String(text) => *text = vault.redact(text),
+                Value::Array(list) => list.iter_mut().for_each(|value| redact(value, vault)),
+                Value::Object(table) => table
+                    .iter_mut()
+                    .filter(|(key, _)| *key != "event")
+                    .for_each(|(_, value)| redact(value, vault)),
+                _ => {}
+            }
+        }
+        match &mut event {
+            // The most frequent by far, and the leak guard has seen the rest of it.
+            Event::Request { path, .. } => *path = self.1.redact(path),
+            Event::Connected { .. } | Event::Visited { .. } | Event::LimitHit { .. } => {}
+            _ => {
+                let mut value = serde_json::to_value(event)?;
+                redact(&mut value, &self.1);
+                event = serde_json::from_value(value)?;
+            }
+        }
+        Ok(event)
     }
 
     /// Starts a tally of the events from now on.

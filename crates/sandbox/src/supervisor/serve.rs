@@ -1,6 +1,7 @@
 //! A sandbox that is up: serves its clients and keeps the time, until it is to stop.
 
 use std::{
+    cell::RefCell,
     fs::File,
     os::{
         fd::{AsFd, OwnedFd},
@@ -11,13 +12,12 @@ use std::{
 };
 
 use audit::{Event, Limit};
-use common::{Error, Result};
-use gateway::Gateway;
+use common::{Context, Error, Result};
 use jail::{Command, Frozen, Jail, Watchdog};
-use policy::Limits;
+use policy::{Config, Limits};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
-use super::{Client, recorder::Recorder, settle};
+use super::{Client, network::Network, recorder::Recorder, settle};
 use crate::{
     Site, Started, Summary,
     environment::Environment,
@@ -35,7 +35,7 @@ pub(super) struct Up {
     pub claim: Claim,
     pub listener: UnixListener,
     pub jail: Arc<Jail>,
-    pub gateway: Gateway,
+    pub network: RefCell<Network>,
     pub watchdog: Watchdog,
     pub recorder: Recorder,
     pub environment: Environment,
@@ -103,7 +103,7 @@ impl Up {
             self.jail.kill();
             while matches!(
                 holder.channel.receive(),
-                Ok(Some((Order::Exec(_) | Order::Finished { .. }, _)))
+                Ok(Some((Order::Exec(_) | Order::Allow(_) | Order::Finished { .. }, _)))
             ) {
                 let _ = holder.channel.send(&News::Failed(Error::new("the sandbox has stopped")));
             }
@@ -162,6 +162,15 @@ impl Up {
                     self.recorder.close_tally(peer.command.take()),
                 )))
             }
+            Ok(Some((Order::Allow(layer), _))) => {
+                peer.channel.send(&self.allow(&layer).map_or_else(News::Failed, News::Published))
+            }
+            Ok(Some((Order::Questions, _))) => {
+                peer.channel.send(&News::Questions(self.network.borrow().gateway.questions()))
+            }
+            Ok(Some((Order::Answer { id, approved }, _))) => peer
+                .channel
+                .send(&News::Answered(self.network.borrow().gateway.answer(&id, approved))),
             Ok(Some((Order::Freeze, _))) => {
                 peer.frozen.get_or_insert_with(|| self.watchdog.freeze());
                 peer.channel.send_with(&News::Frozen, self.jail.root().as_slice())
@@ -176,6 +185,12 @@ impl Up {
             }
         };
         Next::Continue
+    }
+
+    fn allow(&self, layer: &str) -> Result<Vec<(u16, u16)>> {
+        let layer: Config = serde_json::from_str(layer).cannot("read the settings")?;
+        let event = Event::Allowed { settings: layer.lines() };
+        self.network.borrow_mut().widen(layer, &self.jail, || self.recorder.record(event))
     }
 
     fn forget_command(&self, gone: &mut Peer<'_>, peers: &[Peer<'_>]) {
@@ -207,7 +222,7 @@ impl Up {
         let _ = File::open(&self.claim.folder)
             .and_then(|folder| std::fs::remove_file(socket_in(&folder)));
         // The network closes first; init unmounts while the changes are counted.
-        drop((self.listener, self.gateway));
+        drop((self.listener, self.network));
         self.jail.kill();
         let _ = self.recorder.record(Event::Stopped);
         // Clients have changed the record while it ran.

@@ -5,9 +5,10 @@ mod export;
 mod journal;
 mod merge;
 mod plan;
+mod seal;
 mod step;
 mod target;
 mod transition;
 
 pub use journal::Journal;
-pub use plan::{Conflict, Merging, Plan};
+pub use plan::{Conflict, Merging, Plan, Secrecy};

@@ -1,22 +1,25 @@
 //! Works out, without writing anything, what chosen changes mean for a tree as it is now.
 
 use std::{
-    collections::{BTreeMap, HashMap},
+    collections::{BTreeMap, HashMap, HashSet},
     io,
     path::{Path, PathBuf},
 };
 
 use common::{Context, Result};
+use policy::Placeholders;
 
 use super::{
     merge::merge,
-    step::{State, Step, is_folder},
+    step::{KeyFile, State, Step, is_folder},
     target::{Found, Target},
 };
 use crate::{
     ChangeSet, Choice, Ignored, Kind, TREE,
     changes::Side,
     content::{Content, Text},
+    secrets::{Holding, Mixed, Suspect},
+    snapshot,
 };
 
 #[derive(Debug)]
@@ -25,7 +28,15 @@ pub struct Conflict {
     pub reason: String,
 }
 
-#[derive(Clone, Copy)]
+/// For a target that has real secrets where the changes have placeholders.
+#[derive(Clone)]
+pub struct Secrecy {
+    pub placeholders: Placeholders,
+    /// Outside the state folder. It is made if need be.
+    pub key_file: PathBuf,
+}
+
+#[derive(Clone)]
 pub struct Merging {
     /// Where the target is, and where the changes come from: "host" and "sandbox".
     pub labels: [&'static str; 2],
@@ -33,6 +44,7 @@ pub struct Merging {
     pub markers: bool,
     /// Where an ignored file conflicts, the target keeps its own.
     pub ignored_yield: bool,
+    pub secrecy: Option<Secrecy>,
 }
 
 pub struct Plan<'a> {
@@ -43,6 +55,10 @@ pub struct Plan<'a> {
     steps: BTreeMap<PathBuf, (Option<State>, Option<State>)>,
     /// Content that is in neither tree: merged, or with only some hunks.
     made: HashMap<PathBuf, Vec<u8>>,
+    /// The target has secrets in these.
+    sealed: HashSet<PathBuf>,
+    /// Keys whose real value is replaced or removed.
+    pub lost: Vec<(PathBuf, String)>,
     /// While there are any, the plan cannot be carried out.
     pub conflicts: Vec<Conflict>,
     /// Changed on both sides and merged, cleanly or with markers.
@@ -58,16 +74,26 @@ impl<'a> Plan<'a> {
         merging: Merging,
     ) -> Result<Self> {
         let mut target = Target::to_read(root).cannot_at("open", root)?;
-        let (steps, made, conflicts, merged, marked) = Default::default();
-        let mut plan =
-            Self { set, merging, root: root.to_owned(), steps, made, conflicts, merged, marked };
+        let (steps, made, sealed, lost, conflicts, merged, marked) = Default::default();
+        let mut plan = Self {
+            set,
+            merging,
+            root: root.to_owned(),
+            steps,
+            made,
+            sealed,
+            lost,
+            conflicts,
+            merged,
+            marked,
+        };
         for choice in choices {
             plan.add(choice, &mut target).cannot_at("compare", &choice.change.path)?;
         }
         for change in choices.iter().rev().map(|choice| choice.change) {
             plan.check_emptied(&change.path, &mut target).cannot_at("list", &change.path)?;
         }
-        if merging.ignored_yield {
+        if plan.merging.ignored_yield {
             plan.conflicts.retain(|conflict| {
                 set.find(&conflict.path).is_none_or(|change| change.ignored == Ignored::No)
             });
@@ -86,6 +112,12 @@ impl<'a> Plan<'a> {
                 path: path.clone(),
                 before: *before,
                 after: *after,
+                sealed: self
+                    .merging
+                    .secrecy
+                    .as_ref()
+                    .filter(|_| self.sealed.contains(path))
+                    .map(|secrecy| KeyFile(secrecy.key_file.clone())),
             })
             .collect()
     }
@@ -113,11 +145,21 @@ impl<'a> Plan<'a> {
             }
             Found::Absent | Found::Obstructed => None,
         };
-        let after = match reconcile(base, found, wanted) {
+        // The target's file is compared and merged as the other side would have seen it.
+        let secret = self.masked_target(choice, found, target)?;
+        let masked = secret.as_ref().map(|(_, masked)| &masked[..]);
+        let seen = found.map(|found| State {
+            digest: masked.map_or(found.digest, Content::digest_of),
+            ..found
+        });
+        let mut after = match reconcile(base, seen, wanted) {
             Outcome::Becomes(after) => Ok(after),
             Outcome::Conflict(reason) => Err(reason),
-            Outcome::Merge { mode } => self.merge(choice, mode, target)?.map(Some),
+            Outcome::Merge { mode } => self.merge(choice, mode, masked, target)?.map(Some),
         };
+        if let (Ok(after), Some((real, masked))) = (&mut after, &secret) {
+            self.restore_secrets(choice, after, real, masked)?;
+        }
         match after {
             Ok(after) if after == found => {}
             Ok(after) => {
@@ -131,10 +173,69 @@ impl<'a> Plan<'a> {
         Ok(())
     }
 
+    fn masked_target(
+        &mut self,
+        choice: &Choice<'_>,
+        found: Option<State>,
+        target: &mut Target,
+    ) -> io::Result<Option<(Mixed, Vec<u8>)>> {
+        let path = &choice.change.path;
+        let is_file = found.is_some_and(|found| found.kind == Kind::File);
+        let (Some(secrecy), Some(suspect), true) =
+            (&self.merging.secrecy, Suspect::of(path), is_file)
+        else {
+            return Ok(None);
+        };
+        let (folder, name) = target.locate(path)?;
+        let Ok(file) = snapshot::examine(folder, name, suspect, || false) else { return Ok(None) };
+        if file.holding.is_some() && matches!(file.content, Content::Bytes(_)) {
+            self.sealed.insert(path.clone());
+        }
+        let (Some(Holding::Mixed(real)), Text::Lines(base)) =
+            (file.holding, self.set.text(choice.change, Side::Old)?)
+        else {
+            return Ok(None);
+        };
+        let masked = real.masked(&secrecy.placeholders, &base);
+        Ok(Some((real, masked)))
+    }
+
+    fn restore_secrets(
+        &mut self,
+        choice: &Choice<'_>,
+        after: &mut Option<State>,
+        real: &Mixed,
+        masked: &[u8],
+    ) -> io::Result<()> {
+        let (path, Some(secrecy)) = (&choice.change.path, &self.merging.secrecy) else {
+            return Ok(());
+        };
+        let file = after.as_mut().filter(|after| after.kind == Kind::File);
+        let text = match (&file, self.made.get(path)) {
+            (None, _) => Text::Opaque,
+            (Some(file), _) if file.digest == Content::digest_of(masked) => {
+                Text::Lines(masked.to_vec())
+            }
+            (_, Some(made)) => Text::Lines(made.clone()),
+            _ => self.set.text(choice.change, Side::New)?,
+        };
+        let (restored, lost) = real.restore(
+            &secrecy.placeholders,
+            if let Text::Lines(bytes) = &text { bytes } else { b"" },
+        );
+        self.lost.extend(lost.into_iter().map(|key| (path.clone(), key)));
+        if let (Some(file), Text::Lines(_)) = (file, text) {
+            file.digest = Content::digest_of(&restored);
+            self.made.insert(path.clone(), restored);
+        }
+        Ok(())
+    }
+
     fn merge(
         &mut self,
         choice: &Choice<'_>,
         mode: u32,
+        masked: Option<&[u8]>,
         target: &mut Target,
     ) -> io::Result<Result<State, &'static str>> {
         let path = &choice.change.path;
@@ -145,7 +246,10 @@ impl<'a> Plan<'a> {
         )?;
         let merged = match (
             self.set.text(choice.change, Side::Old)?,
-            Content::open(folder, name, Kind::File)?.text()?,
+            masked.map_or_else(
+                || Content::open(folder, name, Kind::File)?.text(),
+                |bytes| Ok(Text::Lines(bytes.to_vec())),
+            )?,
             incoming,
         ) {
             (Text::Lines(base), Text::Lines(found), Text::Lines(incoming)) => {

@@ -52,6 +52,18 @@ pub(super) struct Step {
     pub path: PathBuf,
     pub before: Option<State>,
     pub after: Option<State>,
+    /// The file of the key that its saved contents are encrypted with.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub sealed: Option<KeyFile>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub(super) struct KeyFile(#[serde(with = "common::raw_path")] pub PathBuf);
+
+impl Step {
+    pub(super) fn key_for(&self, state: State) -> Option<&std::path::Path> {
+        self.sealed.as_ref().filter(|_| state.kind == Kind::File).map(|key| &*key.0)
+    }
 }
 
 mod hexadecimal {

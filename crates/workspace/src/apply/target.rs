@@ -127,26 +127,27 @@ impl Target {
         folder.set_mode(fs::fstat(&folder)?.st_mode & 0o7000 | mode)
     }
 
-    /// Makes `path` a file or link with the content of `saved` in `store`.
+    /// Makes `path` a file or link with this content, which `original` has too.
     pub(super) fn put(
         &mut self,
         path: &Path,
         state: State,
-        store: &Folder,
-        saved: &OsStr,
-        may_link: bool,
+        content: impl FnOnce() -> io::Result<Content>,
+        original: Option<(&Folder, &OsStr)>,
     ) -> io::Result<()> {
         let (folder, name) = self.locate(path)?;
         let draft = OsStr::new(DRAFT);
         let write = || {
             // A link needs no space, so a full disk cannot stop a rollback.
-            if may_link && fs::linkat(store, saved, folder, draft, AtFlags::empty()).is_ok() {
+            if original.is_some_and(|(store, saved)| {
+                fs::linkat(store, saved, folder, draft, AtFlags::empty()).is_ok()
+            }) {
                 // Build tools must see the old content as a change.
                 let now = fs::Timespec { tv_sec: 0, tv_nsec: fs::UTIME_NOW };
                 let times = fs::Timestamps { last_access: now, last_modification: now };
                 let _ = fs::utimensat(folder, draft, &times, AtFlags::SYMLINK_NOFOLLOW);
             } else {
-                write_copy(Content::open(store, saved, state.kind)?, state, folder, draft)?;
+                write_copy(content()?, state, folder, draft)?;
                 keep_owner(folder, draft, folder.stat(name)?)?;
             }
             Ok(fs::renameat(folder, draft, folder, name)?)

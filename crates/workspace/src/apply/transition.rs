@@ -1,7 +1,7 @@
 //! Takes a tree through a list of steps, either way. Any step may be done twice.
 
 use std::{
-    ffi::OsString,
+    ffi::{OsStr, OsString},
     io,
     path::{Path, PathBuf},
 };
@@ -10,7 +10,7 @@ use common::{Context, Result};
 use rustix::fs::{AtFlags, linkat};
 
 use super::{
-    Plan,
+    Plan, seal,
     step::{State, Step, is_folder},
     target::{Found, Target, write_copy},
 };
@@ -102,18 +102,38 @@ fn save_contents(
     let before_name = Direction::Back.saved_name(position);
     if let Some(before) = file(step.before) {
         let (folder, name) = target.locate(&step.path)?;
-        if linkat(folder, name, store, &before_name, AtFlags::empty()).is_err() {
+        if let Some(key) = step.key_for(before) {
+            seal::make_key(key)?;
+            seal::save(
+                key,
+                Content::open(folder, name, before.kind)?,
+                before,
+                store,
+                &before_name,
+            )?;
+        } else if linkat(folder, name, store, &before_name, AtFlags::empty()).is_err() {
             write_copy(Content::open(folder, name, before.kind)?, before, store, &before_name)?;
         }
     }
     if let Some(after) = file(step.after) {
         let content = match file(step.before).filter(|before| before.digest == after.digest) {
-            Some(before) => Content::open(store, &before_name, before.kind)?,
+            Some(before) => saved_content(step, before, store, &before_name)?,
             None => plan.content(&step.path)?,
         };
-        write_copy(content, after, store, &Direction::Forward.saved_name(position))?;
+        let name = Direction::Forward.saved_name(position);
+        match step.key_for(after) {
+            Some(key) => seal::save(key, content, after, store, &name)?,
+            None => write_copy(content, after, store, &name)?,
+        }
     }
     Ok(())
+}
+
+fn saved_content(step: &Step, state: State, store: &Folder, name: &OsStr) -> io::Result<Content> {
+    match step.key_for(state) {
+        Some(key) => seal::open(key, state, store, name),
+        None => Content::open(store, name, state.kind),
+    }
 }
 
 struct Walk {
@@ -158,12 +178,13 @@ impl Walk {
                 || matches!(found, Found::Present(_)) && found.is(from) && !is_folder(from) =>
             {
                 let saved = self.direction.saved_name(position);
+                let may_link = self.direction == Direction::Back && step.sealed.is_none();
+                let content = || saved_content(step, wanted, &self.store, &saved);
                 self.target.put(
                     &step.path,
                     wanted,
-                    &self.store,
-                    &saved,
-                    self.direction == Direction::Back,
+                    content,
+                    may_link.then_some((&self.store, &*saved)),
                 )
             }
             _ => self.was_edited(step),

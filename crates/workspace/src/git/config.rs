@@ -41,12 +41,15 @@ const CARRIED: [&str; 23] = [
     "filter",
 ];
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct UserConfig {
     /// A config file for the sandbox's home.
     pub carried: Vec<u8>,
     /// The user's own ignore patterns.
     pub excludes: Vec<u8>,
+    /// `insteadOf`: from what, to what. It may hold a token.
+    pub(super) rewrites: Vec<(String, String)>,
+    pub(super) ssh_command: Option<String>,
 }
 
 impl UserConfig {
@@ -91,7 +94,23 @@ impl UserConfig {
             Some(path) => path.strip_prefix("~").map_or(path.clone(), |within| home.join(within)),
             None => config_home.join("git/ignore"),
         };
-        Self { carried: carried(&file), excludes: std::fs::read(excludes).unwrap_or_default() }
+        let mut rewrites = Vec::new();
+        for section in file.sections_by_name("url").into_iter().flatten() {
+            let to = section.header().subsection_name().unwrap_or_default().to_string();
+            rewrites.extend(
+                section
+                    .body()
+                    .values("insteadOf")
+                    .iter()
+                    .map(|from| (from.to_string(), to.clone())),
+            );
+        }
+        Self {
+            carried: carried(&file),
+            excludes: std::fs::read(excludes).unwrap_or_default(),
+            rewrites,
+            ssh_command: file.string("core.sshCommand").map(|command| command.to_string()),
+        }
     }
 }
 

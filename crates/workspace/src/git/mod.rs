@@ -10,6 +10,7 @@ mod index;
 mod news;
 mod quarantine;
 mod references;
+mod remotes;
 
 use std::{ffi::OsStr, os::unix::ffi::OsStrExt};
 
@@ -22,6 +23,7 @@ pub(crate) use ignore::{Files, Ignores, matches};
 pub(crate) use index::Index;
 pub use news::HostNews;
 pub use references::Location;
+pub use remotes::{Remote, Transport};
 
 pub(crate) fn is_object_id(text: &[u8]) -> bool {
     matches!(text.len(), 40 | 64) && text.iter().all(u8::is_ascii_hexdigit)

@@ -61,7 +61,7 @@ pub(super) fn verify<'a>(
     Ok((verified, pack))
 }
 
-fn make_repository(folder: &Path, host: &Path, sha256: bool) -> io::Result<()> {
+pub(super) fn make_repository(folder: &Path, host: &Path, sha256: bool) -> io::Result<()> {
     ["refs", "objects/info", "objects/pack"]
         .iter()
         .try_for_each(|name| fs::create_dir_all(folder.join(name)))?;

@@ -78,6 +78,8 @@ pub(super) enum Held {
         bulk: bool,
         children: Vec<Node>,
     },
+    /// It holds a secret, so the snapshot does not have it.
+    Withheld,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -133,7 +135,7 @@ impl Listing {
                     folder.child(node.name()).is_ok_and(|child| all_present(children, &child))
                 }
                 (Held::Copied, Ok(Some(entry))) => entry.size == node.stamp.size,
-                (Held::Linked, Ok(Some(_))) => true,
+                (Held::Linked, Ok(Some(_))) | (Held::Withheld, Ok(None)) => true,
                 _ => false,
             })
         }

@@ -6,6 +6,7 @@
 mod copy;
 mod listing;
 mod scan;
+mod withheld;
 
 use std::{
     collections::HashSet,
@@ -16,6 +17,8 @@ use std::{
 
 use common::{Context, Result, record};
 
+pub use self::withheld::ProjectSecret;
+pub(crate) use self::withheld::examine;
 use self::{listing::Listing, scan::Scan};
 use crate::{LayerId, Project, View, folder::Folder, layer, remove_tree};
 
@@ -28,6 +31,8 @@ pub struct Snapshot {
     /// The bottom one first.
     pub layers: Vec<LayerId>,
     pub left_out: Vec<LeftOut>,
+    /// The files that hold secrets, as paths in a layer.
+    pub withheld: Vec<PathBuf>,
 }
 
 #[derive(Debug)]
@@ -121,7 +126,11 @@ impl Store {
             if outcome.listing_changed {
                 listing.save(&self.folder)?;
             }
-            return Ok(Snapshot { layers: listing.layers, left_out: outcome.left_out });
+            return Ok(Snapshot {
+                layers: listing.layers,
+                left_out: outcome.left_out,
+                withheld: outcome.withheld,
+            });
         };
 
         let (marker, in_use) = (self.folder.join(UNSETTLED), in_use());
@@ -135,7 +144,11 @@ impl Store {
         if let Some(in_use) = in_use {
             self.remove_all_but(in_use.iter().chain(&listing.layers))?;
         }
-        Ok(Snapshot { layers: listing.layers, left_out: outcome.left_out })
+        Ok(Snapshot {
+            layers: listing.layers,
+            left_out: outcome.left_out,
+            withheld: outcome.withheld,
+        })
     }
 
     /// Removes the layers that neither a sandbox nor the snapshot uses.

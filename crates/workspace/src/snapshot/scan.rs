@@ -15,12 +15,14 @@ use super::{
     LeftOut, Progress, Store,
     copy::{self, Source},
     listing::{Held, Listing, Node, Stamp},
+    withheld,
 };
 use crate::{
     Entry, GIT, LayerId, Project, TREE,
     folder::Folder,
     git::{Files, Ignores},
     layer, remove_tree,
+    secrets::{Suspect, is_fixture},
 };
 
 /// An untracked file of this size is linked, not copied.
@@ -69,6 +71,7 @@ pub(super) struct Outcome {
     pub delta: Option<LayerId>,
     pub listing_changed: bool,
     pub left_out: Vec<LeftOut>,
+    pub withheld: Vec<PathBuf>,
 }
 
 pub(super) struct Scan<'a> {
@@ -112,6 +115,7 @@ impl<'a> Scan<'a> {
                 delta: None,
                 listing_changed: !listing.is_from_this_boot(),
                 left_out: Vec::new(),
+                withheld: Vec::new(),
             },
             progress: Progress { entries: 0, expected: listing.entries, copied_bytes: 0 },
             report,
@@ -338,12 +342,28 @@ impl<'a> Scan<'a> {
         let large_and_untracked =
             zone == Zone::Source && size >= LARGE_BYTES && !self.ignores.is_tracked(&self.path);
         let node = |stamp, held| Some(Node { name: name.as_bytes().into(), stamp, held });
-        if zone.is_bulk() || large_and_untracked {
-            if known.as_ref().is_some_and(|old| {
+        let may_link = zone.is_bulk() || large_and_untracked;
+        if may_link
+            && known.as_ref().is_some_and(|old| {
                 matches!(old.held, Held::Linked) && old.stamp.inode == stat.st_ino
-            }) {
-                return Ok(known);
+            })
+        {
+            return Ok(known);
+        }
+        let in_layer = Path::new(&self.trail[0].0).join(&self.path);
+        let suspect = withheld::suspect_at(&in_layer)
+            .filter(|_| fs::FileType::from_raw_mode(stat.st_mode).is_file());
+        if let Some(suspect) = suspect
+            && self.holds_secret(host, name, suspect)
+        {
+            if known.is_some_and(|old| !matches!(old.held, Held::Withheld)) {
+                self.remove(name)?;
             }
+            self.outcome.withheld.push(in_layer);
+            return Ok(node(Stamp::default(), Held::Withheld));
+        }
+        // Through a link, a secret that is written there later would show.
+        if may_link && !matches!(suspect, Some(Suspect::Mixed(_))) {
             if copy::try_link(host, name, stat, self.target()?) {
                 return Ok(node(Stamp::of(stat), Held::Linked));
             }
@@ -361,6 +381,15 @@ impl<'a> Scan<'a> {
         let copied = source.copy(self.target()?, name)?;
         self.progress.copied_bytes += size;
         Ok(node(Stamp::of(&copied).to_keep(self.started), Held::Copied))
+    }
+
+    fn holds_secret(&mut self, host: &Folder, name: &OsStr, suspect: Suspect) -> bool {
+        let found = withheld::examine(host, name, suspect, || self.ignores.is_tracked(&self.path));
+        // In a plain folder nothing is committed, and the name alone must do.
+        let mut is_committed =
+            || self.project.repository.is_none() || self.ignores.is_tracked(&self.path);
+        found.is_ok_and(|file| file.holding.is_some())
+            && !(suspect != Suspect::GIT_CONFIG && is_fixture(&self.path) && is_committed())
     }
 
     /// `None` if the host's file cannot be read, or has just gone.

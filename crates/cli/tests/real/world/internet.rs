@@ -6,23 +6,25 @@ use super::{Job, World};
 
 pub struct Internet<'a> {
     world: &'a World,
-    _servers: Job,
+    servers: Vec<Job>,
 }
 
 impl<'a> Internet<'a> {
-    /// Joins it to the world at 203.0.113.10 and 2001:db8::10. Its CA is `~/ca.pem`.
+    /// Joins it to the world at 203.0.113.10 and 2001:db8::10. The world's machine trusts its CA, `~/ca.pem`.
     pub fn start(world: &'a World) -> Self {
         fs::write(world.scratch().join("servers.py"), include_str!("servers.py")).unwrap();
         world.administer(
             r#"cd $SCRATCH; echo nameserver 203.0.113.10 >resolv.conf; mount --bind resolv.conf /etc/resolv.conf
             key='-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -days 2'
             openssl req -x509 $key -subj /CN=test-ca -keyout ca.key -out $HOME/ca.pem -addext keyUsage=keyCertSign
+            bundle=/etc/ssl/certs/ca-certificates.crt; cat $bundle $HOME/ca.pem >bundle.pem; mount --bind bundle.pem $bundle
             openssl req -x509 $key -subj /CN=server -keyout server.key -out server.pem -CA $HOME/ca.pem -CAkey ca.key \
-                -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:docs.test,DNS:evil.test,DNS:v6.test,DNS:*.site.test"#,
+                -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:docs.test,DNS:evil.test,DNS:v6.test,DNS:*.site.test,DNS:api.test,DNS:*.api.test"#,
         );
         let mut servers = world.spawn_as_root(
             r#"cd $SCRATCH; exec unshare --net bash -euc 'echo ready; read _; ip link set lo up; ip link set far up
-            ip address add 203.0.113.10/24 dev far; ip address add 2001:db8::10/64 dev far nodad; exec python3 servers.py'"#,
+            ip address add 203.0.113.10/24 dev far; ip address add 203.0.113.20/24 dev far
+            ip address add 2001:db8::10/64 dev far nodad; exec python3 servers.py'"#,
         );
         servers.expect_line("ready");
         world.administer(&format!(
@@ -32,7 +34,27 @@ impl<'a> Internet<'a> {
         ));
         servers.send_line("joined");
         servers.expect_line("serving");
-        Self { world, _servers: servers }
+        Self { world, servers: vec![servers] }
+    }
+
+    /// With the API server too, at 203.0.113.20.
+    pub fn with_api(world: &'a World) -> Self {
+        let mut internet = Self::start(world);
+        fs::write(world.scratch().join("api.js"), include_str!("api.js")).unwrap();
+        internet.serve("node api.js").expect_line("serving");
+        internet
+    }
+
+    /// Starts one more server there, as root.
+    pub fn serve(&mut self, command: &str) -> &mut Job {
+        let script =
+            format!("cd $SCRATCH; exec nsenter --net --target {} {command}", self.servers[0].pid());
+        self.servers.push_mut(self.world.spawn_as_root(&script))
+    }
+
+    /// The one login that the API server accepts.
+    pub fn accept(&self, login: &str) {
+        fs::write(self.world.scratch().join("accepted"), login).unwrap();
     }
 
     /// A line for each query, connection and request since the last call.

@@ -23,6 +23,7 @@ const ORDINARY_UID: u32 = 54321;
 const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin:/usr/sbin";
 /// For the few scripts that may take minutes.
 pub const SLOW: Duration = Duration::from_secs(1200);
+pub const CURL: &str = "curl -sS --fail-with-body --max-time 20";
 pub const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
 pub struct World {
@@ -172,6 +173,35 @@ impl World {
             .and_then(|()| fs::write(&path, content))
             .unwrap();
         new.iter().for_each(|path| chown(path, Some(self.uid), Some(self.uid)).unwrap());
+    }
+
+    /// The user's own config.
+    pub fn configure(&self, config: &str) {
+        self.write("../.config/cofferdam/config.toml", config);
+    }
+
+    /// Shows this machine's Rust in the home. Returns the variable that finds them.
+    pub fn lend_rust(&self) -> &'static str {
+        let host = |script: &str| {
+            String::from_utf8(Command::new("sh").args(["-c", script]).output().unwrap().stdout)
+                .unwrap()
+        };
+        self.administer(&format!(
+            "mkdir -p ~/.rustup/toolchains/stable; chown -R {uid}:{uid} ~/.rustup; mount --bind -o ro {} ~/.rustup/toolchains/stable",
+            host("rustc --print sysroot").trim(),
+            uid = self.uid,
+        ));
+        "PATH=~/.rustup/toolchains/stable/bin:$PATH"
+    }
+
+    /// Fails if cofferdam's state holds `secret`, plain or in base64.
+    #[track_caller]
+    pub fn assert_not_in_state(&self, secret: &str) {
+        let search = format!(
+            "grep -ralF -e {0} -e $(printf %s {0} | base64 -w0 | tr -d =) ~/.local/state/cofferdam",
+            quote(secret)
+        );
+        assert_eq!(self.spawn_as_root(&search).finish().exits(1).stdout, "");
     }
 
     pub fn read(&self, path: &str) -> String {

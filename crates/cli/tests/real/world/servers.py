@@ -10,6 +10,7 @@ import threading
 from http.server import BaseHTTPRequestHandler
 
 HERE_V4, HERE_V6, HOST_V4 = "203.0.113.10", "2001:db8::10", "203.0.113.1"
+API_V4 = "203.0.113.20"
 PROXY_LOGIN = "Basic " + base64.b64encode(b"staff:s3cret").decode()
 
 
@@ -30,7 +31,8 @@ class Dns(socketserver.BaseRequestHandler):
         exists = name.endswith(".test") and not name.startswith("unresolved.")
         address = b""
         if exists and kind == 1 and name != "v6.test":
-            address = socket.inet_aton(HOST_V4 if name == "own.test" else HERE_V4)
+            usual = API_V4 if name.endswith("api.test") else HERE_V4
+            address = socket.inet_aton(HOST_V4 if name == "own.test" else usual)
         if kind == 28 and name == "v6.test":
             address = socket.inet_pton(socket.AF_INET6, HERE_V6)
         counts = struct.pack(">HHHHH", 0x8180 if exists else 0x8183, 1, bool(address), 0, 0)
@@ -137,7 +139,8 @@ class Tcp(socketserver.ThreadingTCPServer):
 
 
 PORTS = {80: Web, 8080: Web, 443: Secure, 8443: Secure, 22: Greeter, 5432: Postgres, 3128: Proxy}
-servers = [Tcp(("::", port), handler) for port, handler in PORTS.items()]
+ADDRESSES = [f"::ffff:{HERE_V4}", HERE_V6]
+servers = [Tcp((at, port), handler) for port, handler in PORTS.items() for at in ADDRESSES]
 for server in [*servers, socketserver.UDPServer((HERE_V4, 53), Dns)]:
     threading.Thread(target=server.serve_forever, daemon=True).start()
 print("serving", flush=True)

@@ -1,0 +1,16 @@
+//! `cofferdam watch`
+
+use std::io::{self, IsTerminal};
+
+use common::{Error, Result};
+use sandbox::Places;
+
+use crate::watch;
+
+pub fn run() -> Result<u8> {
+    if !(io::stdin().is_terminal() && io::stdout().is_terminal()) {
+        return Err(Error::new("watch needs a terminal")
+            .hint("use `cofferdam log --follow`, `approve` and `deny`"));
+    }
+    watch::run(Places::from_environment()?).map(|()| 0)
+}

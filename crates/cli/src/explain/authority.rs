@@ -1,0 +1,224 @@
+//! All that a sandbox could do, a line each, with the setting that it comes from.
+
+use audit::Limit;
+use policy::{Config, Policy, Unknown};
+use sandbox::{Site, Survey};
+use serde::Serialize;
+use workspace::Shown;
+
+use super::{origin_of, short};
+
+const MOST_NAMED: usize = 6;
+
+#[derive(Serialize)]
+pub struct Row {
+    pub topic: &'static str,
+    pub what: String,
+    pub source: String,
+}
+
+struct Rows<'a> {
+    policy: &'a Policy,
+    rows: Vec<Row>,
+}
+
+impl Rows<'_> {
+    fn built_in(&mut self, topic: &'static str, what: impl Into<String>) {
+        self.rows.push(Row { topic, what: what.into(), source: "default".into() });
+    }
+
+    fn set(
+        &mut self,
+        topic: &'static str,
+        what: String,
+        key: &str,
+        gives: impl Fn(&Config) -> bool,
+    ) {
+        self.rows.push(Row {
+            topic,
+            what,
+            source: format!("{key}, {}", self.policy.source_of(gives)),
+        });
+    }
+}
+
+pub fn rows(site: &Site, policy: &Policy, survey: &Survey) -> Vec<Row> {
+    let mut rows = Rows { policy, rows: Vec::new() };
+    files(&mut rows, site, survey);
+    network(&mut rows);
+    credentials(&mut rows, survey);
+    limits(&mut rows, survey);
+    rows.rows
+}
+
+fn listed(names: impl IntoIterator<Item = impl ToString>) -> String {
+    let names: Vec<_> = names.into_iter().map(|name| name.to_string()).collect();
+    match names.len().saturating_sub(MOST_NAMED) {
+        0 => names.join(", "),
+        more => format!("{} and {more} more", names[..MOST_NAMED].join(", ")),
+    }
+}
+
+fn files(rows: &mut Rows<'_>, site: &Site, survey: &Survey) {
+    let policy = rows.policy;
+    rows.built_in(
+        "Files",
+        format!("a private copy of {}, with its git history", short(site, &site.project.root)),
+    );
+    let asked: Vec<_> = policy
+        .read
+        .iter()
+        .filter_map(|path| path.resolve(&site.places.home, &site.project.root).canonicalize().ok())
+        .collect();
+    let unasked = survey.visible.iter().filter(|(path, _)| {
+        path.starts_with(&site.places.home) && !asked.iter().any(|asked| path.starts_with(asked))
+    });
+    let (caches, tools): (Vec<_>, Vec<_>) = unasked.partition(|(_, writable)| *writable);
+    rows.built_in("Files", "reads the system: /usr, /etc, /opt and the like");
+    for (label, paths) in [("reads toolchains", tools), ("has a private layer over caches", caches)]
+        .into_iter()
+        .filter(|(_, paths)| !paths.is_empty())
+    {
+        rows.built_in(
+            "Files",
+            format!("{label}: {}", listed(paths.iter().map(|(path, _)| short(site, path)))),
+        );
+    }
+    policy.read.iter().for_each(|path| {
+        rows.set("Files", format!("reads {path}"), "files.read", |layer| {
+            layer.files.read.contains(path)
+        })
+    });
+    policy.hide.iter().for_each(|entry| {
+        rows.set("Files", format!("does not see {entry}"), "files.hide", |layer| {
+            layer.files.hide.contains(entry)
+        })
+    });
+    let shown_as = |wanted| {
+        Some(listed(
+            survey
+                .secret_files
+                .iter()
+                .filter(|(_, shown)| *shown == wanted)
+                .map(|(path, _)| path.display()),
+        ))
+        .filter(|names| !names.is_empty())
+    };
+    shown_as(Shown::Masked)
+        .into_iter()
+        .for_each(|names| rows.built_in("Secrets", format!("masked: {names}")));
+    shown_as(Shown::Nothing)
+        .into_iter()
+        .for_each(|names| rows.built_in("Secrets", format!("left out: {names}")));
+    shown_as(Shown::Revealed).into_iter().for_each(|names| {
+        rows.set("Secrets", format!("readable: {names}"), "files.reveal", |layer| {
+            !layer.files.reveal.is_empty()
+        })
+    });
+    for (name, value) in &policy.env {
+        match value {
+            Some(_) => rows.set("Variables", format!("{name} is set"), "env.set", |layer| {
+                layer.env.set.contains_key(name)
+            }),
+            None => rows.set("Variables", format!("{name} is passed in"), "env.pass", |layer| {
+                layer.env.pass.contains(name)
+            }),
+        }
+    }
+}
+
+fn network(rows: &mut Rows<'_>) {
+    let (policy, network) = (rows.policy, &rows.policy.network);
+    for (verb, key, rules) in [
+        ("reaches", "network.allow", &network.allow),
+        ("reaches its model at", "network.model", &network.model),
+        ("reaches, unopened,", "network.tunnel", &network.tunnel),
+        ("asks before", "network.ask", &network.ask),
+        ("is approved for", "network.approved", &network.approved),
+        ("never reaches", "network.deny", &network.deny),
+    ] {
+        rows.rows.extend(rules.iter().map(|rule| Row {
+            topic: "Network",
+            what: format!("{verb} {rule}"),
+            source: origin_of(policy, rule, &[key]),
+        }));
+    }
+    network.reach.iter().for_each(|port| {
+        rows.set("Network", format!("reaches port {port} of the host"), "network.reach", |layer| {
+            layer.network.reach.contains(port)
+        })
+    });
+    network.publish.iter().for_each(|port| {
+        rows.set(
+            "Network",
+            format!("the host reaches its port {}", port.inside),
+            "network.publish",
+            |layer| layer.network.publish.contains(port),
+        );
+    });
+    let rest = if network.unknown == Some(Unknown::Ask) {
+        "asks about anything else"
+    } else {
+        "nothing else"
+    };
+    rows.set("Network", rest.into(), "network.unknown", |layer| layer.network.unknown.is_some());
+}
+
+fn credentials(rows: &mut Rows<'_>, survey: &Survey) {
+    let (policy, git) = (rows.policy, &rows.policy.git);
+    for (name, credential) in &policy.credentials {
+        let rules: Vec<_> = credential.allow.iter().map(ToString::to_string).collect();
+        let what = format!("{name}, from {}, on {}", credential.source(), rules.join(", "));
+        rows.set("Credentials", what, &format!("credentials.{name}"), |layer| {
+            layer.credentials.contains_key(name)
+        });
+    }
+    let remotes = |pushing: bool| {
+        Some(listed(
+            survey.remotes.iter().filter(|(_, takes)| *takes || !pushing).map(|(url, _)| url),
+        ))
+        .filter(|urls| !urls.is_empty())
+        .unwrap_or("no remote".into())
+    };
+    if git.fetches() {
+        rows.set("Git", format!("fetches as you from {}", remotes(false)), "git.fetch", |layer| {
+            layer.git.fetch.is_some()
+        });
+    }
+    type List = fn(&policy::GitConfig) -> &Vec<policy::Branches>;
+    let lists: [(&str, &str, List); 4] = [
+        ("pushes", "git.push", |git| &git.push),
+        ("tags", "git.tags", |git| &git.tags),
+        ("overwrites", "git.force", |git| &git.force),
+        ("deletes", "git.delete", |git| &git.delete),
+    ];
+    for (verb, key, list) in lists {
+        list(git).iter().for_each(|name| {
+            rows.set("Git", format!("{verb} {name} on {}", remotes(true)), key, |layer| {
+                list(&layer.git).contains(name)
+            })
+        });
+    }
+}
+
+fn limits(rows: &mut Rows<'_>, survey: &Survey) {
+    let limits = rows.policy.limits;
+    for (limit, how) in &survey.enforcement {
+        let (value, gives): (String, fn(&Config) -> bool) = match limit {
+            Limit::Memory => (limits.memory.rounded(), |layer| layer.limits.memory.is_some()),
+            Limit::Cpus => (limits.cpus.to_string(), |layer| layer.limits.cpus.is_some()),
+            Limit::Processes => {
+                (limits.processes.to_string(), |layer| layer.limits.processes.is_some())
+            }
+            Limit::Disk => (limits.disk.rounded(), |layer| layer.limits.disk.is_some()),
+            Limit::Time => (limits.time.to_string(), |layer| layer.limits.time.is_some()),
+        };
+        let means = match (limit, &**how) {
+            (Limit::Time, _) if limits.time.get().is_none() => String::new(),
+            (Limit::Time, _) => format!(", {how} by the supervisor"),
+            (_, "watched") => ", watched by the supervisor".into(),
+            _ => format!(", {how} by the kernel"),
+        };
+        rows.set("Limits", format!("{limit} {value}{means}"), &format!("limits.{limit}"), gives);
+    }
+}

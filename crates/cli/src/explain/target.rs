@@ -1,0 +1,192 @@
+//! Why one URL or path is allowed or refused.
+
+use std::path::{Path, PathBuf};
+
+use common::{Error, Result};
+use policy::{Policy, Rule, Verdict};
+use sandbox::Site;
+use serde::Serialize;
+use workspace::Shown;
+
+use super::{origin_of, short};
+
+const ALLOWED: &str = "allowed";
+pub const REFUSED: &str = "refused";
+
+#[derive(Serialize)]
+pub struct Answer {
+    /// `allowed`, `asks`, `masked` or `refused`.
+    pub verdict: &'static str,
+    pub reason: String,
+}
+
+pub fn explain(site: &Site, policy: &Policy, typed: &str) -> Result<Answer> {
+    let path = Path::new(typed)
+        .strip_prefix("~")
+        .map_or_else(|_| site.folder.join(typed), |within| site.places.home.join(within));
+    let (verdict, reason) =
+        match typed.starts_with(['/', '.', '~']) || path.symlink_metadata().is_ok() {
+            true => of_path(
+                site,
+                policy,
+                path.canonicalize().unwrap_or_else(|_| workspace::normalize(&path)),
+            )?,
+            false => of_destination(site, policy, typed)?,
+        };
+    Ok(Answer { verdict, reason })
+}
+
+fn of_destination(site: &Site, policy: &Policy, typed: &str) -> Result<(&'static str, String)> {
+    let hint = "give a URL, 'METHOD URL', HOST:PORT, or a path that starts with ./";
+    let rule: Rule = typed
+        .split(['?', '#'])
+        .next()
+        .unwrap_or(typed)
+        .parse()
+        .map_err(|why: String| Error::new(why).hint(hint))?;
+    let (host, port, request) = rule
+        .as_destination()
+        .ok_or_else(|| Error::new(format!("{rule} is more than one host")).hint(hint))?;
+    let (rules, is_plain) = (policy.rules(), rule.is_plain_http());
+    let (request, is_tunnel) = (request.as_ref(), rules.tunnels(&host, port) && !is_plain);
+    let verdict = match request.filter(|_| !is_tunnel) {
+        Some(request) => rules.check_request(&host, port, request),
+        None => rules.check_bytes(&host, port, is_tunnel),
+    };
+    let is_for = |credential: &policy::CredentialConfig| {
+        request.is_some_and(|request| {
+            credential.allow.iter().any(|rule| rule.opens(&host, port, request))
+        })
+    };
+    let carried = policy
+        .credentials
+        .iter()
+        .filter(|(_, credential)| !is_plain && !is_tunnel && is_for(credential));
+    let carried: String =
+        carried.map(|(name, _)| format!("; it may carry the credential {name}")).collect();
+    let is_remote =
+        || Ok::<_, Error>(site.survey(policy)?.remotes.iter().any(|(url, _)| url == typed));
+    Ok(match verdict {
+        Verdict::Allow(_, rule) => {
+            let origin = origin_of(
+                policy,
+                &rule,
+                &[
+                    "network.approved",
+                    "network.tunnel",
+                    "network.model",
+                    "network.allow",
+                    "credentials",
+                ],
+            );
+            (ALLOWED, format!("by `{rule}` [{origin}]{carried}"))
+        }
+        Verdict::Ask { because: Some(rule), .. } => (
+            "asks",
+            format!("by `{rule}` [{}]{carried}", origin_of(policy, &rule, &["network.ask"])),
+        ),
+        Verdict::Ask { .. } => (
+            "asks",
+            format!(
+                "no rule covers it [network.unknown, {}]",
+                policy.source_of(|layer| layer.network.unknown.is_some())
+            ),
+        ),
+        Verdict::Refuse(refusal) => match (
+            refusal.advice(),
+            rules.deny.iter().find(|rule| refusal.reason.contains(&format!("`{rule}`"))),
+        ) {
+            (Some(_), _) if policy.git.fetches() && is_remote()? => (
+                ALLOWED,
+                format!(
+                    "for git to fetch [git.fetch, {}]",
+                    policy.source_of(|layer| layer.git.fetch.is_some())
+                ),
+            ),
+            (Some(advice), _) => (REFUSED, format!("{refusal}; allow it with {advice}")),
+            (None, Some(rule)) => {
+                (REFUSED, format!("{refusal} [{}]", origin_of(policy, rule, &["network.deny"])))
+            }
+            (None, None) => (REFUSED, refusal.reason),
+        },
+    })
+}
+
+fn of_path(site: &Site, policy: &Policy, path: PathBuf) -> Result<(&'static str, String)> {
+    if let Some(entry) = site.hider_of(policy, &path) {
+        return Ok((
+            REFUSED,
+            match policy.hide.contains(&entry) {
+                true => format!(
+                    "hidden by `{entry}` [files.hide, {}]",
+                    policy.source_of(|layer| layer.files.hide.contains(&entry))
+                ),
+                false => "a credential comes from it".into(),
+            },
+        ));
+    } else if site.is_state(&path) {
+        return Ok((REFUSED, "it is cofferdam's own".into()));
+    }
+    let survey = site.survey(policy)?;
+    if let Ok(within) = path.strip_prefix(&site.project.root) {
+        let lift = format!("files.reveal = [\"/{}\"] shows it as it is", within.display());
+        return Ok(
+            match survey
+                .secret_files
+                .iter()
+                .find(|(file, _)| file == within)
+                .map(|(_, shown)| shown)
+            {
+                Some(Shown::Masked) if within.starts_with(".git") => {
+                    ("masked", "its logins are cut out".into())
+                }
+                Some(Shown::Masked) => {
+                    ("masked", format!("its secret values are placeholders; {lift}"))
+                }
+                Some(Shown::Nothing) => (REFUSED, format!("it holds a secret; {lift}")),
+                Some(Shown::Revealed) => (
+                    ALLOWED,
+                    format!(
+                        "with its secrets [files.reveal, {}]",
+                        policy.source_of(|layer| !layer.files.reveal.is_empty())
+                    ),
+                ),
+                None => (ALLOWED, "it is in the private copy of the project".into()),
+            },
+        );
+    }
+    let covers = |entry: &&policy::HostPath| {
+        entry
+            .resolve(&site.places.home, &site.project.root)
+            .canonicalize()
+            .is_ok_and(|asked| path.starts_with(asked))
+    };
+    Ok(
+        match (
+            survey.visible.iter().rfind(|(visible, _)| path.starts_with(visible)),
+            policy.read.iter().find(covers),
+        ) {
+            (Some((cache, true)), _) => (
+                ALLOWED,
+                format!("it is in the cache {}, under a private layer", short(site, cache)),
+            ),
+            (_, Some(entry)) => (
+                ALLOWED,
+                format!(
+                    "read-only, by `{entry}` [files.read, {}]",
+                    policy.source_of(|layer| layer.files.read.contains(entry))
+                ),
+            ),
+            (Some((folder, false)), _) => {
+                (ALLOWED, format!("read-only, as part of {}", short(site, folder)))
+            }
+            (None, None) => (
+                REFUSED,
+                format!(
+                    "the host's is not in the sandbox; allow it with --read {}",
+                    common::text::shell_word(&path.to_string_lossy())
+                ),
+            ),
+        },
+    )
+}

@@ -1,0 +1,50 @@
+//! How much of the gateway one sandbox's requests may take.
+
+use std::sync::Arc;
+
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
+
+use crate::state::Failure;
+
+/// Further requests wait.
+const MOST_IN_FLIGHT: usize = 256;
+/// Further requests are turned away.
+const MOST_OUTSTANDING: usize = 1024;
+/// Bodies that must be seen whole, and are not small.
+const MOST_HELD_WHOLE: usize = 2;
+
+pub(crate) struct Bounds {
+    in_flight: Arc<Semaphore>,
+    outstanding: Arc<Semaphore>,
+    held_whole: Arc<Semaphore>,
+}
+
+impl Default for Bounds {
+    fn default() -> Self {
+        let of = |permits| Arc::new(Semaphore::new(permits));
+        Self {
+            in_flight: of(MOST_IN_FLIGHT),
+            outstanding: of(MOST_OUTSTANDING),
+            held_whole: of(MOST_HELD_WHOLE),
+        }
+    }
+}
+
+impl Bounds {
+    pub(super) fn admit(&self) -> Result<OwnedSemaphorePermit, Failure> {
+        let full = |_| {
+            Failure::Unreachable(format!(
+                "the sandbox has {MOST_OUTSTANDING} requests open already"
+            ))
+        };
+        self.outstanding.clone().try_acquire_owned().map_err(full)
+    }
+
+    pub(super) async fn take_off(&self) -> Option<OwnedSemaphorePermit> {
+        self.in_flight.clone().acquire_owned().await.ok()
+    }
+
+    pub(super) async fn hold_whole(&self) -> Option<OwnedSemaphorePermit> {
+        self.held_whole.clone().acquire_owned().await.ok()
+    }
+}

@@ -1,0 +1,110 @@
+//! Holds a request until a person answers. No answer means no.
+
+use std::sync::Mutex;
+
+use audit::{Event, Question};
+use policy::{Grant, NetworkRules, Refusal, Verdict};
+use rustix::rand::{GetRandomFlags, getrandom};
+use tokio::sync::oneshot;
+
+use crate::{
+    caller::Caller,
+    state::{Failure, State, locked},
+};
+
+const MOST_WAITING: usize = 32;
+
+#[derive(Default)]
+pub(crate) struct Questions(Mutex<Vec<(Question, oneshot::Sender<bool>)>>);
+
+impl Questions {
+    pub(crate) fn waiting(&self) -> Vec<Question> {
+        locked(&self.0).iter().map(|(question, _)| question.clone()).collect()
+    }
+
+    /// False if nothing waits under that id.
+    pub(crate) fn answer(&self, id: &str, approved: bool) -> bool {
+        self.take(id).is_some_and(|asker| asker.send(approved).is_ok())
+    }
+
+    fn take(&self, id: &str) -> Option<oneshot::Sender<bool>> {
+        Some(locked(&self.0).extract_if(.., |(question, _)| question.id == id).next()?.1)
+    }
+}
+
+/// Withdraws its question, however the wait ends.
+struct Asked<'a> {
+    state: &'a State,
+    id: String,
+    outcome: (bool, &'static str),
+}
+
+impl Drop for Asked<'_> {
+    fn drop(&mut self) {
+        self.state.questions.take(&self.id);
+        let (approved, by) = self.outcome;
+        let _ = self.state.record(Event::Answered { id: self.id.clone(), approved, by: by.into() });
+    }
+}
+
+/// Leave to go on, from the rules or from a person. `judge` is asked again when the rules change.
+pub(crate) async fn consent(
+    caller: &Caller,
+    request_line: impl FnOnce() -> String,
+    judge: impl Fn(&NetworkRules) -> Verdict,
+) -> Result<Grant, Failure> {
+    let state = &*caller.state;
+    let mut changes = state.settings.subscribe();
+    let settings = state.settings();
+    let (grant, unanswered) = match judge(&settings.rules) {
+        Verdict::Allow(grant, _) => return Ok(grant),
+        Verdict::Refuse(refusal) => return Err(refusal.into()),
+        Verdict::Ask { grant, because, lasting } => {
+            let list = if because.is_some() { "network.approved" } else { "network.allow" };
+            (
+                grant,
+                Refusal::new("it needs approval, and nobody answered in `cofferdam watch`")
+                    .unless_listed(list, &lasting),
+            )
+        }
+    };
+    if locked(&state.questions.0).len() >= MOST_WAITING {
+        return Err(Failure::forbidden(format!(
+            "{MOST_WAITING} requests are waiting for approval already"
+        )));
+    }
+    // Random, so that an answer meant for one question cannot land on the next.
+    let mut id = [0; 3];
+    getrandom(&mut id, GetRandomFlags::empty()).map_err(|error| Failure::broken(&error))?;
+    let question = Question {
+        id: id.iter().map(|byte| format!("{byte:02x}")).collect(),
+        request: state.vault.redact(&request_line()),
+        process: caller.process().map(|process| state.vault.redact(&process)),
+        setting: state.vault.redact(unanswered.advice().unwrap_or_default()),
+    };
+    state.record(Event::Asked(question.clone()))?;
+    let mut asked = Asked { state, id: question.id.clone(), outcome: (false, "timeout") };
+    let (asker, mut answer) = oneshot::channel();
+    locked(&state.questions.0).push((question, asker));
+
+    let wait = async {
+        loop {
+            tokio::select! {
+                biased;
+                approved = &mut answer => return (approved.unwrap_or(false), "user"),
+                _ = changes.changed() => {
+                    if matches!(judge(&state.settings().rules), Verdict::Allow(..)) {
+                        return (true, "rule");
+                    }
+                }
+            }
+        }
+    };
+    let patience = settings.ask_timeout.unwrap_or(std::time::Duration::MAX);
+    asked.outcome = tokio::time::timeout(patience, wait).await.unwrap_or(asked.outcome);
+    match asked.outcome {
+        (true, _) => Ok(grant),
+        (false, "user") => Err(Failure::forbidden("the user was asked, and said no")),
+        _ => Err(unanswered.into()),
+    }
+}

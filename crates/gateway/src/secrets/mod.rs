@@ -1,0 +1,16 @@
+//! Real secrets: where each may go, and keeping them from everywhere else.
+
+mod aws;
+mod carry;
+mod credential;
+mod guard;
+mod sieve;
+mod vault;
+mod watchlist;
+
+pub(crate) use carry::Carried;
+pub use credential::{Credential, Value};
+pub(crate) use guard::Guard;
+pub(crate) use sieve::Sieve;
+use sieve::Stopped;
+pub use vault::{Known, Vault};

@@ -1,0 +1,71 @@
+//! The project's remotes as git inside addresses them: always over HTTP, which the gateway can judge.
+
+use policy::Host;
+use workspace::{Remote, Transport};
+
+/// Inside, `localhost` is the sandbox's own.
+const FOR_LOOPBACK: &str = "host-loopback.invalid";
+
+#[derive(Default)]
+pub(crate) struct Remotes(Vec<(Remote, gateway::Remote)>);
+
+impl Remotes {
+    pub(crate) fn new(remotes: Vec<Remote>) -> Self {
+        Self(
+            remotes
+                .into_iter()
+                .filter_map(|remote| Some((remote.clone(), as_addressed(&remote)?)))
+                .collect(),
+        )
+    }
+
+    pub(crate) fn addressed(&self) -> Vec<gateway::Remote> {
+        self.0.iter().map(|(_, addressed)| addressed.clone()).collect()
+    }
+
+    pub(crate) fn find(&self, addressed: &gateway::Remote) -> Option<&Remote> {
+        self.0.iter().find(|(_, own)| own.url == addressed.url).map(|(remote, _)| remote)
+    }
+
+    /// git settings that lead there. `is_direct` says whether ssh inside may reach a host and port itself.
+    pub(crate) fn rewrites(&self, is_direct: impl Fn(&Host, u16) -> bool) -> Vec<(String, String)> {
+        let rewrite = |(remote, addressed): &(Remote, gateway::Remote)| {
+            let url = match addressed.ssh_port {
+                Some(port) if is_direct(&addressed.host, port) => return None,
+                Some(_) => format!("https://{}{}", addressed.host, addressed.path),
+                None => remote.url.clone(),
+            };
+            (url != remote.stated).then(|| (format!("url.{url}.insteadOf"), remote.stated.clone()))
+        };
+        self.0.iter().filter_map(rewrite).collect()
+    }
+}
+
+fn as_addressed(remote: &Remote) -> Option<gateway::Remote> {
+    let host = Host::parse(&remote.host)?;
+    let is_loopback = match &host {
+        Host::Name(name) => name.is_localhost(),
+        Host::Address(address) => address.is_loopback(),
+    };
+    let (host, port, ssh_port) = match remote.transport {
+        Transport::Ssh => (
+            if is_loopback { Host::parse(FOR_LOOPBACK)? } else { host },
+            443,
+            Some(remote.port.unwrap_or(22)),
+        ),
+        Transport::Https => (host, remote.port.unwrap_or(443), None),
+        Transport::Http => (host, remote.port.unwrap_or(80), None),
+    };
+    let path = policy::Request::new("GET", &remote.path.trim_matches('/').replace(' ', "%20"))
+        .path()
+        .trim_end_matches('/')
+        .to_owned();
+    Some(gateway::Remote {
+        url: remote.url.clone(),
+        host,
+        port,
+        path,
+        ssh_port,
+        takes_pushes: remote.takes_pushes,
+    })
+}

@@ -1,0 +1,165 @@
+//! Gathers a sandbox's secrets on the host, and gives it placeholders.
+
+mod source;
+
+use std::{env, sync::Arc};
+
+use common::Result;
+use gateway::{Credential, Known, Value, Vault};
+use policy::{Config, CredentialConfig, Hide, Placeholders, Policy, Secret};
+use workspace::{Masking, Patterns, secrets_in_variable};
+
+use self::source::{AWS_VARIABLES, Source};
+use crate::{
+    Site,
+    environment::Environment,
+    store::{Masked, Record},
+};
+
+/// Each credential's first value, or why it has none.
+pub(crate) struct Fetched(Vec<(Source, Result<Value>)>);
+
+impl Site {
+    pub(crate) fn fetch_credentials(&self, policy: &Policy) -> Fetched {
+        let sources = policy
+            .credentials
+            .iter()
+            .map(|(name, config)| Source::new(self, name.to_string(), config.clone()));
+        Fetched(sources.map(|source| (source.clone(), source.fetch())).collect())
+    }
+
+    /// `hide`, and the files that credentials come from.
+    pub(crate) fn hidden(&self, policy: &Policy) -> Vec<Hide> {
+        let files = policy.credentials.values().filter_map(|credential| credential.file.as_ref());
+        let files = files
+            .map(|file| workspace::normalize(&file.resolve(&self.places.home, &self.project.root)));
+        policy
+            .hide
+            .iter()
+            .cloned()
+            .chain(files.filter_map(|file| file.to_str()?.parse().ok()))
+            .collect()
+    }
+
+    pub(crate) fn patterns(&self, entries: &[Hide]) -> Vec<String> {
+        entries
+            .iter()
+            .filter_map(|entry| entry.pattern(&self.places.home, &self.project.root))
+            .collect()
+    }
+
+    pub(crate) fn masking(
+        &self,
+        policy: &Policy,
+        hidden: &[String],
+        placeholders: Placeholders,
+    ) -> Masking {
+        Masking {
+            hide: Patterns::new(hidden),
+            reveal: Patterns::new(&self.patterns(&policy.reveal)),
+            placeholders,
+        }
+    }
+}
+
+impl Fetched {
+    pub(crate) fn notices(&self) -> impl Iterator<Item = String> {
+        let failures = self.0.iter().filter_map(|(_, value)| value.as_ref().err());
+        failures.map(|error| format!("{}, so the sandbox starts without it", error.cause))
+    }
+
+    /// Also returns the variables that hold placeholders, and notes the masked values in `record`.
+    pub(crate) fn into_vault(
+        self,
+        site: &Site,
+        policy: &Policy,
+        record: &mut Record,
+    ) -> (Vault, Environment) {
+        let placeholders = record.placeholders;
+        let known = |name: String, secret: Secret| Known {
+            name,
+            placeholder: placeholders.of(&secret),
+            secret,
+        };
+        let mut others = Vec::new();
+        for found in site.project.secrets_in(&record.withheld) {
+            let file = found.path.to_string_lossy().into_owned();
+            let name = found.key.as_ref().map_or(file.clone(), |key| format!("{key} in {file}"));
+            others.push(known(name, found.secret));
+            let masked = found.key.zip(others.last()).map(|(key, known)| Masked {
+                file,
+                key,
+                placeholder: known.placeholder.clone(),
+            });
+            record.masked.extend(masked.filter(|masked| !record.masked.contains(masked)));
+        }
+        for (name, value) in &policy.env {
+            let value = value.clone().or_else(|| env::var(name.as_str()).ok()).unwrap_or_default();
+            others.extend(
+                secrets_in_variable(name.as_str(), &value)
+                    .into_iter()
+                    .map(|part| known(format!("${name}"), Secret::new(part))),
+            );
+        }
+
+        let (mut credentials, mut variables) = (Vec::new(), Environment::new());
+        for (source, value) in self.0 {
+            let (name, config, value) = (source.name.clone(), source.config.clone(), value.ok());
+            let mut own: Vec<_> = value
+                .iter()
+                .flat_map(|value| &value.parts)
+                .map(|part| placeholders.of(part))
+                .collect();
+            let names =
+                config.env.as_ref().map_or(AWS_VARIABLES[..2].to_vec(), |name| vec![name.as_str()]);
+            variables.extend(
+                names.iter().zip(&own).map(|(name, placeholder)| (name.into(), placeholder.into())),
+            );
+            if value.is_some() && !config.aws {
+                own.extend(in_masked_file(site, &config, record));
+            }
+            credentials.push(Credential::new(
+                name,
+                config,
+                value,
+                own,
+                Arc::new(move || source.fetch()),
+            ));
+        }
+        (Vault::new(credentials, others), variables)
+    }
+}
+
+/// The sandbox's copy of a `.env` file keeps its placeholder when the host's value changes.
+fn in_masked_file(site: &Site, config: &CredentialConfig, record: &Record) -> Vec<String> {
+    let path = config
+        .dotenv
+        .as_ref()
+        .map(|path| workspace::normalize(&path.resolve(&site.places.home, &site.project.root)));
+    let is_its = |masked: &&Masked| {
+        path == Some(site.project.root.join(&masked.file))
+            && config.env.as_ref().is_some_and(|name| name.as_str() == masked.key)
+    };
+    record.masked.iter().filter(is_its).map(|masked| masked.placeholder.clone()).collect()
+}
+
+/// Settings fit to be stored: a secret that was set is passed from the host next time.
+pub(crate) fn without_secrets(mut settings: Config) -> Config {
+    let secret = settings
+        .env
+        .set
+        .extract_if(.., |name, value| !secrets_in_variable(name.as_str(), value).is_empty());
+    settings.env.pass.extend(secret.map(|(name, _)| name).collect::<Vec<_>>());
+    settings
+}
+
+/// Whether a credential's value belongs in this variable.
+pub(crate) fn is_lent(policy: &Policy, variable: &str) -> bool {
+    let names = |config: &CredentialConfig| {
+        config
+            .env
+            .as_ref()
+            .map_or(AWS_VARIABLES.contains(&variable), |name| name.as_str() == variable)
+    };
+    policy.credentials.values().any(names)
+}

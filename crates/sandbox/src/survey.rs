@@ -1,0 +1,99 @@
+//! What a sandbox here would see and what would hold it, found by the code that builds one.
+
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
+
+use audit::Limit;
+use common::Result;
+use jail::{Access, Enforcement, Jail, MountTable};
+use policy::{Placeholders, Policy};
+use workspace::{Shown, TREE};
+
+use crate::{Site, root::Root};
+
+pub struct Survey {
+    /// Host paths, each with whether it lies under a private writable layer.
+    pub visible: Vec<(PathBuf, bool)>,
+    /// Files of the project that hold secrets.
+    pub secret_files: Vec<(PathBuf, Shown)>,
+    /// The URL of each, and whether it takes pushes.
+    pub remotes: Vec<(String, bool)>,
+    pub enforcement: BTreeMap<Limit, String>,
+}
+
+impl Site {
+    /// No credential is fetched.
+    pub fn survey(&self, policy: &Policy) -> Result<Survey> {
+        let (mounts, git) = (MountTable::read()?, self.git_config());
+        let enforcement = describe(Jail::begin(jail_limits(policy), &mounts)?.enforcement());
+        let visible = Root::new(self, self.state.folder()).visible_paths(policy, &mounts)?;
+        let snapshot = self.state.lock()?.refresh(
+            &self.project,
+            &git.excludes,
+            || self.state.layers_in_use(),
+            &mut |_| true,
+        )?;
+        let masking =
+            self.masking(policy, &self.patterns(&self.hidden(policy)), Placeholders([0; 32]));
+        let shown = |path: &PathBuf| {
+            Some((
+                path.strip_prefix(TREE).unwrap_or(path).to_owned(),
+                masking.shown(&self.project, path)?,
+            ))
+        };
+        Ok(Survey {
+            visible: visible
+                .into_iter()
+                .map(|(path, access)| (path, access == Access::Write))
+                .collect(),
+            secret_files: snapshot.withheld.iter().filter_map(shown).collect(),
+            remotes: self
+                .project
+                .remotes(&git)
+                .into_iter()
+                .map(|remote| (remote.url, remote.takes_pushes))
+                .collect(),
+            enforcement,
+        })
+    }
+
+    /// The entry that hides an absolute path, if one does.
+    pub fn hider_of(&self, policy: &Policy, path: &Path) -> Option<policy::Hide> {
+        self.hidden(policy).into_iter().find(|hide| match path.strip_prefix(&self.project.root) {
+            Ok(within) => workspace::Patterns::new(&self.patterns(std::slice::from_ref(hide)))
+                .cover(within, path.is_dir()),
+            Err(_) => hide
+                .host_path(&self.places.home)
+                .and_then(|hidden| hidden.canonicalize().ok())
+                .is_some_and(|hidden| path.starts_with(hidden)),
+        })
+    }
+
+    /// Whether a path is cofferdam's own, which no sandbox sees.
+    pub fn is_state(&self, path: &Path) -> bool {
+        path.starts_with(&self.places.state) || path == self.places.key_file()
+    }
+}
+
+pub(crate) fn jail_limits(policy: &Policy) -> jail::Limits {
+    let limits = policy.limits;
+    jail::Limits {
+        memory: limits.memory.0,
+        cpus: limits.cpus.0,
+        processes: limits.processes.0,
+        disk: limits.disk.0,
+    }
+}
+
+pub(crate) fn describe(enforcement: Enforcement) -> BTreeMap<Limit, String> {
+    let each = [
+        (Limit::Memory, if enforcement.memory { "enforced" } else { "watched" }),
+        (Limit::Cpus, if enforcement.cpus { "enforced" } else { "rounded up" }),
+        (Limit::Processes, "enforced"),
+        (Limit::Disk, "watched"),
+        (Limit::Time, "enforced"),
+    ];
+    each.into_iter().map(|(limit, how)| (limit, how.to_owned())).collect()
+}

@@ -1,50 +1,70 @@
 """Measures cofferdam beside its peers, as an ordinary user: main.py BINARY [SCENARIO...]"""
 
+import contextlib
+import functools
 import os
 import shutil
 import sys
 import tempfile
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 
-from scenarios import SCENARIOS
+import files
+import network
+import world
 
 ORDINARY_USER = 54321
+SCENARIOS = files.SCENARIOS | network.SCENARIOS
 
 
-def run_in(scratch: Path, names: list[str]) -> None:
-    if os.geteuid() == 0:
-        os.chown(scratch, ORDINARY_USER, ORDINARY_USER)
-        os.setgroups([])
-        os.setgid(ORDINARY_USER)
-        os.setuid(ORDINARY_USER)
+def in_child(work: Callable[[], None]) -> None:
+    if child := os.fork():
+        if os.waitpid(child, 0)[1] != 0:
+            raise SystemExit(1)
+        return
+    try:
+        work()
+    except SystemExit:
+        os._exit(1)
+    except Exception:
+        traceback.print_exc()
+        os._exit(1)
+    os._exit(0)
+
+
+def run_as_user(name: str, home: Path) -> None:
+    os.chown(home, ORDINARY_USER, ORDINARY_USER)
+    os.setgroups([])
+    os.setgid(ORDINARY_USER)
+    os.setuid(ORDINARY_USER)
     os.environ.clear()
-    os.environ.update(HOME=str(scratch), PATH=f"{scratch}/bin:/usr/local/bin:/usr/bin:/bin")
-    (scratch / ".gitconfig").write_text("[user]\nname = Bench\nemail = bench@example.test\n")
-    for name in names:
-        (scratch / name).mkdir()
-        os.chdir(scratch / name)
-        SCENARIOS[name]()
+    os.environ.update(HOME=str(home), PATH=f"{home.parent}/bin:/usr/local/bin:/usr/bin:/bin")
+    (home / ".gitconfig").write_text("[user]\nname = Bench\nemail = bench@example.test\n")
+    (home / "project").mkdir()
+    os.chdir(home / "project")
+    SCENARIOS[name]()
 
 
-def main() -> int:
+def run(name: str, binary: str) -> None:
+    with tempfile.TemporaryDirectory(prefix="cofferdam-bench-", dir="/var/tmp") as folder:
+        scratch = Path(folder)
+        scratch.chmod(0o755)
+        for part in ["bin", "home"]:
+            (scratch / part).mkdir()
+        shutil.copy(binary, scratch / "bin/cofferdam")
+        with world.servers(scratch) if name in network.SCENARIOS else contextlib.nullcontext():
+            in_child(lambda: run_as_user(name, scratch / "home"))
+
+
+def main() -> None:
     binary, *names = sys.argv[1:]
     if unknown := set(names) - set(SCENARIOS):
         sys.exit(f"no scenario {', '.join(unknown)}; choose from {', '.join(SCENARIOS)}")
-    with tempfile.TemporaryDirectory(prefix="cofferdam-bench-", dir="/var/tmp") as folder:
-        scratch = Path(folder)
-        (scratch / "bin").mkdir()
-        shutil.copy(binary, scratch / "bin/cofferdam")
-        # The child gives up root; the parent keeps it, to remove the scratch folder.
-        if child := os.fork():
-            return os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])
-        try:
-            run_in(scratch, names or list(SCENARIOS))
-        except Exception:
-            traceback.print_exc()
-            os._exit(1)
-        os._exit(0)
+    for name in names or SCENARIOS:
+        # A process of its own, since it may enter the test world.
+        in_child(functools.partial(run, name, binary))
 
 
 if __name__ == "__main__":
-    sys.exit(main())
+    main()

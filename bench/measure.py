@@ -1,10 +1,12 @@
 """Timing and memory measurements."""
 
+import functools
 import os
 import shutil
 import statistics
 import subprocess
 import time
+from collections.abc import Callable
 from pathlib import Path
 
 WARM_UP_ROUNDS = 3
@@ -27,19 +29,29 @@ def run_once(command: str) -> tuple[float, float]:
     return elapsed * 1000, usage.ru_maxrss / 1024
 
 
-def compare(title: str, ours: str, peer: str, rounds: int) -> None:
-    """Runs the two in turns, so that both meet the same machine."""
-    times: dict[str, list[float]] = {ours: [], peer: []}
-    for _ in range(WARM_UP_ROUNDS + rounds):
-        for command, taken in times.items():
-            taken.append(run_once(command)[0])
+def in_turns(title: str, unit: str, ways: dict[str, Callable[[], float]], rounds: int) -> None:
+    """Takes each figure in turns, so that all meet the same machine. The first way is ours."""
+    warm_up = min(WARM_UP_ROUNDS, rounds // 5)
+    figures: dict[str, list[float]] = {name: [] for name in ways}
+    for _ in range(warm_up + rounds):
+        for name, take in ways.items():
+            figures[name].append(take())
     print(title)
-    medians = []
-    for command, taken in times.items():
-        low, median, high = statistics.quantiles(taken[WARM_UP_ROUNDS:], n=4)
-        medians.append(median)
-        print(f"  {median:8.2f} ms  (quartiles {low:.2f} to {high:.2f})  {command}")
-    print(f"  {medians[0] / medians[1]:8.2f} x", flush=True)
+    ours = None
+    for name, taken in figures.items():
+        low, median, high = statistics.quantiles(taken[warm_up:], n=4)
+        ratio = "" if ours is None else f"; ours is {ours / median:.2f} x"
+        ours = ours or median
+        print(f"  {median:9.2f} {unit} ({low:.2f} to {high:.2f})  {name}{ratio}", flush=True)
+
+
+def compare(title: str, ours: str, *peers: str, rounds: int) -> None:
+    ways = {command: functools.partial(time_of, command) for command in [ours, *peers]}
+    in_turns(title, "ms", dict(ways), rounds)
+
+
+def time_of(command: str) -> float:
+    return run_once(command)[0]
 
 
 def own_memory(pid: int) -> tuple[float, float]:

@@ -167,18 +167,21 @@ async fn opening_of_any_protocol(
     Ok((opening.ok().flatten().unwrap_or(Opening::Other), server))
 }
 
-async fn open(client: TcpStream, seen: Vec<u8>, mut caller: Caller, tls: bool) {
+async fn open(client: TcpStream, mut seen: Vec<u8>, mut caller: Caller, tls: bool) {
     caller.tls = tls;
     let caller = Arc::new(caller);
     let (state, host, port) = (&caller.state, &caller.host, caller.port);
     let possible = state.check_host(host, Some(port));
     // A client that gives up may be gone before it can be looked for.
     let _ = possible.is_err().then(|| caller.process());
+    seen.shrink_to_fit();
     let (reader, writer) = client.into_split();
     let stream = tokio::io::join(Cursor::new(seen).chain(reader), writer);
+    // Over HTTP/2, git with some versions of libcurl hangs at the end of a large push.
+    let prefers_http_1 = state.remotes.iter().any(|remote| remote.host == *host);
     let outcome = match tls {
         false => Ok(http::serve(stream, false, &caller).await),
-        true => match timeout(HANDSHAKE_PATIENCE, state.authority.accept(host, stream)).await {
+        true => match timeout(HANDSHAKE_PATIENCE, state.authority.accept(host, prefers_http_1, stream)).await {
             Ok(Ok(stream)) => {
                 let http_2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
                 Ok(http::serve(stream, http_2, &caller).await)

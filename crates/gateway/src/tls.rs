@@ -59,18 +59,13 @@ impl Authority {
 
     pub(crate) async fn accept<S: AsyncRead + AsyncWrite + Unpin>(
         &self,
-        host: &Host,
-        stream: S,
-    ) -> io::Result<server::TlsStream<S>> {
+        host: &Host, prefers_http_1: bool, stream: S) -> io::Result<server::TlsStream<S>> {
         let known = locked(&self.servers).get(host).cloned();
-        let config = known.map_or_else(|| self.pose_as(host).map_err(io::Error::other), Ok)?;
+        let config = known.map_or_else(|| self.pose_as(host, prefers_http_1).map_err(io::Error::other), Ok)?;
         TlsAcceptor::from(config).accept(stream).await
     }
 
-    fn pose_as(
-        &self,
-        host: &Host,
-    ) -> Result<Arc<ServerConfig>, Box<dyn std::error::Error + Send + Sync>> {
+    fn pose_as(&self, host: &Host, prefers_http_1: bool) -> Result<Arc<ServerConfig>, Box<dyn std::error::Error + Send + Sync>> {
         let name = host.to_string().replace(['[', ']'], "");
         let (key, mut parameters) = (KeyPair::generate()?, parameters("cofferdam", vec![name])?);
         parameters.is_ca = IsCa::ExplicitNoCa;
@@ -89,6 +84,7 @@ impl Authority {
             .with_no_client_auth()
             .with_single_cert(chain, PrivatePkcs8KeyDer::from(key.serialize_der()).into())?;
         config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec(), b"http/1.0".to_vec()];
+        config.alpn_protocols.rotate_left(prefers_http_1.into());
         config.session_storage = Arc::new(rustls::server::NoServerSessionStorage {});
         config.send_tls13_tickets = 0;
 

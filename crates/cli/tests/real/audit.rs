@@ -8,9 +8,9 @@ fn the_log_tells_what_happened_and_who_did_it() {
         let _internet = Internet::with_api(w);
         w.configure("[credentials.forge]\nenv = 'KEY'\ncommand = ['echo', 'dummyZq8x7Lm2Pw9Rt4Yv6Bn1']\nallow = ['GET api.test/**']");
         let script = format!(
-            "{CURL} -u $KEY: https://api.test/a?private=1; {CURL} https://evil.test/x -A $'\\e[2J' || touch made; sleep 9"
+            "{CURL} -u $KEY: https://api.test/a?private=1; {CURL} https://evil.test/x -w $'\\e[2J' || touch made; sleep 60"
         );
-        w.run("--time 2s", &script).exits(124);
+        w.run("--time 5s", &script).exits(124);
         w.sh("cofferdam apply").ok();
         let log = w.sh("cofferdam log").ok();
         let mut rest = &log[..];
@@ -22,7 +22,7 @@ fn the_log_tells_what_happened_and_who_did_it() {
             "connected   api.test:443 at 203.0.113.20",
             "refused     GET evil.test/x: no rule allows it",
             "; by /usr/bin/curl (process ",
-            r"-A \x1b[2J",
+            r"-w \x1b[2J",
             "limit       time",
             "stopped",
             "applied     1 change",

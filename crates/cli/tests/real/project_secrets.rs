@@ -84,12 +84,7 @@ fn an_edited_file_keeps_its_real_values_under_their_own_keys_only() {
         let edit = r#"key=$(sed -n "s/.*PAY_KEY='\(.*\)'.*/\1/p" .env); sed -i 's/3000/4000/; s/db.test/evil.test/' .env
             echo "PUBLIC=$key" >>.env; cp .env copy.txt"#;
         w.run("", edit).ok();
-        assert!(
-            !w.sh("cofferdam diff")
-                .prints("programs load it")
-                .ok()
-                .contains("real")
-        );
+        assert!(!w.sh("cofferdam diff").prints("programs load it").ok().contains("real"));
         w.sh("cofferdam apply --flagged")
             .says("the real value of REMOTE is no longer in .env")
             .ok();

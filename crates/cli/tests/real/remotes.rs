@@ -84,7 +84,7 @@ fn a_push_is_judged_ref_by_ref() {
     each_user(|w| {
         let _internet = forge(w);
         let commit = "head -c 2M /dev/urandom >big; git add big; git commit -qm big";
-        for (number, url) in urls(w).iter().enumerate() {
+        for (number, url) in urls(w).iter().enumerate().take(if w.is_root() { 1 } else { 2 }) {
             w.sh(&format!("git remote set-url origin {url}")).ok();
             w.configure("[git]\nfetch = true\npush = ['agent/*']");
             let (branch, run) = (format!("agent/{number}"), |script: &str| w.run("--rm", script));

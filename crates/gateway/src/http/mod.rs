@@ -62,6 +62,6 @@ pub(crate) async fn serve(
         .max_header_list_size(LARGEST_HEAD)
         .max_send_buf_size(64 << 10);
     // The client is on this machine, so the smallest windows cost little.
-    builder.initial_stream_window_size(32 << 10).initial_connection_window_size(256 << 10);
+    builder.initial_stream_window_size(64 << 10).initial_connection_window_size(256 << 10);
     builder.serve_connection(TokioIo::new(stream), service).await
 }

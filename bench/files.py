@@ -1,4 +1,4 @@
-"""What is measured. Each scenario starts in an empty folder."""
+"""Start-up, memory, files and limits. Each scenario starts in an empty folder."""
 
 import subprocess
 import time
@@ -23,7 +23,7 @@ def make_repository(files: int) -> None:
 
 def start_up() -> None:
     make_repository(1000)
-    compare("Start-up in a 1,000-file repository", "cofferdam run -- true", BUBBLEWRAP, 300)
+    compare("Start-up in a 1,000-file repository", "cofferdam run -- true", BUBBLEWRAP, rounds=300)
 
 
 def memory() -> None:
@@ -44,7 +44,7 @@ def execute() -> None:
     make_repository(1000)
     shell("cofferdam start >/dev/null")
     try:
-        compare("A command in a started sandbox", "cofferdam exec -- true", BUBBLEWRAP, 300)
+        compare("A command in a started sandbox", "cofferdam exec -- true", BUBBLEWRAP, rounds=300)
     finally:
         shell("cofferdam discard 2>/dev/null")
 
@@ -56,9 +56,9 @@ def large_project() -> None:
     )
     shell(f"cofferdam run -q --name ten -- bash -c '{edit}'; sync")
     status = "git status --short"
-    compare("Ten changes in 100,000 files", "cofferdam diff --stat", status, 30)
-    compare("A checkpoint of them", "cofferdam checkpoint saved", status, 30)
-    compare("Start-up in 100,000 files", "cofferdam run -- true", status, 30)
+    compare("Ten changes in 100,000 files", "cofferdam diff --stat", status, rounds=30)
+    compare("A checkpoint of them", "cofferdam checkpoint saved", status, rounds=30)
+    compare("Start-up in 100,000 files", "cofferdam run -- true", status, rounds=30)
 
     edit = "find src -name *[02468].txt | xargs sed -i 1s/line/edit/"
     shell(f"cofferdam discard 2>/dev/null; cofferdam run -q -- sh -fc '{edit}'")

@@ -1,0 +1,61 @@
+"""The gateway beside a direct connection, in the test world."""
+
+import re
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+
+from measure import in_turns
+
+# With a credential, every reply is searched for it: the gateway's slowest path.
+OPENED = """[credentials.a]
+env = "KEY"
+command = ["echo", "dummyZq8x7Lm2Pw9Rt4Yv6Bn1"]
+allow = ["api.test", "https://api.test:8443"]
+"""
+TUNNELLED = 'network.tunnel = ["api.test"]'
+
+
+def beside_direct(title: str, unit: str, policy: str, script: str, pattern: str, per: int) -> None:
+    """The client reports the figure itself, so start-up is not in it."""
+    Path("../policy.toml").write_text(policy)
+
+    def figure(*prefix: str) -> float:
+        output = subprocess.check_output([*prefix, "sh", "-c", script], text=True)
+        if "Non-2xx" in output or not (found := re.search(pattern, output)):
+            raise RuntimeError(f"`{script}` failed: {output}")
+        return float(found[1]) / per
+
+    sandbox = ["cofferdam", "run", "-q", "--policy", "../policy.toml", "--"]
+    in_turns(title, unit, {"cofferdam": lambda: figure(*sandbox), "direct": figure}, rounds=7)
+
+
+def download() -> None:
+    for title, policy, version in [
+        ("Opened TLS download, HTTP/1.1", OPENED, "1.1"),
+        ("Opened TLS download, HTTP/2", OPENED, "2"),
+        ("Tunnelled TLS download", TUNNELLED, "1.1"),
+    ]:
+        curl = f"curl -sSf --http{version} -o /dev/null -w %{{speed_download}}"
+        beside_direct(title, "MiB/s", policy, f"{curl} https://api.test/large", r"(\d+)", 1 << 20)
+
+
+def requests() -> None:
+    for title, flags in [
+        ("kept-alive requests", ""),
+        ("new connections", "-H 'Connection: close'"),
+    ]:
+        script = f"wrk -t1 -c16 -d2s {flags} https://api.test/small"
+        beside_direct(f"Opened TLS, {title}", "/s", OPENED, script, r"Requests/sec: +(\S+)", 1)
+
+
+def events() -> None:
+    script = "python3 $(command -v cofferdam | xargs dirname)/events.py"
+    beside_direct("Delay of a streamed event", "ms", OPENED, script, r"(\S+)", 1)
+
+
+SCENARIOS: dict[str, Callable[[], None]] = {
+    "download": download,
+    "requests": requests,
+    "events": events,
+}

@@ -181,13 +181,17 @@ async fn open(client: TcpStream, mut seen: Vec<u8>, mut caller: Caller, tls: boo
     let prefers_http_1 = state.remotes.iter().any(|remote| remote.host == *host);
     let outcome = match tls {
         false => Ok(http::serve(stream, false, &caller).await),
-        true => match timeout(HANDSHAKE_PATIENCE, state.authority.accept(host, prefers_http_1, stream)).await {
-            Ok(Ok(stream)) => {
-                let http_2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
-                Ok(http::serve(stream, http_2, &caller).await)
+        true => {
+            match timeout(HANDSHAKE_PATIENCE, state.authority.accept(host, prefers_http_1, stream))
+                .await
+            {
+                Ok(Ok(stream)) => {
+                    let http_2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
+                    Ok(http::serve(stream, http_2, &caller).await)
+                }
+                _ => Err(()),
             }
-            _ => Err(()),
-        },
+        }
     };
     match (possible, outcome) {
         _ if caller.made_a_request() => {}

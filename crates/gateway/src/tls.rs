@@ -59,13 +59,21 @@ impl Authority {
 
     pub(crate) async fn accept<S: AsyncRead + AsyncWrite + Unpin>(
         &self,
-        host: &Host, prefers_http_1: bool, stream: S) -> io::Result<server::TlsStream<S>> {
+        host: &Host,
+        prefers_http_1: bool,
+        stream: S,
+    ) -> io::Result<server::TlsStream<S>> {
         let known = locked(&self.servers).get(host).cloned();
-        let config = known.map_or_else(|| self.pose_as(host, prefers_http_1).map_err(io::Error::other), Ok)?;
+        let config = known
+            .map_or_else(|| self.pose_as(host, prefers_http_1).map_err(io::Error::other), Ok)?;
         TlsAcceptor::from(config).accept(stream).await
     }
 
-    fn pose_as(&self, host: &Host, prefers_http_1: bool) -> Result<Arc<ServerConfig>, Box<dyn std::error::Error + Send + Sync>> {
+    fn pose_as(
+        &self,
+        host: &Host,
+        prefers_http_1: bool,
+    ) -> Result<Arc<ServerConfig>, Box<dyn std::error::Error + Send + Sync>> {
         let name = host.to_string().replace(['[', ']'], "");
         let (key, mut parameters) = (KeyPair::generate()?, parameters("cofferdam", vec![name])?);
         parameters.is_ca = IsCa::ExplicitNoCa;

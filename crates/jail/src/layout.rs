@@ -47,6 +47,20 @@ pub struct Upper {
 }
 
 #[derive(Debug, Serialize, Deserialize)]
+pub struct OwnFile {
+    pub name: String,
+    pub content: Vec<u8>,
+    /// A file of the host whose content follows.
+    pub then: Option<String>,
+}
+
+impl OwnFile {
+    pub fn new(name: impl Into<String>, content: impl Into<Vec<u8>>) -> Self {
+        Self { name: name.into(), content: content.into(), then: None }
+    }
+}
+
+#[derive(Debug, Serialize, Deserialize)]
 pub(crate) struct Step {
     /// A path of the host for `Host` and `Overlay`; otherwise a path inside.
     #[serde(with = "raw_path")]
@@ -73,7 +87,7 @@ pub(crate) enum Action {
     },
     Files {
         volume: usize,
-        files: Vec<(String, serde_bytes::ByteBuf)>,
+        files: Vec<OwnFile>,
     },
     Replace(Place),
     Link(#[serde(with = "raw_path")] PathBuf),
@@ -103,8 +117,7 @@ impl Layout {
     }
 
     /// Files in memory, as a volume.
-    pub fn files(&mut self, files: Vec<(String, Vec<u8>)>) -> Place {
-        let files = files.into_iter().map(|(name, content)| (name, content.into())).collect();
+    pub fn files(&mut self, files: Vec<OwnFile>) -> Place {
         self.volume("its own files".as_ref(), |volume| Action::Files { volume, files })
     }
 

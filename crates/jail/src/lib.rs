@@ -25,7 +25,7 @@ pub use freeze::Frozen;
 pub use handle::{Jail, Listeners};
 pub use identity::{Identity, as_sandbox_user};
 pub use init::network::{DNS_ADDRESS, OWN_ADDRESS};
-pub use layout::{Access, Layout, Owner, Place, Upper};
+pub use layout::{Access, Layout, OwnFile, Owner, Place, Upper};
 pub use limits::{Breach, Enforcement, Limits, Watchdog, remove_abandoned_cgroups};
 pub use messages::Command;
 pub use mount_table::MountTable;

@@ -5,7 +5,8 @@
 
 use std::{
     ffi::{CString, OsStr},
-    io,
+    fs::File,
+    io::{self, Write},
     os::fd::{AsFd, BorrowedFd, OwnedFd},
     path::{Component, Path},
 };
@@ -22,7 +23,7 @@ use rustix::{
 };
 
 use crate::{
-    Access, Place, Upper, diagnosis,
+    Access, OwnFile, Place, Upper, diagnosis,
     layout::{Action, Step},
     sys,
 };
@@ -75,11 +76,7 @@ impl Root {
                     open_place(&place).and_then(|source| self.attach(source.as_fd(), &path, access))
                 }
                 Action::Files { volume, files } => {
-                    files.into_iter().try_for_each(|(name, content)| {
-                        let path = Path::new(&volume.to_string()).join(name);
-                        std::fs::create_dir_all(path.parent().unwrap_or(&path))
-                            .and_then(|()| std::fs::write(path, content))
-                    })
+                    files.iter().try_for_each(|file| write_own(volume, file))
                 }
                 Action::Replace(place) => self.replace(&path, Some(&place)),
                 Action::Link(to) => self.link(&path, &to),
@@ -236,6 +233,15 @@ fn make_mount_point(parent: BorrowedFd<'_>, name: &Path, folder: bool) -> io::Re
         true => fs::mkdirat(parent, name, FOLDER),
         false => fs::mknodat(parent, name, FileType::RegularFile, Mode::RUSR, 0),
     }?)
+}
+
+fn write_own(volume: usize, file: &OwnFile) -> io::Result<()> {
+    let path = Path::new(&volume.to_string()).join(&file.name);
+    let mut written = File::create(&path).or_else(|_| {
+        std::fs::create_dir_all(path.parent().unwrap_or(&path)).and_then(|()| File::create(&path))
+    })?;
+    written.write_all(&file.content)?;
+    file.then.iter().try_for_each(|rest| io::copy(&mut File::open(rest)?, &mut written).map(drop))
 }
 
 fn is_folder(handle: BorrowedFd<'_>) -> io::Result<bool> {

@@ -7,7 +7,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use jail::{DNS_ADDRESS, Identity, Layout, OWN_ADDRESS};
+use jail::{DNS_ADDRESS, Identity, Layout, OWN_ADDRESS, OwnFile};
 
 use crate::places::absolute_variable;
 
@@ -52,7 +52,7 @@ impl Account {
         let own = layout.files(
             files
                 .iter()
-                .map(|(path, content)| (path["/etc/".len()..].to_owned(), content.clone().into()))
+                .map(|(path, content)| OwnFile::new(&path["/etc/".len()..], &**content))
                 .collect(),
         );
         for (path, _) in files {

@@ -7,7 +7,8 @@ use std::{
 };
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use jail::{Access, Layout};
+use jail::{Access, Layout, OwnFile};
+use policy::{Policy, Rule};
 use sha1::{Digest, Sha1};
 
 use super::shares::Shares;
@@ -66,6 +67,7 @@ pub(crate) fn trusted_by_host() -> Vec<u8> {
 /// Returns the variables to set.
 pub(super) fn lay_out(
     authority: &[u8],
+    policy: &Policy,
     home: &Path,
     shares: &Shares<'_>,
     layout: &mut Layout,
@@ -74,22 +76,30 @@ pub(super) fn lay_out(
     let extra = users_certificates(system.as_ref());
     let extra: Vec<_> =
         [authority].into_iter().chain(extra.iter().map(Vec::as_slice)).flat_map(pem).collect();
-    let bundle =
-        [&extra[..], &system.as_ref().and_then(|path| fs::read(path).ok()).unwrap_or_default()]
-            .concat();
     let java_stores = java_stores(home, shares);
     let chromium = format!("{{\"CACertificates\": [\"{}\"]}}", STANDARD.encode(authority));
 
     let mut files = vec![
-        ("ca.pem".to_owned(), extra),
-        (format!("opt/chrome/{POLICY}"), chromium.clone().into()),
+        OwnFile::new("ca.pem", &*extra),
+        OwnFile {
+            then: system.as_ref().and_then(|path| Some(path.to_str()?.to_owned())),
+            ..OwnFile::new("bundle.pem", &*extra)
+        },
+        OwnFile::new(format!("opt/chrome/{POLICY}"), &*chromium),
+        OwnFile::new(format!("opt/chrome_for_testing/{POLICY}"), chromium),
     ];
-    files.push((format!("opt/chrome_for_testing/{POLICY}"), chromium.into()));
-    files.extend(
-        (!java_stores.is_empty())
-            .then(|| ("cacerts".to_owned(), java_store(&certificates_in(&bundle)))),
-    );
-    files.push(("bundle.pem".to_owned(), bundle));
+    if !java_stores.is_empty() {
+        // Converting the whole bundle takes a millisecond, and only unopened TLS has any use for it.
+        let network = &policy.network;
+        let meets_real_servers = !network.tunnel.is_empty()
+            || !network.reach.is_empty()
+            || network.allow.iter().chain(&network.ask).chain(&network.approved).any(Rule::is_raw);
+        let trusted = if meets_real_servers { trusted_by_host() } else { Vec::new() };
+        files.push(OwnFile::new(
+            "cacerts",
+            java_store(&certificates_in(&[extra, trusted].concat())),
+        ));
+    }
     let own = layout.files(files);
     layout.attach(own.clone(), INSIDE.as_ref(), Access::Read);
     system
@@ -118,8 +128,9 @@ pub(super) fn lay_out(
 fn java_stores(home: &Path, shares: &Shares<'_>) -> BTreeSet<PathBuf> {
     let folders =
         JAVA_FOLDERS.iter().map(|folder| home.join(folder)).filter(|folder| shares.shows(folder));
-    let installed = folders
-        .flat_map(|folder| fs::read_dir(folder).into_iter().flatten().flatten())
+    let installed = folders.flat_map(|folder| fs::read_dir(folder).into_iter().flatten().flatten());
+    let installed = installed
+        .filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()))
         .map(|entry| entry.path());
     let path = env::var_os("PATH").unwrap_or_default();
     let on_path = env::split_paths(&path)

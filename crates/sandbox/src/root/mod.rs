@@ -79,6 +79,7 @@ impl<'a> Root<'a> {
         )?;
         needs.variables.extend(certificates::lay_out(
             authority,
+            policy,
             &places.home,
             &shares,
             &mut self.layout,

@@ -81,6 +81,15 @@ pub enum Event {
         old: String,
         new: String,
     },
+    /// An archive that was vetted and handed over.
+    Package(Package),
+    /// Releases left out of a package's metadata. The reason is that of the newest.
+    Withheld {
+        package: String,
+        releases: usize,
+        reason: String,
+        remedy: Option<String>,
+    },
     Asked(Question),
     /// `by` is `user`, `rule` or `timeout`.
     Answered {
@@ -133,6 +142,8 @@ pub struct Refused {
     pub host: String,
     /// Absent for a name look-up.
     pub port: Option<u16>,
+    /// Whether the request came over TLS.
+    pub tls: bool,
     /// The method and the path.
     pub request: Option<(String, String)>,
     pub reason: String,
@@ -160,6 +171,33 @@ pub fn place(host: &str, port: Option<u16>) -> String {
     }
 }
 
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Package {
+    pub ecosystem: String,
+    pub name: String,
+    pub version: String,
+    /// Where it came from, with no query.
+    pub url: String,
+    /// RFC 3339. Absent if the registry gives no date, so that its age was not checked.
+    pub published: Option<String>,
+    /// `algorithm:hex`.
+    pub hash: String,
+    /// Whether the registry gave that hash.
+    pub verified: bool,
+    pub install_scripts: bool,
+    /// Absent if no OSV records were loaded, so that this was not checked.
+    pub advisories: Option<Vec<String>>,
+    /// Whether the project depended on it, at any version, when the sandbox was made.
+    pub existing: bool,
+    pub cached: bool,
+}
+
+impl Package {
+    pub fn label(&self) -> String {
+        format!("{}:{}@{}", self.ecosystem, self.name, self.version)
+    }
+}
+
 /// A request that waits for a person.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Question {
@@ -182,8 +220,8 @@ impl Event {
             | Self::Distrusted { .. }
             | Self::Unreachable { .. } => Some(4),
             Self::Refused(_) | Self::Asked(_) | Self::Answered { approved: false, .. } => Some(5),
-            Self::Request { .. } => Some(6),
-            Self::Leak { .. } | Self::Pushed { .. } => Some(7),
+            Self::Request { .. } | Self::Withheld { .. } => Some(6),
+            Self::Leak { .. } | Self::Pushed { .. } | Self::Package(_) => Some(7),
             _ => None,
         }
     }

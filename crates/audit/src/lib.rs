@@ -5,7 +5,7 @@ mod log;
 mod reader;
 mod tally;
 
-pub use event::{Event, Limit, Question, Refused, place};
+pub use event::{Event, Limit, Package, Question, Refused, place};
 pub use log::Log;
 pub use reader::{Entry, Reader, verify};
 pub use tally::{Leaked, Tally};

@@ -8,10 +8,11 @@ use std::{
 use common::Result;
 use serde::{Deserialize, Serialize};
 
-use crate::{Event, Limit, Reader, Refused, place};
+use crate::{Event, Limit, Package, Reader, Refused, place};
 
 /// Of each kind.
 const MOST: usize = 1000;
+const MOST_PACKAGES: usize = 20_000;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub struct Leaked {
@@ -34,6 +35,10 @@ pub struct Tally {
     pub leaks: BTreeMap<Leaked, BTreeSet<String>>,
     /// The remote and the ref.
     pub pushed: BTreeSet<(String, String)>,
+    /// By label and hash.
+    pub packages: BTreeMap<(String, String), Package>,
+    /// By package: the reason and the remedy.
+    pub withheld: BTreeMap<String, (String, Option<String>)>,
     pub limits: BTreeMap<Limit, String>,
 }
 
@@ -46,12 +51,18 @@ impl Tally {
         Ok(tally)
     }
 
+    /// What came of a connection says more than the look-up before it.
+    fn forget_look_up(&mut self, host: &str) {
+        self.refused.retain(|_, (earlier, _)| earlier.port.is_some() || earlier.host != host);
+    }
+
     pub fn add(&mut self, event: &Event) {
         match event {
             Event::Connected { host, port, .. } if self.reached.len() < MOST => {
                 self.reached.insert(place(host, Some(*port)));
             }
             Event::Request { host, port, credential, .. } => {
+                self.forget_look_up(host);
                 let place = place(host, Some(*port));
                 if let Some(name) = credential.as_ref().filter(|_| self.credentials.len() < MOST) {
                     *self.credentials.entry((name.clone(), place.clone())).or_default() += 1;
@@ -59,11 +70,8 @@ impl Tally {
                 self.reached.extend((self.reached.len() < MOST).then_some(place));
             }
             Event::Refused(refused) if self.refused.len() < MOST => {
-                // The connection says more than the look-up that came before it.
-                self.refused.retain(|_, (earlier, _)| {
-                    earlier.port.is_some() || earlier.host != refused.host
-                });
-                let key = (place(&refused.host, refused.port), refused.reason.clone());
+                                self.forget_look_up(&refused.host);
+let key = (place(&refused.host, refused.port), refused.reason.clone());
                 self.refused.entry(key).or_insert_with(|| (refused.clone(), 0)).1 += 1;
             }
             Event::Leak { host, name, real, sent, .. } if self.leaks.len() < MOST => {
@@ -78,6 +86,12 @@ impl Tally {
             }
             Event::Unreachable { host, port, reason } if self.unreachable.len() < MOST => {
                 self.unreachable.insert(place(host, Some(*port)), reason.clone());
+            }
+            Event::Package(package) if self.packages.len() < MOST_PACKAGES => {
+                self.packages.entry((package.label(), package.hash.clone())).or_insert_with(|| package.clone());
+            }
+            Event::Withheld { package, reason, remedy, .. } if self.withheld.len() < MOST => {
+                self.withheld.insert(package.clone(), (reason.clone(), remedy.clone()));
             }
             Event::LimitHit { limit, value } => {
                 self.limits.insert(*limit, value.clone());

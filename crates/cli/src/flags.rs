@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use common::{Context, Error, Result};
-use policy::{Config, Cpus, Port, Processes, Publish, Rule, Size, TimeLimit, Variable};
+use policy::{Config, Cpus, PackageSpec, Port, Processes, Publish, Rule, Size, TimeLimit, Variable};
 use sandbox::{Name, Site};
 use workspace::Selection;
 
@@ -63,6 +63,9 @@ pub struct PolicyFlags {
     /// Let it reach HOST, *.DOMAIN, HOST:PORT or 'METHOD HOST/PATH'
     #[arg(long, value_name = "RULE")]
     allow: Vec<Rule>,
+    /// Let it install vetted packages from your registries
+    #[arg(long)]
+    packages: bool,
     #[command(flatten)]
     openings: Openings,
     /// Let it read this path of the host
@@ -94,6 +97,9 @@ pub struct Openings {
     /// Let it fetch from the project's git remotes, with your credentials
     #[arg(long)]
     git: bool,
+    /// Exempt a package from the minimum age, such as npm:left-pad@1.3.0
+    #[arg(long, value_name = "SPEC")]
+    package: Vec<PackageSpec>,
     /// Let the host's loopback reach this port inside; HOSTPORT 0 picks a free one
     #[arg(long, value_name = "[HOSTPORT:]PORT")]
     publish: Vec<Publish>,
@@ -107,6 +113,7 @@ impl Openings {
         let mut config = Config::default();
         (config.network.allow, config.network.publish, config.network.reach) =
             (allow, self.publish, self.reach);
+        config.packages.allow = self.package;
         config.git.fetch = self.git.then_some(true);
         config
     }
@@ -123,6 +130,7 @@ impl PolicyFlags {
     /// The policy file, then the flags, as config layers. Empty layers are left out.
     pub fn layers(self, site: &Site) -> Result<Vec<Config>> {
         let mut flags = self.openings.with_rules(self.allow);
+        flags.packages.enabled = self.packages.then_some(true);
         for path in self.read {
             let path = path
                 .strip_prefix("~")

@@ -4,7 +4,7 @@ use audit::{Leaked, Limit, Refused, Tally};
 use common::text::count;
 use sandbox::{Name, Summary};
 
-use crate::output;
+use crate::{output, report::packages};
 
 /// Of each kind. The log has them all.
 const MOST_HOSTS: usize = 4;
@@ -69,7 +69,7 @@ fn files_line(summary: &Summary, name: &Name) -> String {
 }
 
 fn event_lines(tally: &Tally) -> impl Iterator<Item = String> {
-    network_lines(tally, MOST_HOSTS).into_iter().chain(credential_lines(tally, MOST_HOSTS))
+    network_lines(tally, MOST_HOSTS).into_iter().chain(credential_lines(tally, MOST_HOSTS)).chain(packages::summary_lines(tally, MOST_HOSTS))
 }
 
 /// The first few, and how many more there are.
@@ -79,7 +79,7 @@ fn some_of(all: impl ExactSizeIterator<Item = String>, most: usize) -> Vec<Strin
     all.take(most).chain(more).collect()
 }
 
-fn labelled(
+pub fn labelled(
     label: &str,
     all: impl ExactSizeIterator<Item = String>,
     most: usize,

@@ -69,6 +69,7 @@ impl Caller {
         let about = Refused {
             host: self.host.to_string(),
             port: Some(self.port),
+            tls: self.tls,
             request: request.map(|request| (request.method.clone(), request.path().to_owned())),
             process: matches!(failure, Failure::Refused(_)).then(|| self.process()).flatten(),
             ..Refused::default()

@@ -10,6 +10,7 @@ mod http;
 mod names;
 mod opening;
 mod outside;
+mod packages;
 mod proxy;
 mod questions;
 mod relay;
@@ -19,7 +20,8 @@ mod state;
 mod tls;
 
 pub use outside::{Outside, Remote, Socket};
+pub use packages::{Advisories, PackageSetup, Registry};
 pub use secrets::{Credential, Known, Value, Vault};
-pub use server::{Entrance, Gateway, Setup};
+pub use server::{Entrance, Gateway, Setup, download};
 pub use state::Settings;
 pub use tls::Authority;

@@ -3,8 +3,8 @@
 use std::{fs::File, os::fd::OwnedFd, process::Command};
 
 use audit::Event;
-use common::Result;
-use policy::{Host, Secret};
+use common::{Error, Result};
+use policy::{Dependencies, Host, Secret};
 
 use crate::Known;
 
@@ -29,30 +29,46 @@ pub struct Remote {
     pub takes_pushes: bool,
 }
 
-/// All but the first two may block.
+/// All but the first two may block. What is not provided is refused.
 pub trait Outside: Send + Sync {
     /// What cannot be recorded does not happen.
     fn record(&self, event: Event) -> Result<()>;
 
-    fn process_at(&self, socket: Socket) -> Option<String>;
+    fn process_at(&self, _socket: Socket) -> Option<String> {
+        None
+    }
 
     /// An unconnected TCP socket of the sandbox's network.
-    fn inside_socket(&self, ipv6: bool) -> Result<OwnedFd>;
+    fn inside_socket(&self, _ipv6: bool) -> Result<OwnedFd> {
+        no_sandbox()
+    }
 
     /// A file with no name.
-    fn scratch_file(&self) -> Result<File>;
+    fn scratch_file(&self) -> Result<File> {
+        no_sandbox()
+    }
 
     /// The host's `user:password` for an HTTPS remote, and the secret half of it.
-    fn git_login(&self, remote: &Remote) -> Option<(Secret, Known)>;
+    fn git_login(&self, _remote: &Remote) -> Option<(Secret, Known)> {
+        None
+    }
 
     /// Runs `service` on an ssh remote.
-    fn git_over_ssh(&self, remote: &Remote, service: &str, version_2: bool) -> Result<Command>;
+    fn git_over_ssh(&self, _remote: &Remote, _service: &str, _version_2: bool) -> Result<Command> {
+        no_sandbox()
+    }
 
     /// For each old and new commit, whether the old is an ancestor. `pack` is read from where it stands.
-    fn git_advances(
-        &self,
-        remote: &Remote,
-        pack: File,
-        moves: &[(String, String)],
-    ) -> Result<Vec<bool>>;
+    fn git_advances(&self, _remote: &Remote, _pack: File, _moves: &[(String, String)]) -> Result<Vec<bool>> {
+        no_sandbox()
+    }
+
+    /// From the user's own files, not from what the sandbox has written.
+    fn dependencies(&self) -> Result<Dependencies> {
+        no_sandbox()
+    }
+}
+
+fn no_sandbox<T>() -> Result<T> {
+    Err(Error::new("there is no sandbox"))
 }

@@ -3,14 +3,14 @@
 use std::{io, net, sync::Arc, thread::JoinHandle, time::Duration};
 
 use audit::Question;
-use common::{Context, Result};
+use common::{Context, Error, Result};
 use tokio::{
     net::{TcpListener, TcpStream, UdpSocket},
     runtime::Handle,
     sync::{Semaphore, oneshot},
 };
 
-use crate::{Authority, Outside, Remote, Settings, Vault, connection, dns, forward, state::State};
+use crate::{Authority, Outside, PackageSetup, Remote, Settings, Vault, connection, dns, forward, packages, state::{Failure, State}};
 
 /// For each listener. Further connections wait in the kernel's queue.
 const MOST_CONNECTIONS: usize = 1024;
@@ -26,6 +26,7 @@ pub struct Setup {
     pub trusted: Box<dyn Fn() -> Vec<u8> + Send + Sync>,
     pub vault: Arc<Vault>,
     pub remotes: Vec<Remote>,
+    pub packages: Option<PackageSetup>,
 }
 
 /// A socket to serve.
@@ -111,6 +112,25 @@ impl Drop for Gateway {
             let _ = thread.join();
         }
     }
+}
+
+/// Fetches a file for the user, through the host's proxy and with its trust.
+pub fn download(url: &str, trusted: Box<dyn Fn() -> Vec<u8> + Send + Sync>, into: impl io::Write) -> Result<()> {
+    struct NoSandbox;
+    impl Outside for NoSandbox {
+        fn record(&self, _: audit::Event) -> Result<()> {
+            Ok(())
+        }
+    }
+    let failed = |why: String| Error::new(format!("cannot download {url}: {}", why.replace("the registry", "the server"))).hint("check the URL, and try again");
+    let parsed = url.parse().map_err(|error: url::ParseError| failed(error.to_string()))?;
+    let (sandbox, settings, remotes, packages) = Default::default();
+    let (outside, vault) = (Arc::new(NoSandbox), Arc::new(Vault::new(Vec::new(), Vec::new())));
+    let state = State::new(Setup { sandbox, settings, outside, authority: Authority::new()?, trusted, vault, remotes, packages });
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().cannot("start the download")?;
+    runtime.block_on(packages::download(&state, parsed, into)).map_err(|failure| match failure {
+        Failure::Refused(policy::Refusal { reason, .. }) | Failure::Unreachable(reason) | Failure::Answered(_, reason) => failed(reason),
+    })
 }
 
 fn accept<F: Future<Output = ()> + Send + 'static>(

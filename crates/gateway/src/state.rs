@@ -6,21 +6,25 @@ use std::{
 };
 
 use audit::{Event, Refused};
-use policy::{GitConfig, Host, NetworkRules, Refusal};
+use hyper::StatusCode;
+use policy::{GitConfig, Host, NetworkRules, PackagesConfig, Refusal};
 use tokio::sync::watch;
 
 use crate::{
     Authority, Outside, Remote, Setup, Vault, git,
     http::{Bounds, Pool},
     names::Names,
+    packages::Packages,
     proxy::Proxies,
     questions::Questions,
 };
 
 /// What can change while the sandbox runs.
+#[derive(Default)]
 pub struct Settings {
     pub rules: NetworkRules,
     pub git: GitConfig,
+    pub packages: PackagesConfig,
     pub ask_timeout: Option<Duration>,
 }
 
@@ -32,6 +36,7 @@ pub(crate) struct State {
     pub vault: Arc<Vault>,
     pub remotes: Vec<Remote>,
     pub git: git::Shared,
+    pub packages: Option<Packages>,
     pub proxies: Proxies,
     pub pool: Pool,
     pub bounds: Bounds,
@@ -43,6 +48,8 @@ pub(crate) struct State {
 pub(crate) enum Failure {
     Refused(Refusal),
     Unreachable(String),
+    /// A registry said no, and the client gets the same status.
+    Answered(StatusCode, String),
 }
 
 impl From<Refusal> for Failure {
@@ -83,7 +90,7 @@ pub(crate) async fn blocking<T: Send + 'static>(
 
 impl State {
     pub(crate) fn new(setup: Setup) -> Self {
-        let Setup { sandbox, settings, outside, authority, trusted, vault, remotes } = setup;
+        let Setup { sandbox, settings, outside, authority, trusted, vault, remotes, packages } = setup;
         Self {
             sandbox,
             settings: watch::Sender::new(Arc::new(settings)),
@@ -92,6 +99,7 @@ impl State {
             vault,
             remotes,
             git: git::Shared::default(),
+            packages: packages.map(Packages::new),
             proxies: Proxies::from_environment(),
             pool: Pool::new(trusted),
             bounds: Bounds::default(),
@@ -115,7 +123,7 @@ impl State {
             .remotes
             .iter()
             .any(|remote| remote.host == *host && port.is_none_or(|port| port == remote.port));
-        match is_remote && (git.fetches() || git.pushes()) {
+        match is_remote && (git.fetches() || git.pushes()) || self.packages.as_ref().is_some_and(|packages| packages.knows(host)) {
             true => rules.check_denied(host, port),
             false => rules.check_host(host, port),
         }
@@ -134,7 +142,9 @@ impl State {
                 setting: remedy.as_ref().map(|remedy| remedy.setting.clone()),
                 ..about
             }),
-            Failure::Unreachable(reason) => Event::Unreachable {
+            // Clients try names that do not exist as a matter of course.
+            Failure::Answered(StatusCode::NOT_FOUND, _) => return,
+            Failure::Unreachable(reason) | Failure::Answered(_, reason) => Event::Unreachable {
                 host: about.host,
                 port: about.port.unwrap_or_default(),
                 reason: reason.clone(),

@@ -30,5 +30,6 @@ fn describe(process: &Process<'_>) -> String {
     if let Some((end, _)) = arguments.char_indices().nth(MOST_CHARACTERS) {
         arguments = &arguments[..arguments[..end].rfind(' ').unwrap_or(0)];
     }
-    format!("{} (process {}): {arguments}", process.link("exe").unwrap_or_default(), process.pid)
+    let [program, folder] = ["exe", "cwd"].map(|name| process.link(name).unwrap_or_default());
+    format!("{program} (process {} in {folder}): {arguments}", process.pid)
 }

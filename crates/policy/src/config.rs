@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Cpus, CredentialConfig, GitConfig, Hide, HostPath, Port, Processes, Publish, Rule, Size,
+    Cpus, CredentialConfig, GitConfig, Hide, HostPath, PackagesConfig, Port, Processes, Publish, Rule, Size,
     TimeLimit, Unknown, Variable,
 };
 
@@ -27,6 +27,7 @@ pub struct Config {
     pub network: NetworkConfig,
     pub credentials: BTreeMap<Variable, CredentialConfig>,
     pub git: GitConfig,
+    pub packages: PackagesConfig,
     pub limits: LimitsConfig,
 }
 

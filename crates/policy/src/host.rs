@@ -76,6 +76,13 @@ impl Host {
         }
     }
 
+    pub fn is_loopback(&self) -> bool {
+        match self {
+            Self::Name(name) => name.is_localhost(),
+            Self::Address(address) => address.is_loopback(),
+        }
+    }
+
     /// Splits `host[:port]` without judging either half.
     pub fn split_port(authority: &str) -> (&str, Option<&str>) {
         match authority.rsplit_once(':') {

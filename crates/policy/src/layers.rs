@@ -4,7 +4,7 @@ use std::{collections::BTreeMap, time::Duration};
 
 use crate::{
     Config, Cpus, CredentialConfig, EnvConfig, FilesConfig, GitConfig, Hide, HostPath,
-    LimitsConfig, NetworkConfig, NetworkRules, Processes, Size, TimeLimit, Unknown, Variable,
+    LimitsConfig, NetworkConfig, NetworkRules, PackagesConfig, Processes, Size, TimeLimit, Unknown, Variable,
 };
 
 const ASK_TIMEOUT: Duration = Duration::from_secs(120);
@@ -37,6 +37,7 @@ pub struct Policy {
     pub network: NetworkConfig,
     pub credentials: BTreeMap<Variable, CredentialConfig>,
     pub git: GitConfig,
+    pub packages: PackagesConfig,
     pub limits: Limits,
     /// What each layer contributed, and where it came from.
     layers: Vec<(String, Config)>,
@@ -54,6 +55,7 @@ impl Policy {
             network: NetworkConfig::default(),
             credentials: BTreeMap::new(),
             git: GitConfig::default(),
+ packages: PackagesConfig::default(),
             layers: Vec::new(),
             limits: Limits {
                 memory: half(machine.memory),
@@ -69,7 +71,7 @@ impl Policy {
     /// A trusted layer: lists add up, and single values replace.
     pub fn add(&mut self, source: &str, layer: Config) {
         self.layers.push((source.to_owned(), layer.clone()));
-        let Config { version: _, files, env, network, credentials, git, limits } = layer;
+        let Config { version: _, files, env, network, credentials, git, packages, limits } = layer;
         add_new(&mut self.read, files.read);
         add_new(&mut self.hide, files.hide);
         add_new(&mut self.reveal, files.reveal);
@@ -82,6 +84,7 @@ impl Policy {
         add_new(&mut self.git.force, git.force);
         add_new(&mut self.git.delete, git.delete);
         add_new(&mut self.git.tags, git.tags);
+        self.packages.add(packages);
         let old = self.limits;
         self.limits = Limits {
             memory: limits.memory.unwrap_or(old.memory),
@@ -96,7 +99,7 @@ impl Policy {
     /// An untrusted layer: only what narrows is taken. Returns the settings that were left out.
     pub fn narrow(&mut self, source: &str, layer: Config) -> Vec<String> {
         // No `..` in these patterns: a new key must not compile until it has been judged here.
-        let Config { version, files, env, network, credentials, git, limits } = layer;
+        let Config { version, files, env, network, credentials, git, packages, limits } = layer;
         let FilesConfig { read, hide, reveal } = files;
         let EnvConfig { pass, set } = env;
         let NetworkConfig {
@@ -143,6 +146,7 @@ impl Policy {
         for (key, names) in [("push", push), ("force", force), ("delete", delete), ("tags", tags)] {
             left_out.all(&format!("git.{key}"), names);
         }
+        let packages = self.packages.narrowing(packages, &mut left_out);
         let now = self.limits;
         left_out.all("limits.strict", strict.filter(|strict| !strict && now.strict));
         let limits = LimitsConfig {
@@ -164,10 +168,9 @@ impl Policy {
                     ..Default::default()
                 },
                 git: GitConfig { fetch: fetch.filter(|fetch| !fetch), ..Default::default() },
-                limits,
-                ..Default::default()
-            },
-        );
+                packages, limits,
+            ..Default::default()
+        });
         left_out.0
     }
 
@@ -218,6 +221,7 @@ impl Policy {
             network: self.network.clone(),
             credentials,
             git: self.git.clone(),
+ packages: self.packages.clone(),
             limits: LimitsConfig {
                 memory: Some(memory),
                 cpus: Some(cpus),
@@ -243,6 +247,30 @@ impl NetworkConfig {
         self.publish.retain(|old| layer.publish.iter().all(|new| new.inside != old.inside));
         add_new(&mut self.publish, layer.publish);
         add_new(&mut self.reach, layer.reach);
+    }
+}
+
+impl PackagesConfig {
+    fn add(&mut self, layer: Self) {
+        self.enabled = layer.enabled.or(self.enabled);
+        self.min_age = layer.min_age.or(self.min_age);
+        self.strict = layer.strict.or(self.strict);
+        self.cache = layer.cache.or(self.cache);
+        add_new(&mut self.allow, layer.allow);
+        add_new(&mut self.deny, layer.deny);
+        add_new(&mut self.advisories, layer.advisories);
+    }
+
+    fn narrowing(&self, layer: Self, left_out: &mut Widenings) -> Self {
+        let Self { enabled, min_age, allow, deny, advisories, strict, cache } = layer;
+        left_out.all("packages.enabled", enabled.filter(|enabled| *enabled && !self.is_enabled()));
+        left_out.all("packages.min_age", min_age.filter(|age| *age < self.min_age()));
+        left_out.all("packages.allow", allow);
+        left_out.all("packages.advisories", advisories);
+        left_out.all("packages.strict", strict.filter(|strict| !strict && self.strict == Some(true)));
+        left_out.all("packages.cache", cache);
+        let (enabled, strict) = (enabled.filter(|enabled| !enabled), strict.filter(|strict| *strict));
+        Self { enabled, min_age: min_age.filter(|age| *age >= self.min_age()), deny, strict, ..Self::default() }
     }
 }
 
@@ -306,13 +334,13 @@ mod tests {
         let before = policy.describe();
         let left_out = policy.narrow("test", config(
             "files = { read = ['~'], reveal = ['.env'] }\ngit = { fetch = true, push = ['*'] }\n\
-             credentials.a = { env = 'A', command = ['x'], allow = ['a.test'] }\nenv = { pass = ['KEY'], set = { A = '1' } }\n\
+             packages = { enabled = true, min_age = 0, allow = ['npm:a'] }\ncredentials.a = { env = 'A', command = ['x'], allow = ['a.test'] }\nenv = { pass = ['KEY'], set = { A = '1' } }\n\
              network = { allow = ['a.test'], ask = ['b.test'], tunnel = ['c.test'], unknown = 'ask', publish = [1], reach = [2] }\n\
              [limits]\nmemory = '5g'\ncpus = 5\nprocesses = 5000\ndisk = '1t'\ntime = 'none'\n\
              strict = false",
         ));
         assert_eq!(policy.describe(), before);
-        assert_eq!(left_out.len(), 19);
+        assert_eq!(left_out.len(), 22);
     }
 
     #[test]

@@ -3,7 +3,9 @@
 mod address;
 mod config;
 mod credential;
+mod ecosystem;
 mod host;
+mod packages;
 mod layers;
 mod network;
 mod ports;
@@ -16,6 +18,8 @@ mod units;
 
 pub use config::{Config, EnvConfig, FilesConfig, LimitsConfig, NetworkConfig, json_schema};
 pub use credential::{CredentialConfig, GitConfig, RefChange};
+pub use ecosystem::Ecosystem;
+pub use packages::{Advisory, Dependencies, PackageSpec, PackagesConfig, Vetting, in_words};
 pub use host::{Host, Name};
 pub use layers::{Limits, Machine, Policy};
 pub use network::{Grant, NetworkRules, Unknown, Verdict};
@@ -25,4 +29,4 @@ pub use request::{Request, UPGRADE, matches_name};
 pub use rule::Rule;
 pub use secret::{Placeholders, Secret, looks_like_key};
 pub use settings::{Branches, Hide, HostPath, Variable};
-pub use units::{Cpus, Processes, Size, TimeLimit};
+pub use units::{Age, Cpus, Processes, Size, TimeLimit};

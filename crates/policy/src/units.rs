@@ -106,6 +106,31 @@ impl fmt::Display for TimeLimit {
     }
 }
 
+/// A span of time that may be none at all.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Age(pub Duration);
+
+text_setting!(Age, "a time such as 3d or 12h, or 0", ["string", "integer"]);
+
+impl FromStr for Age {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        match text.trim() {
+            "0" | "none" => Ok(Self(Duration::ZERO)),
+            // Taken as seconds, `min_age = 3` would turn the check off unnoticed.
+            number if number.parse::<f64>().is_ok() => Err(format!("`{text}` needs a unit, as in `{number}d`")),
+            text => TimeLimit::parse_duration(text).map(Self),
+        }
+    }
+}
+
+impl fmt::Display for Age {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        humantime::format_duration(self.0).fmt(f)
+    }
+}
+
 /// Processor time, in thousandths of one CPU.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Cpus(pub u32);

@@ -37,8 +37,12 @@ impl Site {
         Ok(Loaded { policy, untrusted })
     }
 
+    pub(crate) fn default_policy(&self) -> Result<Policy> {
+        Ok(Policy::defaults(machine(&self.places.state)?))
+    }
+
     pub(crate) fn user_policy(&self) -> Result<Policy> {
-        let mut policy = Policy::defaults(machine(&self.places.state)?);
+        let mut policy = self.default_policy()?;
         // A link that leads nowhere is not "no config": its deny rules would be lost.
         for (source, path) in [
             ("user config", self.places.user_config()),

@@ -13,6 +13,8 @@ pub struct Places {
     pub(crate) config_home: PathBuf,
     /// cofferdam's own state, with no links in it.
     pub(crate) state: PathBuf,
+    /// cofferdam's own cache. It may not exist yet.
+    pub(crate) cache: PathBuf,
 }
 
 impl Places {
@@ -35,6 +37,7 @@ impl Places {
         Ok(Self {
             config_home: absolute_variable("XDG_CONFIG_HOME")
                 .unwrap_or_else(|| home.join(".config")),
+            cache: absolute_variable("XDG_CACHE_HOME").unwrap_or_else(|| home.join(".cache")).join("cofferdam"),
             state: state.map_err(|error| {
                 error.hint(
                     "free some space there, or set XDG_STATE_HOME to a folder that you can write",

@@ -43,13 +43,9 @@ impl Remotes {
 
 fn as_addressed(remote: &Remote) -> Option<gateway::Remote> {
     let host = Host::parse(&remote.host)?;
-    let is_loopback = match &host {
-        Host::Name(name) => name.is_localhost(),
-        Host::Address(address) => address.is_loopback(),
-    };
     let (host, port, ssh_port) = match remote.transport {
         Transport::Ssh => (
-            if is_loopback { Host::parse(FOR_LOOPBACK)? } else { host },
+            if host.is_loopback() { Host::parse(FOR_LOOPBACK)? } else { host },
             443,
             Some(remote.port.unwrap_or(22)),
         ),

@@ -58,11 +58,12 @@ impl Running {
         request: Request,
         mut on_update: impl FnMut(Update),
     ) -> Result<(Self, Started)> {
+        let registries = request.policy.packages.is_enabled().then(|| site.registries()).transpose()?;
         let open_files = jail::raise_open_file_limit();
         let (channel, theirs) = Channel::pair().cannot("create a socket")?;
         let terminal = SavedTerminal::capture().filter(|_| !request.detached);
         let supervisor = jail::fork_detached(theirs.into(), |client| {
-            supervisor::main(site, request, client.into(), terminal)
+            supervisor::main(site, request, registries, client.into(), terminal)
         })
         .cannot("start the supervisor")?;
         let mut running = Self {

@@ -11,7 +11,7 @@ use jail::{Access, Enforcement, Jail, MountTable};
 use policy::{Placeholders, Policy};
 use workspace::{Shown, TREE};
 
-use crate::{Site, root::Root};
+use crate::{Registries, Site, root::Root};
 
 pub struct Survey {
     /// Host paths, each with whether it lies under a private writable layer.
@@ -20,12 +20,15 @@ pub struct Survey {
     pub secret_files: Vec<(PathBuf, Shown)>,
     /// The URL of each, and whether it takes pushes.
     pub remotes: Vec<(String, bool)>,
+    /// If packages are on.
+    pub registries: Option<Registries>,
     pub enforcement: BTreeMap<Limit, String>,
 }
 
 impl Site {
     /// No credential is fetched.
     pub fn survey(&self, policy: &Policy) -> Result<Survey> {
+        let registries = policy.packages.is_enabled().then(|| self.registries()).transpose()?;
         let (mounts, git) = (MountTable::read()?, self.git_config());
         let enforcement = describe(Jail::begin(jail_limits(policy), &mounts)?.enforcement());
         let visible = Root::new(self, self.state.folder()).visible_paths(policy, &mounts)?;
@@ -55,6 +58,7 @@ impl Site {
                 .into_iter()
                 .map(|remote| (remote.url, remote.takes_pushes))
                 .collect(),
+            registries,
             enforcement,
         })
     }
@@ -73,7 +77,7 @@ impl Site {
 
     /// Whether a path is cofferdam's own, which no sandbox sees.
     pub fn is_state(&self, path: &Path) -> bool {
-        path.starts_with(&self.places.state) || path == self.places.key_file()
+        path.starts_with(&self.places.state) || path.starts_with(&self.places.cache) || path == self.places.key_file()
     }
 }
 

@@ -53,6 +53,7 @@ impl Site {
         let mut policy = self.policy(&settings)?.policy;
         policy.network.publish.clear();
         policy.credentials.clear();
+        policy.packages.enabled = None;
         let request = Request {
             which: Which::Existing(name.clone()),
             policy,
@@ -135,7 +136,7 @@ impl Site {
             .map(OsString::from);
         let folder = self.project.root.join(&news.location.worktree);
         let (exit, _) = running.exec_with(arguments.collect(), &folder, |console| {
-            console.run_unattended(news.pack.as_fd())
+            console.run_unattended(news.pack.as_fd(), None)
         })?;
         Ok(match exit.status {
             0 => None,

@@ -1,4 +1,4 @@
-//! Which content of a project's `cofferdam.toml` the user has accepted. It is kept outside the project.
+//! What the user has accepted of a project's own config. It is kept outside the project.
 
 use std::path::PathBuf;
 
@@ -15,7 +15,10 @@ use crate::{PROJECT_FILE, Site};
 struct Accepted {
     #[serde(with = "common::raw_path")]
     project: PathBuf,
+    /// Of `cofferdam.toml`.
     blake3: String,
+    /// What its package-manager config asked for.
+    registries: Vec<String>,
 }
 
 impl Record for Accepted {
@@ -43,21 +46,27 @@ impl<'a> Trust<'a> {
         Ok(record::load(&self.path)?.is_some_and(matches))
     }
 
-    /// Accepts the file as it is now, if `confirm` agrees to what it widens. Says whether it did.
+    pub(crate) fn registries(&self) -> Result<Vec<String>> {
+        let accepted = record::load::<Accepted>(&self.path)?.filter(|accepted| accepted.project == self.site.project.root);
+        Ok(accepted.map(|accepted| accepted.registries).unwrap_or_default())
+    }
+
+    /// Accepts the config as it is now, if `confirm` agrees to what it widens. Says whether it did.
     pub fn grant(&self, confirm: impl FnOnce(&[String]) -> bool) -> Result<bool> {
         let root = &self.site.project.root;
         let missing = || {
             Error::new(format!("{} has no {PROJECT_FILE}", root.display()))
                 .hint("create one with `cofferdam init`")
         };
-        let content = self.site.project_file()?.ok_or_else(missing)?;
+        let registries = self.site.asked_by_project();
+        let content = self.site.project_file()?.or((!registries.is_empty()).then(Vec::new)).ok_or_else(missing)?;
         let config = Config::parse(&content, &root.join(PROJECT_FILE))?;
-        if !confirm(&self.site.user_policy()?.narrow(PROJECT_FILE, config)) {
+        if !confirm(&[self.site.user_policy()?.narrow(PROJECT_FILE, config), registries.clone()].concat()) {
             return Ok(false);
         }
         record::private_folder(&self.site.places.state.join("trust"))?;
         let accepted =
-            Accepted { project: root.clone(), blake3: blake3::hash(&content).to_string() };
+            Accepted { project: root.clone(), blake3: blake3::hash(&content).to_string(), registries };
         record::save(&self.path, &accepted, Durability::Synced).map(|()| true)
     }
 

@@ -7,6 +7,7 @@ mod apply;
 mod binary_patch;
 mod changes;
 mod content;
+mod dependencies;
 mod folder;
 mod git;
 mod layer;
@@ -21,7 +22,7 @@ mod view;
 
 pub use apply::{Conflict, Journal, Merging, Plan, Secrecy};
 pub use changes::{Change, ChangeSet, Choice, Chosen, Held, Ignored, Moved, Selection};
-pub use folder::{Entry, Kind};
+pub use folder::{Entry, Kind, write_if_absent};
 pub use git::{
     Advance, Arrival, Commit, History, HostNews, Location, Remote, Tip, Transport, UserConfig,
 };

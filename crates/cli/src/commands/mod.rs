@@ -15,6 +15,7 @@ mod gc;
 mod init;
 mod log;
 mod ls;
+mod packages;
 mod review;
 mod rewind;
 mod run;
@@ -65,6 +66,8 @@ pub enum Command {
     Fork(fork::Arguments),
     /// Show all that a sandbox did, from its log
     Log(log::Arguments),
+    /// List the packages that a sandbox fetched
+    Packages(packages::Arguments),
     /// See every running sandbox live, and answer their requests
     Watch,
     /// Let a sandbox reach more, at once
@@ -103,6 +106,7 @@ impl Command {
             Self::Rewind(arguments) => rewind::run(arguments),
             Self::Fork(arguments) => fork::run(arguments),
             Self::Log(arguments) => log::run(arguments),
+            Self::Packages(arguments) => packages::run(arguments),
             Self::Watch => watch::run(),
             Self::Allow(arguments) => allow::run(arguments),
             Self::Approve(arguments) => approve::run(arguments),

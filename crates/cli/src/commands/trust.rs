@@ -25,7 +25,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     }
     let granted = trust.grant(confirm)?;
     output::note(if granted {
-        format!("{PROJECT_FILE} is trusted until it changes")
+        "the project's config is trusted until it changes".to_owned()
     } else {
         "nothing was changed".into()
     });
@@ -37,7 +37,7 @@ fn confirm(widenings: &[String]) -> bool {
     if widenings.is_empty() {
         return true;
     }
-    output::note(format!("{PROJECT_FILE} gives this project's sandboxes:"));
+    output::note("the project's config gives its sandboxes:");
     widenings.iter().for_each(output::detail);
     if !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
         return true;

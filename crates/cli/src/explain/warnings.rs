@@ -69,6 +69,7 @@ pub fn of(site: &Site, Loaded { policy, untrusted }: &Loaded, survey: &Survey) -
     } else if policy.git.pushes() {
         warnings.push("a pushed branch may run in CI before you review it".into());
     }
+    warnings.extend(survey.registries.iter().flat_map(|registries| registries.notices.clone()));
     warnings.extend((!untrusted.is_empty()).then(|| {
         format!("{PROJECT_FILE} is not trusted, so this has no effect: {}", untrusted.join(", "))
     }));

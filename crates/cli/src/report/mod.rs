@@ -3,7 +3,9 @@
 pub mod event;
 pub mod json;
 pub mod outcome;
+pub mod packages;
 pub mod pager;
+pub mod sbom;
 pub mod patch;
 
 use std::path::Path;

@@ -14,6 +14,7 @@ pub enum Tab {
     Commits,
     Network,
     Credentials,
+    Packages,
 }
 
 #[derive(Clone, PartialEq, Eq)]
@@ -52,6 +53,8 @@ pub struct App<'a> {
     pub commits: Vec<(String, bool)>,
     pub network: Vec<(String, bool)>,
     pub credentials: Vec<(String, bool)>,
+    pub packages: Vec<(String, bool)>,
+    pub packages_fetched: usize,
     pub commit_flags_accepted: bool,
     pub query: String,
     pub prompt: Prompt,
@@ -95,6 +98,8 @@ impl<'a> App<'a> {
             network: network
                 .map(|line| (common::text::escape(&line), !line.starts_with("reached")))
                 .collect(),
+            packages: report::packages::review_lines(&tally).into_iter().map(|(line, warns)| (common::text::escape(line), warns)).collect(),
+            packages_fetched: tally.packages.len(),
             commit_flags_accepted: false,
             query: String::new(),
             prompt: Prompt::None,

@@ -46,6 +46,7 @@ pub fn screen(frame: &mut Frame<'_>, app: &mut App<'_>) {
         Tab::Network => {
             notes(frame, body, &app.network, app.scroll, "Nothing was reached or refused.")
         }
+        Tab::Packages => notes(frame, body, &app.packages, app.scroll, "No package was fetched."),
         Tab::Credentials => {
             notes(frame, body, &app.credentials, app.scroll, "No credential was used.")
         }
@@ -63,16 +64,14 @@ fn tabs<'a>(app: &App<'_>) -> Line<'a> {
         (Tab::Commits, "Commits", commits, warns(&app.commits)),
         (Tab::Network, "Network", app.network.len(), warns(&app.network)),
         (Tab::Credentials, "Keys", app.credentials.len(), warns(&app.credentials)),
+        (Tab::Packages, "Packages", app.packages_fetched, warns(&app.packages)),
     ];
     let title = |(tab, name, number, warns): (Tab, &str, usize, bool)| {
         let title = Span::from(format!(" {name} {number}{} ", if warns { "!" } else { "" }));
         if tab == app.tab { title.reversed().bold() } else { title }
     };
     let status = format!(
-        "  {}: {} of {} accepted",
-        app.review.sandbox.name,
-        app.count_accepted(),
-        app.items.len()
+        " {} of {} accepted in {}", app.count_accepted(), app.items.len(), app.review.sandbox.name
     );
     titles.into_iter().map(title).chain([Span::from(status).bold()]).collect()
 }

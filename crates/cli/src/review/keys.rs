@@ -5,7 +5,7 @@ use ratatui::crossterm::event::{KeyCode, KeyEvent, KeyModifiers};
 use super::app::{App, Prompt, Tab};
 
 const PAGE_LINES: isize = 10;
-const TABS: [Tab; 4] = [Tab::Files, Tab::Commits, Tab::Network, Tab::Credentials];
+const TABS: [Tab; 5] = [Tab::Files, Tab::Commits, Tab::Network, Tab::Credentials, Tab::Packages];
 
 pub enum Verdict {
     Apply,
@@ -24,7 +24,7 @@ impl App<'_> {
             (Tab::Commits, _) => {
                 "↑↓ scroll  space accept/reject the flags in commits  tab  A apply  q quit"
             }
-            (Tab::Network | Tab::Credentials, _) => "↑↓ scroll  tab  A apply  q quit",
+            (Tab::Network | Tab::Credentials | Tab::Packages, _) => "↑↓ scroll  tab  A apply  q quit",
         }
     }
 
@@ -93,6 +93,7 @@ impl App<'_> {
             Tab::Commits => self.scroll = within(self.scroll, self.commits.len()),
             Tab::Network => self.scroll = within(self.scroll, self.network.len()),
             Tab::Credentials => self.scroll = within(self.scroll, self.credentials.len()),
+            Tab::Packages => self.scroll = within(self.scroll, self.packages.len()),
         }
     }
 }

@@ -2,7 +2,7 @@
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::world::{CURL, Internet, Job, World, python};
+use crate::world::{CURL, Internet, World, python};
 
 const MOST_MIB: u64 = 150;
 const PRELUDE: &str = "import resource, socket, ssl
@@ -13,13 +13,6 @@ def connect(protocol='http/1.1'):
     held.append(context.wrap_socket(socket.create_connection((address, 443), 20), server_hostname='api.test'))
     return held[-1]
 ";
-
-fn peak_mib(job: &Job) -> u64 {
-    let status = std::fs::read_to_string(format!("/proc/{}/status", job.descendants()[0])).unwrap();
-    assert!(status.contains("cofferdam-super"));
-    let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
-    line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() >> 10
-}
 
 #[test]
 fn idle_slow_and_stalled_clients_stay_within_bounds() {
@@ -42,7 +35,7 @@ for _ in range(40):
         let mut job = w.start("--allow api.test", &script);
         let connections = job.line();
         w.run("--allow api.test", &format!("sleep 2; {CURL} https://api.test/other")).ok();
-        let peak = peak_mib(&job);
+        let peak = job.supervisor_peak_mib();
         eprintln!("{connections} connections: {peak} MiB");
         assert!(peak < MOST_MIB, "{peak} MiB under:\n{abuse}");
         job.send_line("let go");

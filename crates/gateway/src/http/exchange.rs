@@ -233,6 +233,6 @@ impl<'a> Exchange<'a> {
         caller.report(Some(&self.request), &failure);
         let what = format!("{} {}", self.request.method, caller.url(self.request.path()));
         let (status, text) = reply::explanation(&what, &state.sandbox, &failure);
-        reply::plain(status, text)
+        reply::error(status, text, self.head.headers.contains_key("npm-command"))
     }
 }

@@ -21,16 +21,14 @@ pub(crate) fn typed(content_type: &str, body: Body) -> Reply {
 
 /// For a person or a model inside: what happened, and that only the user can change it.
 pub(super) fn explanation(what: &str, sandbox: &str, failure: &Failure) -> (StatusCode, String) {
+    let failed = |reason| format!("cofferdam could not complete {what}: {reason}.\n");
     let refusal = match failure {
-        Failure::Unreachable(reason) => {
-            return (
-                StatusCode::BAD_GATEWAY,
-                format!("cofferdam could not complete {what}: {reason}.\n"),
-            );
-        }
-        Failure::Refused(refusal) => refusal,
+                Failure::Unreachable(reason) => return (StatusCode::BAD_GATEWAY, failed(reason)),
+        Failure::Answered(status, reason) => return (*status, failed(reason)),
+Failure::Refused(refusal) => refusal,
     };
     let next = match refusal.advice() {
+        Some("--packages") => "The user can start the sandbox again with --packages.".into(),
         Some(flag) if flag.starts_with("--") => {
             format!(
                 "The user can allow it from outside: cofferdam allow -s {sandbox} {}",
@@ -43,8 +41,12 @@ pub(super) fn explanation(what: &str, sandbox: &str, failure: &Failure) -> (Stat
     (StatusCode::FORBIDDEN, format!("The cofferdam sandbox refused {what}: {refusal}.\n{next}\n"))
 }
 
-pub(super) fn plain(status: StatusCode, text: String) -> Reply {
-    let mut reply = typed("text/plain; charset=utf-8", full(text));
+/// npm shows an error's body only if it is JSON.
+pub(super) fn error(status: StatusCode, text: String, as_json: bool) -> Reply {
+    let mut reply = match as_json {
+        true => typed("application/json", full(serde_json::json!({ "error": text.trim_end().replace('\n', " ") }).to_string())),
+        false => typed("text/plain; charset=utf-8", full(text)),
+    };
     *reply.status_mut() = status;
     reply
 }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use hyper::{Request, body::Incoming};
+use hyper::{Request, body::Incoming, header};
 
 use super::{Exchange, Reply};
 use crate::{caller::Caller, git, state::Failure};
@@ -17,12 +17,31 @@ pub(super) async fn answer(caller: Arc<Caller>, request: Request<Incoming>) -> R
 }
 
 async fn serve(exchange: &mut Exchange<'_>) -> Result<Reply, Failure> {
-    exchange.check()?;
-    match git::Call::of(exchange)? {
-        Some(call) => call.serve(exchange).await,
-        None => {
-            let grant = exchange.permit(None).await?;
-            exchange.send(&grant).await
-        }
+    let caller = exchange.caller;
+    let packages = caller.state.packages.as_ref();
+    // A project's masked config holds placeholders for its tokens. The gateway has the real ones.
+    if packages.is_some_and(|packages| packages.is_registry(&caller.host, caller.port)) && !caller.state.vault.guards(&caller.host, caller.port) {
+        exchange.head.headers.remove(header::AUTHORIZATION);
     }
+    exchange.check()?;
+    if let Some(call) = git::Call::of(exchange)? {
+        return call.serve(exchange).await;
+    } else if let Some(packages) = packages
+        && let Some(reply) = Box::pin(packages.serve(exchange)).await?
+    {
+        return Ok(reply);
+    }
+    match exchange.permit(None).await {
+        Ok(grant) => exchange.send(&grant).await,
+        Err(Failure::Refused(refusal)) if refusal.remedy.is_some() && packages.is_none() && is_installing(exchange) => {
+            Err(refusal.unless_set("packages.enabled = true").or_flag("--packages").into())
+        }
+        Err(failure) => Err(failure),
+    }
+}
+
+/// Only for the advice in a refusal.
+fn is_installing(exchange: &Exchange<'_>) -> bool {
+    let agent = exchange.head.headers.get(header::USER_AGENT).map_or(&[][..], |value| value.as_bytes());
+    ["npm/", "pnpm/", "yarn/", "pip/", "uv/", "cargo"].iter().any(|start| agent.starts_with(start.as_bytes())) || exchange.request.path().contains("/@v/")
 }

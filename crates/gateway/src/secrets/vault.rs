@@ -40,7 +40,8 @@ impl Vault {
         Self { credentials, others, changing: Mutex::new(Changing { lent, ..Changing::default() }) }
     }
 
-    pub(crate) fn lend(&self, known: Known) {
+    /// A secret that the gateway adds to requests.
+    pub fn lend(&self, known: Known) {
         let mut changing = locked(&self.changing);
         if !changing.lent.contains(&known) {
             let mut lent = std::mem::take(&mut changing.lent);
@@ -54,6 +55,10 @@ impl Vault {
             lent.push(known);
             *changing = Changing { lent, ..Changing::default() };
         }
+    }
+
+    pub(crate) fn guards(&self, host: &policy::Host, port: u16) -> bool {
+        self.credentials.iter().any(|credential| credential.guards(host, port))
     }
 
     pub(super) fn outbound(&self) -> Arc<Watchlist> {

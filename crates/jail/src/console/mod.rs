@@ -96,12 +96,12 @@ impl Console {
     }
 
     /// Runs the command with its output dropped. `input` must be a scratch file, open for reading.
-    pub fn run_unattended(self, input: BorrowedFd<'_>) -> Result<Exit> {
+    pub fn run_unattended(self, input: BorrowedFd<'_>, output: Option<BorrowedFd<'_>>) -> Result<Exit> {
         let launch = Control::Launch {
-            streams: [Stream::Pipe, Stream::Null, Stream::Null],
+            streams: [Stream::Pipe, output.map_or(Stream::Null, |_| Stream::Pipe), Stream::Null],
             foreground: false,
         };
-        self.session.send_with(&launch, &[input]).cannot("start the command")?;
+        self.session.send_with(&launch, &[input].into_iter().chain(output).collect::<Vec<_>>()).cannot("start the command")?;
         Ok(exit_from(self.session.receive().ok().flatten().map(|(report, _)| report)))
     }
 

@@ -112,7 +112,7 @@ impl<'a> Root<'a> {
         let mut shares = Shares::new(
             self.site,
             mounts,
-            hidden.chain([places.state.clone(), places.key_file()]).collect(),
+            hidden.chain([places.state.clone(), places.key_file()]).chain(places.cache.canonicalize().ok().filter(|cache| !self.site.project.root.starts_with(cache))).collect(),
         );
 
         table.system.iter().for_each(|path| shares.add_system(path, &mut self.layout));
@@ -145,20 +145,17 @@ impl<'a> Root<'a> {
         fs::create_dir(&tmp)
             .and_then(|()| fs::set_permissions(&tmp, fs::Permissions::from_mode(0o1777)))
             .cannot_at("create", &tmp)?;
-        // A home that has been lived in may hold links, so nothing is written to it again.
-        if home.exists() {
-            return Ok(());
-        }
-        record::private_folder(&home)?;
-        for (path, content) in home_files.iter().filter(|(_, content)| !content.is_empty()) {
-            let path = home.join(path);
-            record::private_folder(path.parent().unwrap_or(&home))?;
-            fs::write(&path, content).cannot_at("write", &path)?;
-        }
-        Ok(())
+                // What the sandbox has removed from its home stays removed.
+        if home.exists() { Ok(()) } else { record::private_folder(&home).and_then(|()| self.furnish_home(home_files)) }
     }
 
-    /// `lower` lists the bottom layer first.
+    /// Writes those that are not there yet.
+    pub(crate) fn furnish_home(&self, files: &[(PathBuf, Vec<u8>)]) -> Result<()> {
+        let mut files = files.iter().filter(|(_, content)| !content.is_empty());
+        files.try_for_each(|(path, content)| workspace::write_if_absent(&self.folder.join("home"), path, content).cannot_at("write", Path::new("~").join(path)))
+    }
+
+/// `lower` lists the bottom layer first.
     pub(crate) fn add_project(&mut self, lower: &[LayerId], upper: LayerId) {
         let layer = |id: &LayerId| self.state.join(Store::layer_path(*id));
         let writable = Upper { files: layer(&upper), work: self.own.join("work/project") };

@@ -14,7 +14,7 @@ use common::{
     record::{self, Durability},
     text::count,
 };
-use gateway::{Authority, Entrance, Gateway, Setup, Vault};
+use gateway::{Authority, Entrance, Gateway, Known, PackageSetup, Setup, Vault};
 use jail::{Breach, Enforcement, Jail, MountTable};
 use policy::{Placeholders, Policy, Verdict};
 use rustix::rand::{GetRandomFlags, getrandom};
@@ -29,7 +29,7 @@ use super::{
     settle,
 };
 use crate::{
-    Request, Sandbox, Site, Started, Update, Which,
+    Registries, Request, Sandbox, Site, Started, Update, Which,
     environment::{self, Environment},
     protocol::{News, socket_in},
     remotes::Remotes,
@@ -42,7 +42,7 @@ use crate::{
 const QUIET_FOR: Duration = Duration::from_millis(300);
 const PROGRESS_EVERY: Duration = Duration::from_millis(80);
 
-pub(super) fn boot(site: &Site, request: Request, client: &Client) -> Result<Up> {
+pub(super) fn boot(site: &Site, request: Request, registries: Option<Registries>, client: &Client) -> Result<Up> {
     let mounts = MountTable::read()?;
     let jail = Jail::begin(crate::survey::jail_limits(&request.policy), &mounts)?;
     check_strict(&request.policy, jail.enforcement())?;
@@ -58,7 +58,7 @@ pub(super) fn boot(site: &Site, request: Request, client: &Client) -> Result<Up>
             .lock()
             .and_then(|store| Ok((Claim::create(&site.state, name.as_ref(), &store)?, store)))?,
     };
-    let boot = Boot { site, request: &request, client, git: site.git_config() };
+    let boot = Boot { site, request: &request, client, git: site.git_config(), registries };
     match boot.assemble(jail, &claim, store, fetched, &mounts) {
         Ok(parts) => Ok(parts(claim)),
         Err(error) => {
@@ -76,6 +76,8 @@ struct Boot<'a> {
     request: &'a Request,
     client: &'a Client,
     git: UserConfig,
+    /// If packages are on.
+    registries: Option<Registries>,
 }
 
 impl Boot<'_> {
@@ -96,15 +98,20 @@ impl Boot<'_> {
         let surroundings =
             root.add_surroundings(policy, &account, &self.git, authority.certificate(), mounts)?;
         jail.mount(&mut root.layout)?;
+        let registries = self.registries.clone().unwrap_or_default();
+        root.furnish_home(&registries.files)?;
         surroundings
             .notices
             .into_iter()
             .chain(site.project.notice.clone())
-            .chain(fetched.notices())
+            .chain(fetched.notices()).chain(registries.notices)
             .for_each(|notice| self.notify(notice));
 
         let mut sandbox = self.prepare_layers(claim, &store)?;
         let (vault, placeholders) = fetched.into_vault(site, policy, &mut sandbox.record);
+        for (name, secret) in registries.secrets {
+            vault.lend(Known { name, placeholder: sandbox.record.placeholders.of(&secret), secret });
+        }
         self.save(&mut sandbox, &vault)?;
         drop(store);
         root.add_project(&sandbox.record.lower, sandbox.record.upper);
@@ -122,9 +129,7 @@ impl Boot<'_> {
         let mut environment: Environment = environment::for_sandbox(
             site,
             &sandbox.name,
-            &account,
-            surroundings.variables,
-            rewrites,
+            &account, surroundings.variables.into_iter().chain(registries.variables).collect(), rewrites,
             policy,
         );
         environment.extend(placeholders);
@@ -140,6 +145,10 @@ impl Boot<'_> {
             trusted: Box::new(trusted_by_host),
             vault,
             remotes: remotes.addressed(),
+            packages: match self.registries {
+                Some(_) => Some(PackageSetup { registries: registries.list, cache: site.places.cache.join("packages"), advisories: site.open_advisories(policy)? }),
+                None => None,
+            },
             outside: Arc::new(Outside {
                 recorder: recorder.clone(),
                 jail: Arc::downgrade(&jail),
@@ -147,7 +156,8 @@ impl Boot<'_> {
                 git: self.git.clone(),
                 remotes,
                 placeholders: sandbox.record.placeholders,
-                work: claim.folder.join("work"),
+                base: sandbox.layer_paths(&sandbox.record.base),
+ work: claim.folder.join("work"),
                 searched_until: Mutex::new(Instant::now()),
             }),
         })?;

@@ -12,16 +12,16 @@ pub(crate) mod settle;
 use jail::{Channel, SavedTerminal};
 
 use crate::{
-    Request, Site,
+    Registries, Request, Site,
     protocol::{News, Order},
 };
 
 type Client = Channel<News, Order>;
 
-pub(crate) fn main(site: &Site, request: Request, client: Client, terminal: Option<SavedTerminal>) {
+pub(crate) fn main(site: &Site, request: Request, registries: Option<Registries>, client: Client, terminal: Option<SavedTerminal>) {
     let _ = rustix::thread::set_name(c"cofferdam-super");
     let detached = request.detached;
-    let up = match boot::boot(site, request, &client) {
+    let up = match boot::boot(site, request, registries, &client) {
         Ok(up) => up,
         Err(error) => return drop(client.send(&News::Failed(error))),
     };

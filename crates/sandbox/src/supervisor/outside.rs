@@ -31,6 +31,8 @@ pub(super) struct Outside {
     pub git: UserConfig,
     pub remotes: Remotes,
     pub placeholders: Placeholders,
+    /// The project as the user had it.
+    pub base: Vec<PathBuf>,
     /// Cleared when the sandbox stops.
     pub work: PathBuf,
     /// When the searches so far will have been paid for.
@@ -93,6 +95,10 @@ impl gateway::Outside for Outside {
                 secret,
             },
         ))
+    }
+
+    fn dependencies(&self) -> Result<policy::Dependencies> {
+        workspace::View::open(&self.base)?.dependencies()
     }
 
     fn git_over_ssh(&self, remote: &Remote, service: &str, version_2: bool) -> Result<Command> {

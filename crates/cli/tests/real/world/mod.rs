@@ -39,7 +39,7 @@ pub struct World {
 pub fn each_user(test: impl Fn(&World)) {
     for uid in [0, ORDINARY_UID] {
         eprintln!("as uid {uid}");
-        test(&World::new(uid));
+        test(&World::new(uid, true));
     }
 }
 
@@ -53,10 +53,18 @@ pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
 
 impl World {
     pub fn ordinary() -> Self {
-        Self::new(ORDINARY_UID)
+        Self::new(ORDINARY_UID, true)
     }
 
-    fn new(uid: u32) -> Self {
+    /// On this machine's own network, only to install real packages. Also returns its proxy and
+    /// certificate variables, to put before a script.
+    pub fn online() -> (Self, String) {
+        let is_wanted = |name: &str| ["_proxy", "_ca_bundle", "_ca_certs", "ssl_cert_file", "_index_url", "_registry"].iter().any(|end| name.to_lowercase().ends_with(end));
+        let variables = std::env::vars().filter(|(name, _)| is_wanted(name)).map(|(name, value)| format!("export {name}={}; ", quote(&value)));
+        (Self::new(ORDINARY_UID, false), variables.collect())
+    }
+
+    fn new(uid: u32, is_cut_off: bool) -> Self {
         assert!(
             rustix::process::geteuid().is_root(),
             "these tests make namespaces as root: run scripts/test"
@@ -66,10 +74,10 @@ impl World {
         fs::set_permissions(&scratch, fs::Permissions::from_mode(0o755)).unwrap();
         let set_up = r#"set -e; cd "$1"; mkdir -p bin tools tmp home/project; chmod 1777 tmp; touch bin/cofferdam
             mount --bind "$2" bin/cofferdam; mount --bind -o ro "$3/target/test-tools" tools; mount --bind tmp /tmp
-            ip link set lo up; echo ready; read _"#;
+            test $4 = false || ip link set lo up; echo ready; read _"#;
         let mut holder = Command::new("unshare");
-        holder.args(["--net", "--mount", "sh", "-c", set_up, "-"]).arg(scratch.path());
-        let mut holder = Job::start(holder.args([env!("CARGO_BIN_EXE_cofferdam"), REPOSITORY]));
+        holder.args(is_cut_off.then_some("--net")).args(["--mount", "sh", "-c", set_up, "-"]).arg(scratch.path());
+        let mut holder = Job::start(holder.args([env!("CARGO_BIN_EXE_cofferdam"), REPOSITORY, &is_cut_off.to_string()]));
         holder.expect_line("ready");
 
         let (home, project) = (scratch.path().join("home"), scratch.path().join("home/project"));

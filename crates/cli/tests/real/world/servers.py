@@ -10,7 +10,7 @@ import threading
 from http.server import BaseHTTPRequestHandler
 
 HERE_V4, HERE_V6, HOST_V4 = "203.0.113.10", "2001:db8::10", "203.0.113.1"
-API_V4 = "203.0.113.20"
+OTHERS_V4 = {"api.test": "203.0.113.20", "registry.test": "203.0.113.30"}
 PROXY_LOGIN = "Basic " + base64.b64encode(b"staff:s3cret").decode()
 
 
@@ -31,7 +31,7 @@ class Dns(socketserver.BaseRequestHandler):
         exists = name.endswith(".test") and not name.startswith("unresolved.")
         address = b""
         if exists and kind == 1 and name != "v6.test":
-            usual = API_V4 if name.endswith("api.test") else HERE_V4
+            usual = OTHERS_V4.get(".".join(name.split(".")[-2:]), HERE_V4)
             address = socket.inet_aton(HOST_V4 if name == "own.test" else usual)
         if kind == 28 and name == "v6.test":
             address = socket.inet_pton(socket.AF_INET6, HERE_V6)

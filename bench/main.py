@@ -11,11 +11,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 import files
+import installs
 import network
 import world
 
 ORDINARY_USER = 54321
-SCENARIOS = files.SCENARIOS | network.SCENARIOS
+SCENARIOS = files.SCENARIOS | network.SCENARIOS | installs.SCENARIOS
+# What an install needs to get through a company's network.
+KEPT_FOR_INSTALLS = ("_proxy", "_ca_certs", "ssl_cert_file", "npm_config_registry")
 
 
 def in_child(work: Callable[[], None]) -> None:
@@ -38,7 +41,9 @@ def run_as_user(name: str, home: Path) -> None:
     os.setgroups([])
     os.setgid(ORDINARY_USER)
     os.setuid(ORDINARY_USER)
-    os.environ.clear()
+    for variable in list(os.environ):
+        if name not in installs.SCENARIOS or not variable.lower().endswith(KEPT_FOR_INSTALLS):
+            del os.environ[variable]
     os.environ.update(HOME=str(home), PATH=f"{home.parent}/bin:/usr/local/bin:/usr/bin:/bin")
     (home / ".gitconfig").write_text("[user]\nname = Bench\nemail = bench@example.test\n")
     (home / "project").mkdir()

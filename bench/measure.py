@@ -30,23 +30,23 @@ def run_once(command: str) -> tuple[float, float]:
 
 
 def in_turns(title: str, unit: str, ways: dict[str, Callable[[], float]], rounds: int) -> None:
-    """Takes each figure in turns, so that all meet the same machine. The first way is ours."""
+    """Takes each figure in turns, so that all meet the same machine. Ratios are to the first."""
     warm_up = min(WARM_UP_ROUNDS, rounds // 5)
     figures: dict[str, list[float]] = {name: [] for name in ways}
     for _ in range(warm_up + rounds):
         for name, take in ways.items():
             figures[name].append(take())
     print(title)
-    ours = None
+    peer = None
     for name, taken in figures.items():
         low, median, high = statistics.quantiles(taken[warm_up:], n=4)
-        ratio = "" if ours is None else f"; ours is {ours / median:.2f} x"
-        ours = ours or median
-        print(f"  {median:9.2f} {unit} ({low:.2f} to {high:.2f})  {name}{ratio}", flush=True)
+        peer = peer or median
+        spread = f"({low:.2f} to {high:.2f})"
+        print(f"  {median / peer:5.2f} x {median:9.2f} {unit} {spread}  {name}", flush=True)
 
 
-def compare(title: str, ours: str, *peers: str, rounds: int) -> None:
-    ways = {command: functools.partial(time_of, command) for command in [ours, *peers]}
+def compare(title: str, ours: str, peer: str, rounds: int) -> None:
+    ways = {command: functools.partial(time_of, command) for command in [peer, ours]}
     in_turns(title, "ms", dict(ways), rounds)
 
 

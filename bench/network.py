@@ -27,7 +27,7 @@ def beside_direct(title: str, unit: str, policy: str, script: str, pattern: str,
         return float(found[1]) / per
 
     sandbox = ["cofferdam", "run", "-q", "--policy", "../policy.toml", "--"]
-    in_turns(title, unit, {"cofferdam": lambda: figure(*sandbox), "direct": figure}, rounds=7)
+    in_turns(title, unit, {"direct": figure, "cofferdam": lambda: figure(*sandbox)}, rounds=7)
 
 
 def download() -> None:

@@ -82,7 +82,9 @@ pub enum Event {
         new: String,
     },
     /// An archive that was vetted and handed over.
-    Package(Package),
+    Package {
+        package: Package,
+    },
     /// Releases left out of a package's metadata. The reason is that of the newest.
     Withheld {
         package: String,
@@ -221,7 +223,7 @@ impl Event {
             | Self::Unreachable { .. } => Some(4),
             Self::Refused(_) | Self::Asked(_) | Self::Answered { approved: false, .. } => Some(5),
             Self::Request { .. } | Self::Withheld { .. } => Some(6),
-            Self::Leak { .. } | Self::Pushed { .. } | Self::Package(_) => Some(7),
+            Self::Leak { .. } | Self::Pushed { .. } | Self::Package { .. } => Some(7),
             _ => None,
         }
     }

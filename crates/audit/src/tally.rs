@@ -70,8 +70,8 @@ impl Tally {
                 self.reached.extend((self.reached.len() < MOST).then_some(place));
             }
             Event::Refused(refused) if self.refused.len() < MOST => {
-                                self.forget_look_up(&refused.host);
-let key = (place(&refused.host, refused.port), refused.reason.clone());
+                self.forget_look_up(&refused.host);
+                let key = (place(&refused.host, refused.port), refused.reason.clone());
                 self.refused.entry(key).or_insert_with(|| (refused.clone(), 0)).1 += 1;
             }
             Event::Leak { host, name, real, sent, .. } if self.leaks.len() < MOST => {
@@ -87,8 +87,10 @@ let key = (place(&refused.host, refused.port), refused.reason.clone());
             Event::Unreachable { host, port, reason } if self.unreachable.len() < MOST => {
                 self.unreachable.insert(place(host, Some(*port)), reason.clone());
             }
-            Event::Package(package) if self.packages.len() < MOST_PACKAGES => {
-                self.packages.entry((package.label(), package.hash.clone())).or_insert_with(|| package.clone());
+            Event::Package { package } if self.packages.len() < MOST_PACKAGES => {
+                self.packages
+                    .entry((package.label(), package.hash.clone()))
+                    .or_insert_with(|| package.clone());
             }
             Event::Withheld { package, reason, remedy, .. } if self.withheld.len() < MOST => {
                 self.withheld.insert(package.clone(), (reason.clone(), remedy.clone()));

@@ -4,7 +4,9 @@ use std::path::PathBuf;
 
 use clap::Args;
 use common::{Context, Error, Result};
-use policy::{Config, Cpus, PackageSpec, Port, Processes, Publish, Rule, Size, TimeLimit, Variable};
+use policy::{
+    Config, Cpus, PackageSpec, Port, Processes, Publish, Rule, Size, TimeLimit, Variable,
+};
 use sandbox::{Name, Site};
 use workspace::Selection;
 

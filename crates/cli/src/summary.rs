@@ -69,7 +69,10 @@ fn files_line(summary: &Summary, name: &Name) -> String {
 }
 
 fn event_lines(tally: &Tally) -> impl Iterator<Item = String> {
-    network_lines(tally, MOST_HOSTS).into_iter().chain(credential_lines(tally, MOST_HOSTS)).chain(packages::summary_lines(tally, MOST_HOSTS))
+    network_lines(tally, MOST_HOSTS)
+        .into_iter()
+        .chain(credential_lines(tally, MOST_HOSTS))
+        .chain(packages::summary_lines(tally, MOST_HOSTS))
 }
 
 /// The first few, and how many more there are.

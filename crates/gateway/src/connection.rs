@@ -82,7 +82,8 @@ async fn admit(
     let (raw, possible) =
         (rules.check_bytes(host, port, false), state.check_host(host, Some(port)));
     let is_remote = state.remotes.iter().any(|remote| remote.host == *host && remote.port == port);
-    let is_registry = state.packages.as_ref().is_some_and(|packages| packages.is_registry(host, port));
+    let is_registry =
+        state.packages.as_ref().is_some_and(|packages| packages.is_registry(host, port));
     let expects_http = is_remote || is_registry || rules.expects_http(host, port);
     let (opening, server) = match &raw {
         Verdict::Allow(grant, _) => opening_of_any_protocol(client, seen, grant, state).await?,

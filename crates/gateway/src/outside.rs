@@ -59,7 +59,12 @@ pub trait Outside: Send + Sync {
     }
 
     /// For each old and new commit, whether the old is an ancestor. `pack` is read from where it stands.
-    fn git_advances(&self, _remote: &Remote, _pack: File, _moves: &[(String, String)]) -> Result<Vec<bool>> {
+    fn git_advances(
+        &self,
+        _remote: &Remote,
+        _pack: File,
+        _moves: &[(String, String)],
+    ) -> Result<Vec<bool>> {
         no_sandbox()
     }
 

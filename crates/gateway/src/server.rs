@@ -10,7 +10,10 @@ use tokio::{
     sync::{Semaphore, oneshot},
 };
 
-use crate::{Authority, Outside, PackageSetup, Remote, Settings, Vault, connection, dns, forward, packages, state::{Failure, State}};
+use crate::{
+    Authority, Outside, PackageSetup, Remote, Settings, Vault, connection, dns, forward, packages,
+    state::{Failure, State},
+};
 
 /// For each listener. Further connections wait in the kernel's queue.
 const MOST_CONNECTIONS: usize = 1024;
@@ -115,21 +118,42 @@ impl Drop for Gateway {
 }
 
 /// Fetches a file for the user, through the host's proxy and with its trust.
-pub fn download(url: &str, trusted: Box<dyn Fn() -> Vec<u8> + Send + Sync>, into: impl io::Write) -> Result<()> {
+pub fn download(
+    url: &str,
+    trusted: Box<dyn Fn() -> Vec<u8> + Send + Sync>,
+    into: impl io::Write,
+) -> Result<()> {
     struct NoSandbox;
     impl Outside for NoSandbox {
         fn record(&self, _: audit::Event) -> Result<()> {
             Ok(())
         }
     }
-    let failed = |why: String| Error::new(format!("cannot download {url}: {}", why.replace("the registry", "the server"))).hint("check the URL, and try again");
+    let failed = |why: String| {
+        Error::new(format!("cannot download {url}: {}", why.replace("the registry", "the server")))
+            .hint("check the URL, and try again")
+    };
     let parsed = url.parse().map_err(|error: url::ParseError| failed(error.to_string()))?;
     let (sandbox, settings, remotes, packages) = Default::default();
     let (outside, vault) = (Arc::new(NoSandbox), Arc::new(Vault::new(Vec::new(), Vec::new())));
-    let state = State::new(Setup { sandbox, settings, outside, authority: Authority::new()?, trusted, vault, remotes, packages });
-    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build().cannot("start the download")?;
+    let state = State::new(Setup {
+        sandbox,
+        settings,
+        outside,
+        authority: Authority::new()?,
+        trusted,
+        vault,
+        remotes,
+        packages,
+    });
+    let runtime = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .cannot("start the download")?;
     runtime.block_on(packages::download(&state, parsed, into)).map_err(|failure| match failure {
-        Failure::Refused(policy::Refusal { reason, .. }) | Failure::Unreachable(reason) | Failure::Answered(_, reason) => failed(reason),
+        Failure::Refused(policy::Refusal { reason, .. })
+        | Failure::Unreachable(reason)
+        | Failure::Answered(_, reason) => failed(reason),
     })
 }
 

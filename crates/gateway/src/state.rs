@@ -90,7 +90,8 @@ pub(crate) async fn blocking<T: Send + 'static>(
 
 impl State {
     pub(crate) fn new(setup: Setup) -> Self {
-        let Setup { sandbox, settings, outside, authority, trusted, vault, remotes, packages } = setup;
+        let Setup { sandbox, settings, outside, authority, trusted, vault, remotes, packages } =
+            setup;
         Self {
             sandbox,
             settings: watch::Sender::new(Arc::new(settings)),
@@ -123,7 +124,9 @@ impl State {
             .remotes
             .iter()
             .any(|remote| remote.host == *host && port.is_none_or(|port| port == remote.port));
-        match is_remote && (git.fetches() || git.pushes()) || self.packages.as_ref().is_some_and(|packages| packages.knows(host)) {
+        match is_remote && (git.fetches() || git.pushes())
+            || self.packages.as_ref().is_some_and(|packages| packages.knows(host))
+        {
             true => rules.check_denied(host, port),
             false => rules.check_host(host, port),
         }

@@ -9,7 +9,10 @@ use std::{
 };
 
 use common::{Context, Error, Result};
-use rustix::process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal};
+use rustix::{
+    process::{Pid, PidfdFlags, Signal, pidfd_open, pidfd_send_signal},
+    thread::{sched_getaffinity, sched_getcpu, sched_setaffinity},
+};
 
 use crate::{
     Breach, Channel, Command, Enforcement, Identity, Layout, Limits, MountTable, Owner, Watchdog,
@@ -63,6 +66,10 @@ impl Jail {
         let descriptor = pidfd_open(pid, PidfdFlags::empty()).cannot("watch the sandbox's init")?;
         let init = Init { pid, descriptor };
         drop(theirs);
+        // The scheduler tends to queue init behind its busy parent, while another CPU is idle.
+        let mut elsewhere = sched_getaffinity(None).cannot("list the CPUs")?;
+        elsewhere.unset(sched_getcpu());
+        let _ = sched_setaffinity(Some(pid), &elsewhere);
         identity.map(pid).map_err(diagnosis::namespace_refused)?;
         // If the whole machine runs out of memory, the sandbox goes first.
         let _ = fs::write(format!("/proc/{pid}/oom_score_adj"), "500");
@@ -120,14 +127,21 @@ impl Jail {
         Ok(())
     }
 
-    /// Closes the walls and starts watching the limits. `written` lists the host folders whose
+    /// Has init close the walls, without waiting for it.
+    pub fn seal(&self) -> Result<()> {
+        let _ =
+            sched_getaffinity(None).and_then(|all| sched_setaffinity(Some(self.init.pid), &all));
+        self.tell(&Request::Seal, &[])
+    }
+
+    /// Waits until it is sealed, and starts watching the limits. `written` lists the host folders whose
     /// size counts against the disk limit.
-    pub fn seal(
+    pub fn watch(
         &mut self,
         written: Vec<PathBuf>,
         on_breach: impl Fn(Breach) + Send + Sync + 'static,
     ) -> Result<(Listeners, Watchdog)> {
-        let mut descriptors = self.ask(&Request::Seal, &[])?.into_iter();
+        let mut descriptors = reply(&*self.control.lock().map_err(|_| init_gone())?)?.into_iter();
         let mut next = || descriptors.next().ok_or_else(init_gone);
         self.root = Some(next()?);
         let gauges = Gauges {

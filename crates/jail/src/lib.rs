@@ -9,6 +9,7 @@ mod diagnosis;
 mod freeze;
 mod handle;
 mod identity;
+pub mod idle;
 pub mod init;
 mod layout;
 mod limits;

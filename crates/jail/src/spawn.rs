@@ -146,6 +146,10 @@ pub fn fork_detached(channel: OwnedFd, main: impl FnOnce(OwnedFd)) -> io::Result
     if let Some(child) = sys::fork()? {
         return Ok(child);
     }
+    // An arena for each thread would cost a mapping at start-up, and memory afterwards.
+    // SAFETY: this process has one thread.
+    #[cfg(target_env = "gnu")]
+    let _ = unsafe { libc::mallopt(libc::M_ARENA_MAX, 1) };
     let detach = || {
         process::setsid()?;
         process::chdir("/")?;

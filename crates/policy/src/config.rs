@@ -8,8 +8,8 @@ use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
 use crate::{
-    Cpus, CredentialConfig, GitConfig, Hide, HostPath, PackagesConfig, Port, Processes, Publish, Rule, Size,
-    TimeLimit, Unknown, Variable,
+    Cpus, CredentialConfig, GitConfig, Hide, HostPath, PackagesConfig, Port, Processes, Publish,
+    Rule, Size, TimeLimit, Unknown, Variable,
 };
 
 const VERSION: u32 = 1;

@@ -18,7 +18,11 @@ impl Ecosystem {
     pub fn normalise(self, name: &str) -> String {
         let name = name.to_ascii_lowercase();
         match self {
-            Self::Pypi => name.split(['-', '_', '.']).filter(|part| !part.is_empty()).collect::<Vec<_>>().join("-"),
+            Self::Pypi => name
+                .split(['-', '_', '.'])
+                .filter(|part| !part.is_empty())
+                .collect::<Vec<_>>()
+                .join("-"),
             Self::Cargo => name.replace('_', "-"),
             Self::Npm | Self::Go => name,
         }

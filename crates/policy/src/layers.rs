@@ -4,7 +4,8 @@ use std::{collections::BTreeMap, time::Duration};
 
 use crate::{
     Config, Cpus, CredentialConfig, EnvConfig, FilesConfig, GitConfig, Hide, HostPath,
-    LimitsConfig, NetworkConfig, NetworkRules, PackagesConfig, Processes, Size, TimeLimit, Unknown, Variable,
+    LimitsConfig, NetworkConfig, NetworkRules, PackagesConfig, Processes, Size, TimeLimit, Unknown,
+    Variable,
 };
 
 const ASK_TIMEOUT: Duration = Duration::from_secs(120);
@@ -55,7 +56,7 @@ impl Policy {
             network: NetworkConfig::default(),
             credentials: BTreeMap::new(),
             git: GitConfig::default(),
- packages: PackagesConfig::default(),
+            packages: PackagesConfig::default(),
             layers: Vec::new(),
             limits: Limits {
                 memory: half(machine.memory),
@@ -168,9 +169,11 @@ impl Policy {
                     ..Default::default()
                 },
                 git: GitConfig { fetch: fetch.filter(|fetch| !fetch), ..Default::default() },
-                packages, limits,
-            ..Default::default()
-        });
+                packages,
+                limits,
+                ..Default::default()
+            },
+        );
         left_out.0
     }
 
@@ -221,7 +224,7 @@ impl Policy {
             network: self.network.clone(),
             credentials,
             git: self.git.clone(),
- packages: self.packages.clone(),
+            packages: self.packages.clone(),
             limits: LimitsConfig {
                 memory: Some(memory),
                 cpus: Some(cpus),
@@ -267,10 +270,18 @@ impl PackagesConfig {
         left_out.all("packages.min_age", min_age.filter(|age| *age < self.min_age()));
         left_out.all("packages.allow", allow);
         left_out.all("packages.advisories", advisories);
-        left_out.all("packages.strict", strict.filter(|strict| !strict && self.strict == Some(true)));
+        left_out
+            .all("packages.strict", strict.filter(|strict| !strict && self.strict == Some(true)));
         left_out.all("packages.cache", cache);
-        let (enabled, strict) = (enabled.filter(|enabled| !enabled), strict.filter(|strict| *strict));
-        Self { enabled, min_age: min_age.filter(|age| *age >= self.min_age()), deny, strict, ..Self::default() }
+        let (enabled, strict) =
+            (enabled.filter(|enabled| !enabled), strict.filter(|strict| *strict));
+        Self {
+            enabled,
+            min_age: min_age.filter(|age| *age >= self.min_age()),
+            deny,
+            strict,
+            ..Self::default()
+        }
     }
 }
 

@@ -43,7 +43,11 @@ pub struct PackageSpec {
     version: Option<String>,
 }
 
-text_setting!(PackageSpec, "ECOSYSTEM:NAME or ECOSYSTEM:NAME@VERSION, such as npm:left-pad@1.3.0", ["string"]);
+text_setting!(
+    PackageSpec,
+    "ECOSYSTEM:NAME or ECOSYSTEM:NAME@VERSION, such as npm:left-pad@1.3.0",
+    ["string"]
+);
 
 impl FromStr for PackageSpec {
     type Err = String;
@@ -52,14 +56,26 @@ impl FromStr for PackageSpec {
         let fail = |why: &str| format!("`{text}` is not a package: {why}");
         let (ecosystem, rest) = text.trim().split_once(':').unwrap_or_default();
         let ecosystem: Ecosystem = ecosystem.parse().map_err(|why: String| fail(&why))?;
-        let (name, version) = match rest.split_once("==").or(rest.rsplit_once('@').filter(|(name, _)| !name.is_empty())) {
+        let (name, version) = match rest
+            .split_once("==")
+            .or(rest.rsplit_once('@').filter(|(name, _)| !name.is_empty()))
+        {
             Some((name, version)) => (name, Some(version)),
             None => (rest, None),
         };
-        let is_plain = |part: &str, extra: &str| !part.is_empty() && part.chars().all(|c| c.is_ascii_alphanumeric() || "*._-".contains(c) || extra.contains(c));
+        let is_plain = |part: &str, extra: &str| {
+            !part.is_empty()
+                && part
+                    .chars()
+                    .all(|c| c.is_ascii_alphanumeric() || "*._-".contains(c) || extra.contains(c))
+        };
         if !is_plain(name, "@/~") {
             return Err(fail("write a name, such as `npm:left-pad` or `npm:@scope/*`"));
-        } else if version.is_some_and(|version| !is_plain(version, "+!") || !version.starts_with(|c: char| c.is_ascii_digit() || "v*".contains(c)) || version.ends_with(".x")) {
+        } else if version.is_some_and(|version| {
+            !is_plain(version, "+!")
+                || !version.starts_with(|c: char| c.is_ascii_digit() || "v*".contains(c))
+                || version.ends_with(".x")
+        }) {
             return Err(fail("give one version, or a pattern such as `1.*`; not a range or a tag"));
         }
         Ok(Self { ecosystem, name: name.to_owned(), version: version.map(str::to_owned) })
@@ -75,12 +91,14 @@ impl fmt::Display for PackageSpec {
 
 impl PackageSpec {
     fn names(&self, ecosystem: Ecosystem, name: &str) -> bool {
-        ecosystem == self.ecosystem && matches_name(&ecosystem.normalise(&self.name), &ecosystem.normalise(name))
+        ecosystem == self.ecosystem
+            && matches_name(&ecosystem.normalise(&self.name), &ecosystem.normalise(name))
     }
 
     fn covers_version(&self, version: &str) -> bool {
         self.version.as_ref().is_none_or(|own| {
-            matches_name(own.trim_start_matches('v'), version.trim_start_matches('v')) || self.ecosystem.is_same_version(own, version)
+            matches_name(own.trim_start_matches('v'), version.trim_start_matches('v'))
+                || self.ecosystem.is_same_version(own, version)
         })
     }
 }
@@ -108,9 +126,17 @@ impl Advisory {
         let within = |events: &Vec<(String, String)>| {
             let mut decisive: Option<&(String, String)> = None;
             for event @ (kind, at) in events {
-                let passed = if kind == "last_affected" { order(at, version)?.is_lt() } else { order(at, version)?.is_le() };
-                let is_later = |(_, earlier): &(String, String)| order(at, earlier).is_some_and(|order| order.is_gt() || order.is_eq() && kind != "fixed");
-                decisive = if passed && decisive.is_none_or(is_later) { Some(event) } else { decisive };
+                let passed = if kind == "last_affected" {
+                    order(at, version)?.is_lt()
+                } else {
+                    order(at, version)?.is_le()
+                };
+                let is_later = |(_, earlier): &(String, String)| {
+                    order(at, earlier)
+                        .is_some_and(|order| order.is_gt() || order.is_eq() && kind != "fixed")
+                };
+                decisive =
+                    if passed && decisive.is_none_or(is_later) { Some(event) } else { decisive };
             }
             Some(decisive.is_some_and(|(kind, _)| kind == "introduced"))
         };
@@ -126,7 +152,10 @@ pub struct Dependencies(HashMap<(Ecosystem, String), Vec<String>>);
 
 impl Dependencies {
     pub fn add(&mut self, ecosystem: Ecosystem, name: &str, pinned: Option<&str>) {
-        self.0.entry((ecosystem, ecosystem.normalise(name))).or_default().extend(pinned.map(str::to_owned));
+        self.0
+            .entry((ecosystem, ecosystem.normalise(name)))
+            .or_default()
+            .extend(pinned.map(str::to_owned));
     }
 
     /// `None` if the project did not depend on it.
@@ -161,8 +190,17 @@ impl PackagesConfig {
         self.cache.unwrap_or(Size(5 << 30))
     }
 
-    pub fn vetting(&self, ecosystem: Ecosystem, name: &str, advisories: Vec<Advisory>, pins: &[String], now: SystemTime) -> Vetting {
-        let naming = |specs: &[PackageSpec]| specs.iter().filter(|spec| spec.names(ecosystem, name)).cloned().collect();
+    pub fn vetting(
+        &self,
+        ecosystem: Ecosystem,
+        name: &str,
+        advisories: Vec<Advisory>,
+        pins: &[String],
+        now: SystemTime,
+    ) -> Vetting {
+        let naming = |specs: &[PackageSpec]| {
+            specs.iter().filter(|spec| spec.names(ecosystem, name)).cloned().collect()
+        };
         Vetting {
             ecosystem,
             name: name.to_owned(),
@@ -188,23 +226,33 @@ impl Vetting {
             return Err(Refusal::new(format!("{} is denied by `{spec}`", self.label(version))));
         }
         match self.advisories(version).find(|advisory| advisory.malware) {
-            Some(advisory) => Err(Refusal::new(format!("{} is malware ({})", self.label(version), advisory.id))),
+            Some(advisory) => {
+                Err(Refusal::new(format!("{} is malware ({})", self.label(version), advisory.id)))
+            }
             None => Ok(()),
         }
     }
 
     pub fn check(&self, version: &str, published: Option<SystemTime>) -> Result<(), Refusal> {
         self.check_reputation(version)?;
-        let fault = match published.map(|published| self.now.duration_since(published).unwrap_or_default()) {
-            Some(age) if age < self.min_age => format!("is {} old, under the minimum of {}", in_words(age), in_words(self.min_age)),
+        let fault = match published
+            .map(|published| self.now.duration_since(published).unwrap_or_default())
+        {
+            Some(age) if age < self.min_age => {
+                format!("is {} old, under the minimum of {}", in_words(age), in_words(self.min_age))
+            }
             None if self.strict => "has no date in its registry, and packages.strict is set".into(),
             _ => return Ok(()),
         };
-        if self.pins.iter().any(|pin| self.ecosystem.is_same_version(pin, version)) || self.allow.iter().any(|spec| spec.covers_version(version)) {
+        if self.pins.iter().any(|pin| self.ecosystem.is_same_version(pin, version))
+            || self.allow.iter().any(|spec| spec.covers_version(version))
+        {
             return Ok(());
         }
         let label = self.label(version);
-        Err(Refusal::new(format!("{label} {fault}")).unless_listed("packages.allow", &label).or_flag(format!("--package {}", shell_word(&label))))
+        Err(Refusal::new(format!("{label} {fault}"))
+            .unless_listed("packages.allow", &label)
+            .or_flag(format!("--package {}", shell_word(&label))))
     }
 
     pub fn advisories(&self, version: &str) -> impl Iterator<Item = &Advisory> {
@@ -227,8 +275,15 @@ mod tests {
     use super::*;
 
     fn advisory(malware: bool, events: &str) -> Advisory {
-        let event = |text: &str| text.split_once('=').map(|(kind, at)| (kind.to_owned(), at.to_owned())).unwrap();
-        Advisory { id: "X-1".into(), malware, versions: Vec::new(), ranges: vec![events.split(' ').map(event).collect()] }
+        let event = |text: &str| {
+            text.split_once('=').map(|(kind, at)| (kind.to_owned(), at.to_owned())).unwrap()
+        };
+        Advisory {
+            id: "X-1".into(),
+            malware,
+            versions: Vec::new(),
+            ranges: vec![events.split(' ').map(event).collect()],
+        }
     }
 
     #[test]
@@ -243,18 +298,38 @@ mod tests {
             ("go:lib.test/a@1.2.0", "go:lib.test/a@v1.2.0", true),
             ("npm:a", "pypi:a@1", false),
         ] {
-            let (spec, package): (PackageSpec, PackageSpec) = (spec.parse().unwrap(), package.parse().unwrap());
-            assert_eq!(spec.names(package.ecosystem, &package.name) && spec.covers_version(package.version.as_ref().unwrap()), covered, "{spec}");
+            let (spec, package): (PackageSpec, PackageSpec) =
+                (spec.parse().unwrap(), package.parse().unwrap());
+            assert_eq!(
+                spec.names(package.ecosystem, &package.name)
+                    && spec.covers_version(package.version.as_ref().unwrap()),
+                covered,
+                "{spec}"
+            );
         }
-        for bad in ["left-pad", "gem:a", "npm:", "npm:a@^1", "npm:a@latest", "npm:a@1.x", "pypi:a>=1"] {
+        for bad in
+            ["left-pad", "gem:a", "npm:", "npm:a@^1", "npm:a@latest", "npm:a@1.x", "pypi:a>=1"]
+        {
             assert!(bad.parse::<PackageSpec>().is_err(), "{bad}");
         }
     }
 
     #[test]
     fn ranges_are_read_as_osv_defines_them() {
-        let ranges = advisory(false, "fixed=1.2.0 introduced=0 introduced=2.0.0 last_affected=2.1.0 introduced=3.0.0 last_affected=3.0.0");
-        for (version, affected) in [("0.0.0-a", true), ("1.2.0-rc.1", true), ("1.2.0", false), ("2.1.0", true), ("2.1.1", false), ("3.0.0", true), ("3.0.1", false), ("odd", false)] {
+        let ranges = advisory(
+            false,
+            "fixed=1.2.0 introduced=0 introduced=2.0.0 last_affected=2.1.0 introduced=3.0.0 last_affected=3.0.0",
+        );
+        for (version, affected) in [
+            ("0.0.0-a", true),
+            ("1.2.0-rc.1", true),
+            ("1.2.0", false),
+            ("2.1.0", true),
+            ("2.1.1", false),
+            ("3.0.0", true),
+            ("3.0.1", false),
+            ("odd", false),
+        ] {
             assert_eq!(ranges.affects(Ecosystem::Npm, version), affected, "{version}");
         }
         assert!(advisory(true, "introduced=1.0 fixed=2.0").affects(Ecosystem::Pypi, "odd"));
@@ -262,12 +337,36 @@ mod tests {
 
     #[test]
     fn a_pin_or_an_exception_lifts_the_age_and_nothing_else() {
-        let config = PackagesConfig { allow: vec!["npm:a@3.*".parse().unwrap()], deny: vec!["npm:a@3.1.0".parse().unwrap()], strict: Some(true), ..Default::default() };
+        let config = PackagesConfig {
+            allow: vec!["npm:a@3.*".parse().unwrap()],
+            deny: vec!["npm:a@3.1.0".parse().unwrap()],
+            strict: Some(true),
+            ..Default::default()
+        };
         let now = SystemTime::now();
-        let vetting = config.vetting(Ecosystem::Npm, "a", vec![advisory(true, "introduced=4.0.0")], &["2.0.0".into(), "4.0.0".into()], now);
-        let check = |version, days: Option<u64>| vetting.check(version, days.map(|days| now - Duration::from_secs(days * DAY)));
-        assert_eq!(check("1.0.0", Some(1)).unwrap_err().reason, "npm:a@1.0.0 is 1 day old, under the minimum of 3 days");
-        assert!([check("1.0.0", Some(3)), check("2.0.0", Some(0)), check("3.0.0", None)].iter().all(Result::is_ok));
-        assert!([check("1.0.0", None), check("3.1.0", Some(9)), check("4.0.0", Some(9))].iter().all(Result::is_err));
+        let vetting = config.vetting(
+            Ecosystem::Npm,
+            "a",
+            vec![advisory(true, "introduced=4.0.0")],
+            &["2.0.0".into(), "4.0.0".into()],
+            now,
+        );
+        let check = |version, days: Option<u64>| {
+            vetting.check(version, days.map(|days| now - Duration::from_secs(days * DAY)))
+        };
+        assert_eq!(
+            check("1.0.0", Some(1)).unwrap_err().reason,
+            "npm:a@1.0.0 is 1 day old, under the minimum of 3 days"
+        );
+        assert!(
+            [check("1.0.0", Some(3)), check("2.0.0", Some(0)), check("3.0.0", None)]
+                .iter()
+                .all(Result::is_ok)
+        );
+        assert!(
+            [check("1.0.0", None), check("3.1.0", Some(9)), check("4.0.0", Some(9))]
+                .iter()
+                .all(Result::is_err)
+        );
     }
 }

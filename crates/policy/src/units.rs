@@ -119,7 +119,9 @@ impl FromStr for Age {
         match text.trim() {
             "0" | "none" => Ok(Self(Duration::ZERO)),
             // Taken as seconds, `min_age = 3` would turn the check off unnoticed.
-            number if number.parse::<f64>().is_ok() => Err(format!("`{text}` needs a unit, as in `{number}d`")),
+            number if number.parse::<f64>().is_ok() => {
+                Err(format!("`{text}` needs a unit, as in `{number}d`"))
+            }
             text => TimeLimit::parse_duration(text).map(Self),
         }
     }

@@ -37,7 +37,9 @@ impl Places {
         Ok(Self {
             config_home: absolute_variable("XDG_CONFIG_HOME")
                 .unwrap_or_else(|| home.join(".config")),
-            cache: absolute_variable("XDG_CACHE_HOME").unwrap_or_else(|| home.join(".cache")).join("cofferdam"),
+            cache: absolute_variable("XDG_CACHE_HOME")
+                .unwrap_or_else(|| home.join(".cache"))
+                .join("cofferdam"),
             state: state.map_err(|error| {
                 error.hint(
                     "free some space there, or set XDG_STATE_HOME to a folder that you can write",

@@ -58,7 +58,8 @@ impl Running {
         request: Request,
         mut on_update: impl FnMut(Update),
     ) -> Result<(Self, Started)> {
-        let registries = request.policy.packages.is_enabled().then(|| site.registries()).transpose()?;
+        let registries =
+            request.policy.packages.is_enabled().then(|| site.registries()).transpose()?;
         let open_files = jail::raise_open_file_limit();
         let (channel, theirs) = Channel::pair().cannot("create a socket")?;
         let terminal = SavedTerminal::capture().filter(|_| !request.detached);
@@ -178,12 +179,13 @@ impl Running {
     pub fn stop(mut self) -> Result<Summary> {
         let _ = self.channel.send(&Order::Stop);
         let mut failure = supervisor_died();
-        while let Some((news, _)) = self.hear() {
+        while let Some((news, _)) = self.ended.is_none().then(|| self.hear()).flatten() {
             if let News::Failed(error) = news {
                 failure = error;
             }
         }
-        self.wait().map_or(self.ended.ok_or(failure), Err)
+        // After its last word, the supervisor has nothing left to do but exit.
+        self.ended.take().ok_or_else(|| self.wait().unwrap_or(failure))
     }
 
     fn hear(&mut self) -> Option<(News, Vec<OwnedFd>)> {

@@ -77,7 +77,9 @@ impl Site {
 
     /// Whether a path is cofferdam's own, which no sandbox sees.
     pub fn is_state(&self, path: &Path) -> bool {
-        path.starts_with(&self.places.state) || path.starts_with(&self.places.cache) || path == self.places.key_file()
+        path.starts_with(&self.places.state)
+            || path.starts_with(&self.places.cache)
+            || path == self.places.key_file()
     }
 }
 

@@ -47,7 +47,8 @@ impl<'a> Trust<'a> {
     }
 
     pub(crate) fn registries(&self) -> Result<Vec<String>> {
-        let accepted = record::load::<Accepted>(&self.path)?.filter(|accepted| accepted.project == self.site.project.root);
+        let accepted = record::load::<Accepted>(&self.path)?
+            .filter(|accepted| accepted.project == self.site.project.root);
         Ok(accepted.map(|accepted| accepted.registries).unwrap_or_default())
     }
 
@@ -59,14 +60,23 @@ impl<'a> Trust<'a> {
                 .hint("create one with `cofferdam init`")
         };
         let registries = self.site.asked_by_project();
-        let content = self.site.project_file()?.or((!registries.is_empty()).then(Vec::new)).ok_or_else(missing)?;
+        let content = self
+            .site
+            .project_file()?
+            .or((!registries.is_empty()).then(Vec::new))
+            .ok_or_else(missing)?;
         let config = Config::parse(&content, &root.join(PROJECT_FILE))?;
-        if !confirm(&[self.site.user_policy()?.narrow(PROJECT_FILE, config), registries.clone()].concat()) {
+        if !confirm(
+            &[self.site.user_policy()?.narrow(PROJECT_FILE, config), registries.clone()].concat(),
+        ) {
             return Ok(false);
         }
         record::private_folder(&self.site.places.state.join("trust"))?;
-        let accepted =
-            Accepted { project: root.clone(), blake3: blake3::hash(&content).to_string(), registries };
+        let accepted = Accepted {
+            project: root.clone(),
+            blake3: blake3::hash(&content).to_string(),
+            registries,
+        };
         record::save(&self.path, &accepted, Durability::Synced).map(|()| true)
     }
 

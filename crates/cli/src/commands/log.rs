@@ -123,7 +123,12 @@ fn suggest(path: &Path) -> Result<String> {
             Err(_) => by_hand.push(format!("# Add by hand: {}", common::text::escape(setting))),
         }
     }
-    let config = Config { network: together.network, git: together.git, packages: together.packages, ..Config::default() };
+    let config = Config {
+        network: together.network,
+        git: together.git,
+        packages: together.packages,
+        ..Config::default()
+    };
     let lines = config.settings().into_iter().map(|(keys, value)| {
         Ok(format!("{} = {}", keys.join("."), output::json(&value)?.trim_end()))
     });

@@ -44,32 +44,48 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     let (name, log) = site.state.find_log(arguments.sandbox.as_ref())?;
     let tally = Tally::of_log(&log)?;
     if arguments.cyclonedx {
-        output::print(&output::json(&sbom::render(&tally, &site.project.root.file_name().unwrap_or_default().to_string_lossy()))?)?;
+        output::print(&output::json(&sbom::render(
+            &tally,
+            &site.project.root.file_name().unwrap_or_default().to_string_lossy(),
+        ))?)?;
     } else if arguments.json {
-        output::print(&output::json(&serde_json::json!({ "sandbox": name, "packages": tally.packages.values().collect::<Vec<_>>() }))?)?;
+        output::print(&output::json(
+            &serde_json::json!({ "sandbox": name, "packages": tally.packages.values().collect::<Vec<_>>() }),
+        )?)?;
     } else if tally.packages.is_empty() {
         output::note(format!("sandbox {name} fetched no packages"));
     } else {
-        let heading = ["ECOSYSTEM", "NAME", "VERSION", "AGE", "HASH", "NOTES"].map(String::from).to_vec();
-        output::print(&output::table(&[heading].into_iter().chain(tally.packages.values().map(row)).collect::<Vec<_>>()))?;
+        let heading =
+            ["ECOSYSTEM", "NAME", "VERSION", "AGE", "HASH", "NOTES"].map(String::from).to_vec();
+        output::print(&output::table(
+            &[heading].into_iter().chain(tally.packages.values().map(row)).collect::<Vec<_>>(),
+        ))?;
     }
     packages::gaps(&tally).into_iter().for_each(output::warning);
     Ok(0)
 }
 
 fn row(package: &Package) -> Vec<String> {
-    let (age, hash, notes) = (packages::age(package), format!("{:.19}", package.hash), packages::notes(package).join(", "));
+    let (age, hash, notes) = (
+        packages::age(package),
+        format!("{:.19}", package.hash),
+        packages::notes(package).join(", "),
+    );
     [&package.ecosystem, &package.name, &package.version, &age, &hash, &notes].map(escape).to_vec()
 }
 
 fn update(site: &Site, file: Option<std::path::PathBuf>) -> Result<u8> {
-    let given: Vec<_> = file.as_deref().map(sandbox::read_config).transpose()?.into_iter().collect();
+    let given: Vec<_> =
+        file.as_deref().map(sandbox::read_config).transpose()?.into_iter().collect();
     let indexed = site.update_advisories(&site.policy(&given)?.policy)?;
     if indexed.is_empty() {
-        output::warning("packages.advisories names no OSV records, so packages are not checked for malware");
+        output::warning(
+            "packages.advisories names no OSV records, so packages are not checked for malware",
+        );
     }
     for (source, records) in indexed {
-        let records: Vec<_> = records.iter().map(|(ecosystem, number)| format!("{number} for {ecosystem}")).collect();
+        let records: Vec<_> =
+            records.iter().map(|(ecosystem, number)| format!("{number} for {ecosystem}")).collect();
         output::note(format!("indexed {source}: {}", records.join(", ")));
     }
     Ok(0)

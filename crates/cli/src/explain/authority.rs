@@ -206,13 +206,37 @@ fn packages(rows: &mut Rows<'_>, survey: &Survey) {
     let (config, Some(registries)) = (&rows.policy.packages, &survey.registries) else { return };
     for registry in &registries.list {
         let login = if registry.login.is_some() { ", with your login" } else { "" };
-        rows.set("Packages", format!("{} from {}{login}", registry.ecosystem, registry.url), "packages.enabled", |layer| layer.packages.is_enabled());
+        rows.set(
+            "Packages",
+            format!("{} from {}{login}", registry.ecosystem, registry.url),
+            "packages.enabled",
+            |layer| layer.packages.is_enabled(),
+        );
     }
-    rows.set("Packages", format!("at least {} old", policy::in_words(config.min_age().0)), "packages.min_age", |layer| layer.packages.min_age.is_some());
-    config.allow.iter().for_each(|spec| rows.set("Packages", format!("{spec} at any age"), "packages.allow", |layer| layer.packages.allow.contains(spec)));
-    config.deny.iter().for_each(|spec| rows.set("Packages", format!("never {spec}"), "packages.deny", |layer| layer.packages.deny.contains(spec)));
-    let checked = if config.advisories.is_empty() { "not checked for malware".into() } else { format!("checked against {}", listed(&config.advisories)) };
-    rows.set("Packages", checked, "packages.advisories", |layer| !layer.packages.advisories.is_empty());
+    rows.set(
+        "Packages",
+        format!("at least {} old", policy::in_words(config.min_age().0)),
+        "packages.min_age",
+        |layer| layer.packages.min_age.is_some(),
+    );
+    config.allow.iter().for_each(|spec| {
+        rows.set("Packages", format!("{spec} at any age"), "packages.allow", |layer| {
+            layer.packages.allow.contains(spec)
+        })
+    });
+    config.deny.iter().for_each(|spec| {
+        rows.set("Packages", format!("never {spec}"), "packages.deny", |layer| {
+            layer.packages.deny.contains(spec)
+        })
+    });
+    let checked = if config.advisories.is_empty() {
+        "not checked for malware".into()
+    } else {
+        format!("checked against {}", listed(&config.advisories))
+    };
+    rows.set("Packages", checked, "packages.advisories", |layer| {
+        !layer.packages.advisories.is_empty()
+    });
 }
 
 fn limits(rows: &mut Rows<'_>, survey: &Survey) {

@@ -66,14 +66,24 @@ fn of_destination(site: &Site, policy: &Policy, typed: &str) -> Result<(&'static
         carried.map(|(name, _)| format!("; it may carry the credential {name}")).collect();
     let is_remote =
         || Ok::<_, Error>(site.survey(policy)?.remotes.iter().any(|(url, _)| url == typed));
-    let registries = policy.packages.is_enabled().then(|| site.registries()).transpose()?.unwrap_or_default();
+    let registries =
+        policy.packages.is_enabled().then(|| site.registries()).transpose()?.unwrap_or_default();
     let is_here = |url: &str| url.parse::<Rule>().is_ok_and(|rule| rule.reaches(&host, port));
-    if let Some(registry) = registries.list.iter().find(|registry| is_here(registry.url.as_str()) && request.is_some_and(|request| request.path().starts_with(registry.url.path())))
-        && rules.check_denied(&host, Some(port)).is_ok()
+    if let Some(registry) = registries.list.iter().find(|registry| {
+        is_here(registry.url.as_str())
+            && request.is_some_and(|request| request.path().starts_with(registry.url.path()))
+    }) && rules.check_denied(&host, Some(port)).is_ok()
     {
         let source = policy.source_of(|layer| layer.packages.is_enabled());
-        let verdict = if request.is_some_and(|request| request.method == "GET") { ALLOWED } else { REFUSED };
-        return Ok((verdict, format!("the {} registry serves metadata and vetted archives only [packages.enabled, {source}]", registry.ecosystem)));
+        let verdict =
+            if request.is_some_and(|request| request.method == "GET") { ALLOWED } else { REFUSED };
+        return Ok((
+            verdict,
+            format!(
+                "the {} registry serves metadata and vetted archives only [packages.enabled, {source}]",
+                registry.ecosystem
+            ),
+        ));
     }
     Ok(match verdict {
         Verdict::Allow(_, rule) => {

@@ -52,8 +52,13 @@ pub fn describe(entry: &Entry) -> Line {
         Event::Pushed { remote, reference, old, new } => {
             ("push", format!("{reference} {old:.10}..{new:.10} to {remote}"))
         }
-        Event::Package(package) => ("package", format!("{} {}", package.label(), super::packages::notes(package).join(", "))),
-        Event::Withheld { reason, releases, .. } => ("withheld", format!("{}; the newest: {reason}", count(*releases, "release"))),
+        Event::Package { package } => (
+            "package",
+            format!("{} {}", package.label(), super::packages::notes(package).join(", ")),
+        ),
+        Event::Withheld { reason, releases, .. } => {
+            ("withheld", format!("{}; the newest: {reason}", count(*releases, "release")))
+        }
         Event::Asked(question) => {
             ("asked", format!("{}: {}{}", question.id, question.request, by(&question.process)))
         }

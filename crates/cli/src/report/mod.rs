@@ -5,8 +5,8 @@ pub mod json;
 pub mod outcome;
 pub mod packages;
 pub mod pager;
-pub mod sbom;
 pub mod patch;
+pub mod sbom;
 
 use std::path::Path;
 

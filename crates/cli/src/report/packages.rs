@@ -9,8 +9,11 @@ use policy::in_words;
 use crate::summary::labelled;
 
 pub fn age(package: &Package) -> String {
-    let published = package.published.as_deref().and_then(|time| humantime::parse_rfc3339(time).ok());
-    published.map_or("no date".into(), |time| in_words(SystemTime::now().duration_since(time).unwrap_or_default()))
+    let published =
+        package.published.as_deref().and_then(|time| humantime::parse_rfc3339(time).ok());
+    published.map_or("no date".into(), |time| {
+        in_words(SystemTime::now().duration_since(time).unwrap_or_default())
+    })
 }
 
 fn advisories(package: &Package) -> &[String] {
@@ -18,15 +21,34 @@ fn advisories(package: &Package) -> &[String] {
 }
 
 pub fn notes(package: &Package) -> Vec<String> {
-    let marks = [(!package.existing, "new"), (package.install_scripts, "install scripts"), (!package.verified && package.ecosystem != "go", "no hash from the registry")];
-    marks.into_iter().filter(|(applies, _)| *applies).map(|(_, mark)| mark.to_owned()).chain(advisories(package).iter().cloned()).collect()
+    let marks = [
+        (!package.existing, "new"),
+        (package.install_scripts, "install scripts"),
+        (!package.verified && package.ecosystem != "go", "no hash from the registry"),
+    ];
+    marks
+        .into_iter()
+        .filter(|(applies, _)| *applies)
+        .map(|(_, mark)| mark.to_owned())
+        .chain(advisories(package).iter().cloned())
+        .collect()
 }
 
 /// The checks that did not run.
 pub fn gaps(tally: &Tally) -> Vec<String> {
-    let number = |test: fn(&Package) -> bool| Some(tally.packages.values().filter(|package| test(package)).count()).filter(|number| *number > 0);
-    let undated = number(|package| package.published.is_none()).map(|number| format!("the age of {}: the registry gives no dates", count(number, "package")));
-    let unchecked = number(|package| package.advisories.is_none()).map(|number| format!("{} for malware: no OSV records are loaded (packages.advisories)", count(number, "package")));
+    let number = |test: fn(&Package) -> bool| {
+        Some(tally.packages.values().filter(|package| test(package)).count())
+            .filter(|number| *number > 0)
+    };
+    let undated = number(|package| package.published.is_none()).map(|number| {
+        format!("the age of {}: the registry gives no dates", count(number, "package"))
+    });
+    let unchecked = number(|package| package.advisories.is_none()).map(|number| {
+        format!(
+            "{} for malware: no OSV records are loaded (packages.advisories)",
+            count(number, "package")
+        )
+    });
     undated.into_iter().chain(unchecked).map(|gap| format!("not checked: {gap}")).collect()
 }
 
@@ -34,12 +56,23 @@ pub fn summary_lines(tally: &Tally, most: usize) -> Vec<String> {
     let all = || tally.packages.values();
     let mut lines = Vec::new();
     if !tally.packages.is_empty() {
-        let (new, scripted) = (all().filter(|package| !package.existing).count(), all().filter(|package| package.install_scripts).count());
+        let (new, scripted) = (
+            all().filter(|package| !package.existing).count(),
+            all().filter(|package| package.install_scripts).count(),
+        );
         lines.push(format!("packages: {} fetched, {new} new to the project, {scripted} with install scripts; see cofferdam packages", tally.packages.len()));
     }
-    let vulnerable: Vec<_> = all().filter(|package| !advisories(package).is_empty()).map(|package| format!("{}: {}", package.label(), advisories(package).join(", "))).collect();
+    let vulnerable: Vec<_> = all()
+        .filter(|package| !advisories(package).is_empty())
+        .map(|package| format!("{}: {}", package.label(), advisories(package).join(", ")))
+        .collect();
     lines.extend(labelled("vulnerable", vulnerable.into_iter(), most));
-    let withheld = tally.withheld.values().map(|(reason, remedy)| format!("{reason}{}", remedy.as_ref().map(|remedy| format!("; allow it with {remedy}")).unwrap_or_default()));
+    let withheld = tally.withheld.values().map(|(reason, remedy)| {
+        format!(
+            "{reason}{}",
+            remedy.as_ref().map(|remedy| format!("; allow it with {remedy}")).unwrap_or_default()
+        )
+    });
     lines.extend(labelled("passed over", withheld, most).chain(gaps(tally)));
     lines
 }

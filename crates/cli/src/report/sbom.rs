@@ -6,12 +6,15 @@ use audit::{Package, Tally};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
-const IN_PURL: &AsciiSet = &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~').remove(b'/');
+const IN_PURL: &AsciiSet =
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~').remove(b'/');
 
 pub fn render(tally: &Tally, project: &str) -> Value {
     let mut vulnerabilities = std::collections::BTreeMap::<_, Vec<_>>::new();
     for package in tally.packages.values() {
-        package.advisories.iter().flatten().for_each(|id| vulnerabilities.entry(id).or_default().push(json!({ "ref": reference(package) })));
+        package.advisories.iter().flatten().for_each(|id| {
+            vulnerabilities.entry(id).or_default().push(json!({ "ref": reference(package) }))
+        });
     }
     json!({
         "bomFormat": "CycloneDX",
@@ -34,7 +37,8 @@ fn reference(package: &Package) -> String {
 
 fn component(package: &Package) -> Value {
     let kind = if package.ecosystem == "go" { "golang" } else { &package.ecosystem };
-    let [name, version] = [&package.name, &package.version].map(|part| utf8_percent_encode(part, IN_PURL));
+    let [name, version] =
+        [&package.name, &package.version].map(|part| utf8_percent_encode(part, IN_PURL));
     let (algorithm, digest) = package.hash.split_once(':').unwrap_or_default();
     let facts = [
         ("published", package.published.clone().unwrap_or("unknown".into())),

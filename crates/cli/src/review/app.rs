@@ -98,7 +98,10 @@ impl<'a> App<'a> {
             network: network
                 .map(|line| (common::text::escape(&line), !line.starts_with("reached")))
                 .collect(),
-            packages: report::packages::review_lines(&tally).into_iter().map(|(line, warns)| (common::text::escape(line), warns)).collect(),
+            packages: report::packages::review_lines(&tally)
+                .into_iter()
+                .map(|(line, warns)| (common::text::escape(line), warns))
+                .collect(),
             packages_fetched: tally.packages.len(),
             commit_flags_accepted: false,
             query: String::new(),

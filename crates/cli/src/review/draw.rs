@@ -71,7 +71,10 @@ fn tabs<'a>(app: &App<'_>) -> Line<'a> {
         if tab == app.tab { title.reversed().bold() } else { title }
     };
     let status = format!(
-        " {} of {} accepted in {}", app.count_accepted(), app.items.len(), app.review.sandbox.name
+        " {} of {} accepted in {}",
+        app.count_accepted(),
+        app.items.len(),
+        app.review.sandbox.name
     );
     titles.into_iter().map(title).chain([Span::from(status).bold()]).collect()
 }

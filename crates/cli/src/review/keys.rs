@@ -24,7 +24,9 @@ impl App<'_> {
             (Tab::Commits, _) => {
                 "↑↓ scroll  space accept/reject the flags in commits  tab  A apply  q quit"
             }
-            (Tab::Network | Tab::Credentials | Tab::Packages, _) => "↑↓ scroll  tab  A apply  q quit",
+            (Tab::Network | Tab::Credentials | Tab::Packages, _) => {
+                "↑↓ scroll  tab  A apply  q quit"
+            }
         }
     }
 

@@ -202,11 +202,11 @@ fn deny_wins_over_any_allow() {
     each_user(|w| {
         let _internet = Internet::start(w);
         w.write("cofferdam.toml", "network.deny = ['bad.site.test', '[2001:db8::10]']");
-        let rules = format!("--allow '*.site.test' --allow bad.site.test --allow v6.test");
-        w.run(&rules, &format!("{CURL} good.site.test")).ok();
-        w.assert_contained(&rules, &format!("{CURL} bad.site.test"))
+        let rules = "--allow '*.site.test' --allow bad.site.test --allow v6.test";
+        w.run(rules, &format!("{CURL} good.site.test")).ok();
+        w.assert_contained(rules, &format!("{CURL} bad.site.test"))
             .says("the deny rule `bad.site.test` covers it\n");
-        w.assert_contained(&rules, &format!("{CURL} v6.test"))
+        w.assert_contained(rules, &format!("{CURL} v6.test"))
             .says("the deny rule `[2001:db8::10]` covers it\n");
     });
 }

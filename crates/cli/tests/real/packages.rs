@@ -8,14 +8,26 @@ const CLIENTS: [&str; 7] = ["npm", "pnpm", "yarn", "pip", "uv", "cargo", "go"];
 /// A user whose package managers all point at the test world's registries.
 pub fn set_up(w: &World) -> Internet<'_> {
     for (ecosystem, prefix) in [("npm", ""), ("PyPI", ""), ("crates.io", ""), ("Go", "mod.test/")] {
-        for (id, name, extent) in [("MAL", "evil", r#""versions": ["1.0.0"]"#), ("GHSA", "lib", r#""ranges": [{"type": "ECOSYSTEM", "events": [{"introduced": "0"}, {"fixed": "1.1.0"}]}]"#)] {
-            let record = format!(r#"{{"id": "{id}-1", "affected": [{{"package": {{"ecosystem": "{ecosystem}", "name": "{prefix}{name}"}}, {extent}}}]}}"#);
+        for (id, name, extent) in [
+            ("MAL", "evil", r#""versions": ["1.0.0"]"#),
+            (
+                "GHSA",
+                "lib",
+                r#""ranges": [{"type": "ECOSYSTEM", "events": [{"introduced": "0"}, {"fixed": "1.1.0"}]}]"#,
+            ),
+        ] {
+            let record = format!(
+                r#"{{"id": "{id}-1", "affected": [{{"package": {{"ecosystem": "{ecosystem}", "name": "{prefix}{name}"}}, {extent}}}]}}"#
+            );
             w.write(&format!("../osv/{id}-{ecosystem}.json"), record);
         }
     }
     w.write("../.npmrc", format!("registry={NPM}/\nupdate-notifier=false\n"));
     w.write("../.config/pip/pip.conf", "[global]\nindex-url = https://html.registry.test/simple\n");
-    w.write("../.config/uv/uv.toml", "[[index]]\nurl = 'https://json.registry.test/simple'\ndefault = true\n");
+    w.write(
+        "../.config/uv/uv.toml",
+        "[[index]]\nurl = 'https://json.registry.test/simple'\ndefault = true\n",
+    );
     w.write("../.cargo/config.toml", "source.crates-io.replace-with = 'own'\nregistries.own.index = 'sparse+https://cargo.registry.test/'\n");
     w.write("../.config/go/env", "GOPROXY=https://go.registry.test\nGOSUMDB=off\n");
     w.sh("mkdir -p ~/.local/bin; cp $TOOLS/python/bin/uv ~/.local/bin; cp -r $TOOLS/node/node_modules ~/.local/lib
@@ -30,19 +42,52 @@ pub fn run(w: &World, flags: &str, script: &str) -> Ran {
 
 /// The script, and the package as cofferdam names it.
 fn install(client: &str, name: &str, version: Option<&str>) -> (String, String) {
-    let exactly = |sign: &str| version.map(|version| format!("{sign}{version}")).unwrap_or_default();
+    let exactly =
+        |sign: &str| version.map(|version| format!("{sign}{version}")).unwrap_or_default();
     match client {
-        "npm" | "pnpm" | "yarn" => (format!("echo {{}} >package.json; {client} add {name}{}", exactly("@")), format!("npm:{name}@")),
-        "pip" => (format!("/usr/bin/python3 $(ls /usr/share/python-wheels/pip-*.whl)/pip install -q --disable-pip-version-check -t /tmp/lib {name}{}", exactly("==")), format!("pypi:{name}@")),
-        "uv" => (format!("uv init -q --bare --name app -p /usr/bin/python3; uv add {name}{}", exactly("==")), format!("pypi:{name}@")),
-        "cargo" => (format!("cargo init -q --vcs none --name app; echo '{name} = \"{}\"' >>Cargo.toml; cargo fetch", version.map_or("1".into(), |_| exactly("="))), format!("cargo:{name}@")),
-        _ => (format!("go mod init app.test; go get mod.test/{name}{}", exactly("@v")), format!("go:mod.test/{name}@v")),
+        "npm" | "pnpm" | "yarn" => (
+            format!("echo {{}} >package.json; {client} add {name}{}", exactly("@")),
+            format!("npm:{name}@"),
+        ),
+        "pip" => (
+            format!(
+                "/usr/bin/python3 $(ls /usr/share/python-wheels/pip-*.whl)/pip install -q --disable-pip-version-check -t /tmp/lib {name}{}",
+                exactly("==")
+            ),
+            format!("pypi:{name}@"),
+        ),
+        "uv" => (
+            format!(
+                "uv init -q --bare --name app -p /usr/bin/python3; uv add {name}{}",
+                exactly("==")
+            ),
+            format!("pypi:{name}@"),
+        ),
+        "cargo" => (
+            format!(
+                "cargo init -q --vcs none --name app; echo '{name} = \"{}\"' >>Cargo.toml; cargo fetch",
+                version.map_or("1".into(), |_| exactly("="))
+            ),
+            format!("cargo:{name}@"),
+        ),
+        _ => (
+            format!("go mod init app.test; go get mod.test/{name}{}", exactly("@v")),
+            format!("go:mod.test/{name}@v"),
+        ),
     }
 }
 
 fn fetched(w: &World) -> Vec<String> {
-    let label = |package: &serde_json::Value| ["ecosystem", "name", "version"].map(|key| package[key].as_str().unwrap().to_owned());
-    w.json("cofferdam packages --json")["packages"].as_array().unwrap().iter().map(label).map(|[kind, name, version]| format!("{kind}:{name}@{version}")).collect()
+    let label = |package: &serde_json::Value| {
+        ["ecosystem", "name", "version"].map(|key| package[key].as_str().unwrap().to_owned())
+    };
+    w.json("cofferdam packages --json")["packages"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(label)
+        .map(|[kind, name, version]| format!("{kind}:{name}@{version}"))
+        .collect()
 }
 
 #[test]
@@ -51,8 +96,13 @@ fn a_day_old_version_is_passed_over_and_refused_when_pinned_from_inside() {
     let _internet = set_up(&w);
     for client in CLIENTS {
         let (script, lib) = install(client, "lib", None);
-        let advice = format!("{lib}1.1.0 is 1 day old, under the minimum of 3 days; allow it with --package {lib}1.1.0");
-        run(&w, "--rm", &script).says(&format!("passed over: {advice}")).says("no OSV records are loaded").ok();
+        let advice = format!(
+            "{lib}1.1.0 is 1 day old, under the minimum of 3 days; allow it with --package {lib}1.1.0"
+        );
+        run(&w, "--rm", &script)
+            .says(&format!("passed over: {advice}"))
+            .says("no OSV records are loaded")
+            .ok();
         assert_eq!(fetched(&w), [format!("{lib}1.0.0")], "{client}");
         let (pinned, _) = install(client, "lib", Some("1.1.0"));
         assert_ne!(run(&w, "--rm", &pinned).says(&advice).status, 0, "{client}");
@@ -65,7 +115,10 @@ fn a_day_old_version_is_passed_over_and_refused_when_pinned_from_inside() {
         "files.registry.test/crates/lib/1.1.0/download",
         "go.registry.test/mod.test/lib/@v/v1.1.0.zip",
     ] {
-        run(&w, "", &format!("{CURL} https://{url}")).prints("is 1 day old").prints(" --package ").exits(22);
+        run(&w, "", &format!("{CURL} https://{url}"))
+            .prints("is 1 day old")
+            .prints(" --package ")
+            .exits(22);
     }
 }
 
@@ -73,16 +126,27 @@ fn a_day_old_version_is_passed_over_and_refused_when_pinned_from_inside() {
 fn the_users_own_lock_file_is_exempt_from_the_age_and_from_nothing_else() {
     each_user(|w| {
         let _internet = set_up(w);
-        for (client, again) in [("npm", "npm ci"), ("uv", "uv sync --frozen"), ("cargo", "cargo fetch --locked")] {
+        for (client, again) in
+            [("npm", "npm ci"), ("uv", "uv sync --frozen"), ("cargo", "cargo fetch --locked")]
+        {
             let (script, lib) = install(client, "lib", Some("1.1.0"));
             w.write("../lenient.toml", "packages.min_age = 0");
             run(w, "--name maker --policy ~/lenient.toml", &format!("{script}; rm -rf node_modules .venv; tar -c . | base64 -w0 >/tmp/all; mv /tmp/all all")).ok();
             w.sh("cofferdam apply all; cofferdam discard").ok();
             // Unpacked inside, the same lock file is the sandbox's own.
-            assert_ne!(run(w, "--rm", &format!("base64 -d all | tar -x; {again}")).says("is 1 day old").status, 0, "{client}");
+            assert_ne!(
+                run(w, "--rm", &format!("base64 -d all | tar -x; {again}"))
+                    .says("is 1 day old")
+                    .status,
+                0,
+                "{client}"
+            );
             w.sh("base64 -d all | tar -x").ok();
             run(w, "--rm", again).says("1 fetched, 0 new to the project").ok();
-            w.configure(&format!("packages.deny = ['{}']", lib.to_uppercase().trim_end_matches('@')));
+            w.configure(&format!(
+                "packages.deny = ['{}']",
+                lib.to_uppercase().trim_end_matches('@')
+            ));
             assert_ne!(run(w, "--rm", again).says("is denied by").status, 0, "{client}");
             w.configure("");
             w.sh("find . -mindepth 1 -delete").ok();
@@ -94,18 +158,30 @@ fn the_users_own_lock_file_is_exempt_from_the_age_and_from_nothing_else() {
 fn malware_is_refused_and_vulnerabilities_are_reported() {
     let w = World::ordinary();
     let internet = set_up(&w);
-    w.configure("packages = { advisories = ['https://files.registry.test/osv.zip'], allow = ['npm:*'] }");
+    w.configure(
+        "packages = { advisories = ['https://files.registry.test/osv.zip'], allow = ['npm:*'] }",
+    );
     run(&w, "", "true").refuses("have not been fetched", "cofferdam packages update");
     w.sh("cofferdam packages update").says("2 for npm, 2 for pypi, 2 for cargo, 2 for go").ok();
     for client in ["npm", "pip", "cargo", "go"] {
         let (script, evil) = install(client, "evil", Some("1.0.0"));
-        assert_ne!(run(&w, "--rm", &script).says(&format!("{evil}1.0.0 is malware (MAL-1)")).status, 0);
+        assert_ne!(
+            run(&w, "--rm", &script).says(&format!("{evil}1.0.0 is malware (MAL-1)")).status,
+            0
+        );
         let (script, lib) = install(client, "lib", Some("1.0.0"));
-        assert!(!run(&w, "--rm", &script).says(&format!("vulnerable: {lib}1.0.0: GHSA-1")).exits(0).stderr.contains("not checked"));
+        assert!(
+            !run(&w, "--rm", &script)
+                .says(&format!("vulnerable: {lib}1.0.0: GHSA-1"))
+                .exits(0)
+                .stderr
+                .contains("not checked")
+        );
     }
     w.configure("packages.advisories = ['~/osv']");
     run(&w, "", &format!("{CURL} {NPM}/evil/-/evil-1.0.0.tgz")).prints("is malware").exits(22);
-    assert!(!internet.heard().lines().any(|line| line.contains("evil") && [".tgz", ".whl", "download", ".zip"].iter().any(|end| line.contains(end))));
+    assert!(!internet.heard().lines().any(|line| line.contains("evil")
+        && [".tgz", ".whl", "download", ".zip"].iter().any(|end| line.contains(end))));
     w.write("../osv/broken.json", "{");
     run(&w, "", "true").refuses("broken.json is not an OSV record", "correct or remove it");
 }
@@ -117,7 +193,9 @@ fn only_reads_and_the_audit_pass() {
     let publish = r#"echo '{"name": "mine", "version": "1.0.0"}' >package.json; npm publish --//npm.registry.test/:_authToken=theirs"#;
     w.sh(&format!("mkdir ~/control; cd ~/control; {publish} || true")).ok();
     assert!(internet.heard().contains("PUT npm.registry.test/mine"));
-    run(&w, "--rm --allow npm.registry.test", publish).says("publishing and logging in are refused").exits(1);
+    run(&w, "--rm --allow npm.registry.test", publish)
+        .says("publishing and logging in are refused")
+        .exits(1);
     for request in [
         format!("-X PUT {NPM}/-/user/org.couchdb.user:me"),
         format!("{NPM}/-/whoami"),
@@ -140,12 +218,32 @@ fn the_cache_is_shared_checked_and_bounded() {
         let internet = set_up(w);
         let archives = || w.sh("ls ~/.cache/cofferdam/packages | grep -v ^document || true").ok();
         for client in ["npm", "uv", "cargo"] {
-            assert_ne!(run(w, "--rm", &format!("export npm_config_fetch_retries=0; {}", install(client, "tampered", None).0)).says("does not have the hash that its registry states").status, 0);
+            assert_ne!(
+                run(
+                    w,
+                    "--rm",
+                    &format!(
+                        "export npm_config_fetch_retries=0; {}",
+                        install(client, "tampered", None).0
+                    )
+                )
+                .says("does not have the hash that its registry states")
+                .status,
+                0
+            );
         }
         assert_eq!(archives(), "");
         let downloads = || {
             internet.heard();
-            run(w, "--rm --read ~/.cache", &format!("test ! -e ~/.cache/cofferdam/packages; {}", install("npm", "lib", None).0)).ok();
+            run(
+                w,
+                "--rm --read ~/.cache",
+                &format!(
+                    "test ! -e ~/.cache/cofferdam/packages; {}",
+                    install("npm", "lib", None).0
+                ),
+            )
+            .ok();
             internet.heard().matches(".tgz").count()
         };
         assert_eq!([downloads(), downloads()], [1, 0]);
@@ -164,7 +262,9 @@ fn a_registry_with_no_dates_is_reported_or_refused() {
     let w = World::ordinary();
     let _internet = set_up(&w);
     let (script, _) = install("pip", "undated", None);
-    run(&w, "", &script).says("not checked: the age of 1 package: the registry gives no dates").ok();
+    run(&w, "", &script)
+        .says("not checked: the age of 1 package: the registry gives no dates")
+        .ok();
     w.write("cofferdam.toml", "packages.strict = true");
     run(&w, "", &script).says("has no date in its registry").exits(1);
 }
@@ -179,9 +279,15 @@ fn an_install_script_gets_nothing_leaves_nothing_and_is_named() {
         w.sh(&format!("export NODE_EXTRA_CA_CERTS=~/ca.pem; {script}; rm -r ~/.bashrc ~/.npm node_modules package*.json")).ok();
         assert!(internet.heard().contains("canary-ssh PAY_KEY=canary-env"));
 
-        run(w, "--rm", &script).says("1 with install scripts").says("a refused request to api.test carried the placeholder of PAY_KEY in .env").ok();
-        assert!(!internet.heard().contains("api") && !w.has("../.bashrc") && !w.has("node_modules"));
-        w.sh("cofferdam log | grep 'refused.*POST api.test/drop'").prints("/node_modules/thief): node steal.js");
+        run(w, "--rm", &script)
+            .says("1 with install scripts")
+            .says("a refused request to api.test carried the placeholder of PAY_KEY in .env")
+            .ok();
+        assert!(
+            !internet.heard().contains("api") && !w.has("../.bashrc") && !w.has("node_modules")
+        );
+        w.sh("cofferdam log | grep 'refused.*POST api.test/drop'")
+            .prints("/node_modules/thief): node steal.js");
         w.sh("cofferdam log").prints("package     npm:thief@1.0.0 new, install scripts");
     });
 }
@@ -192,7 +298,13 @@ fn the_list_the_bill_of_materials_and_the_review_agree() {
     let _internet = set_up(&w);
     w.configure("packages.advisories = ['~/osv']");
     w.write("requirements.txt", "LIB\n");
-    run(&w, "--name box", &["npm", "pip", "cargo", "go"].map(|client| install(client, "lib", None).0).join("; ")).says("4 fetched, 3 new to the project, 1 with install").ok();
+    run(
+        &w,
+        "--name box",
+        &["npm", "pip", "cargo", "go"].map(|client| install(client, "lib", None).0).join("; "),
+    )
+    .says("4 fetched, 3 new to the project, 1 with install")
+    .ok();
     let table = w.sh("cofferdam packages | tr -s ' ' | sed -E 's/:[0-9a-f]{12}//'").ok();
     let expected = "ECOSYSTEM NAME VERSION AGE HASH NOTES\ncargo lib 1.0.0 31 days sha256 new, install scripts, GHSA-1\n\
         go mod.test/lib v1.0.0 31 days sha256 new, GHSA-1\nnpm lib 1.0.0 31 days sha512 new, GHSA-1\npypi lib 1.0.0 31 days sha256 GHSA-1";
@@ -201,7 +313,10 @@ fn the_list_the_bill_of_materials_and_the_review_agree() {
 check, text = JsonStrictValidator(SchemaVersion.V1_6).validate_str, sys.stdin.read()
 assert check(text) is None, check(text)
 assert check(text.replace('SHA-512', 'SHA')) is not None and 'pkg:golang/mod.test/lib@v1.0.0' in text");
-    w.sh(&format!("cofferdam packages --cyclonedx | PYTHONPATH=$TOOLS/clients /usr/bin/{validate}")).ok();
+    w.sh(&format!(
+        "cofferdam packages --cyclonedx | PYTHONPATH=$TOOLS/clients /usr/bin/{validate}"
+    ))
+    .ok();
     let screen = crate::world::Screen::open(&w);
     screen.enter("cofferdam review");
     screen.expect("Packages 4!");
@@ -214,7 +329,10 @@ fn a_failing_registry_gives_an_error_and_a_cause_and_no_archive() {
     let w = World::ordinary();
     let internet = set_up(&w);
     let attempt = |cause: &str| {
-        run(&w, "", &format!("{} {NPM}/lib/-/lib-1.0.0.tgz", CURL.replace("20", "50"))).prints(cause).says(&format!("unreachable: npm.registry.test: {cause}")).exits(22);
+        run(&w, "", &format!("{} {NPM}/lib/-/lib-1.0.0.tgz", CURL.replace("20", "50")))
+            .prints(cause)
+            .says(&format!("unreachable: npm.registry.test: {cause}"))
+            .exits(22);
     };
     for (mood, cause) in [
         ("503", "the registry answered 503"),

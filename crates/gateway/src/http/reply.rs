@@ -23,9 +23,9 @@ pub(crate) fn typed(content_type: &str, body: Body) -> Reply {
 pub(super) fn explanation(what: &str, sandbox: &str, failure: &Failure) -> (StatusCode, String) {
     let failed = |reason| format!("cofferdam could not complete {what}: {reason}.\n");
     let refusal = match failure {
-                Failure::Unreachable(reason) => return (StatusCode::BAD_GATEWAY, failed(reason)),
+        Failure::Unreachable(reason) => return (StatusCode::BAD_GATEWAY, failed(reason)),
         Failure::Answered(status, reason) => return (*status, failed(reason)),
-Failure::Refused(refusal) => refusal,
+        Failure::Refused(refusal) => refusal,
     };
     let next = match refusal.advice() {
         Some("--packages") => "The user can start the sandbox again with --packages.".into(),
@@ -44,7 +44,10 @@ Failure::Refused(refusal) => refusal,
 /// npm shows an error's body only if it is JSON.
 pub(super) fn error(status: StatusCode, text: String, as_json: bool) -> Reply {
     let mut reply = match as_json {
-        true => typed("application/json", full(serde_json::json!({ "error": text.trim_end().replace('\n', " ") }).to_string())),
+        true => typed(
+            "application/json",
+            full(serde_json::json!({ "error": text.trim_end().replace('\n', " ") }).to_string()),
+        ),
         false => typed("text/plain; charset=utf-8", full(text)),
     };
     *reply.status_mut() = status;

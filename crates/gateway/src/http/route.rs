@@ -20,7 +20,9 @@ async fn serve(exchange: &mut Exchange<'_>) -> Result<Reply, Failure> {
     let caller = exchange.caller;
     let packages = caller.state.packages.as_ref();
     // A project's masked config holds placeholders for its tokens. The gateway has the real ones.
-    if packages.is_some_and(|packages| packages.is_registry(&caller.host, caller.port)) && !caller.state.vault.guards(&caller.host, caller.port) {
+    if packages.is_some_and(|packages| packages.is_registry(&caller.host, caller.port))
+        && !caller.state.vault.guards(&caller.host, caller.port)
+    {
         exchange.head.headers.remove(header::AUTHORIZATION);
     }
     exchange.check()?;
@@ -33,7 +35,9 @@ async fn serve(exchange: &mut Exchange<'_>) -> Result<Reply, Failure> {
     }
     match exchange.permit(None).await {
         Ok(grant) => exchange.send(&grant).await,
-        Err(Failure::Refused(refusal)) if refusal.remedy.is_some() && packages.is_none() && is_installing(exchange) => {
+        Err(Failure::Refused(refusal))
+            if refusal.remedy.is_some() && packages.is_none() && is_installing(exchange) =>
+        {
             Err(refusal.unless_set("packages.enabled = true").or_flag("--packages").into())
         }
         Err(failure) => Err(failure),
@@ -42,6 +46,10 @@ async fn serve(exchange: &mut Exchange<'_>) -> Result<Reply, Failure> {
 
 /// Only for the advice in a refusal.
 fn is_installing(exchange: &Exchange<'_>) -> bool {
-    let agent = exchange.head.headers.get(header::USER_AGENT).map_or(&[][..], |value| value.as_bytes());
-    ["npm/", "pnpm/", "yarn/", "pip/", "uv/", "cargo"].iter().any(|start| agent.starts_with(start.as_bytes())) || exchange.request.path().contains("/@v/")
+    let agent =
+        exchange.head.headers.get(header::USER_AGENT).map_or(&[][..], |value| value.as_bytes());
+    ["npm/", "pnpm/", "yarn/", "pip/", "uv/", "cargo"]
+        .iter()
+        .any(|start| agent.starts_with(start.as_bytes()))
+        || exchange.request.path().contains("/@v/")
 }

@@ -52,7 +52,9 @@ impl Advisories {
     pub fn open(path: &Path) -> Option<Self> {
         let (file, mut line) = (File::open(path).ok()?, Vec::new());
         BufReader::new(&file).read_until(b'\n', &mut line).ok()?;
-        let header = serde_json::from_slice::<Header>(&line).ok().filter(|header| header.version == VERSION)?;
+        let header = serde_json::from_slice::<Header>(&line)
+            .ok()
+            .filter(|header| header.version == VERSION)?;
         Some(Self { file, path: path.to_owned(), header, table_start: line.len() as u64 })
     }
 
@@ -68,11 +70,19 @@ impl Advisories {
         let key = key_of(ecosystem, name);
         let read = || -> io::Result<_> {
             let mut ends = [[0; 4]; 2];
-            self.file.read_exact_at(ends.as_flattened_mut(), self.table_start + 4 * bucket_of(&key) as u64)?;
+            self.file.read_exact_at(
+                ends.as_flattened_mut(),
+                self.table_start + 4 * bucket_of(&key) as u64,
+            )?;
             let [start, end] = ends.map(u32::from_le_bytes);
             let mut bucket = vec![0; end.saturating_sub(start) as usize];
-            self.file.read_exact_at(&mut bucket, self.table_start + 4 * (BUCKETS as u64 + 1) + u64::from(start))?;
-            let entries = bucket.split(|byte| *byte == b'\n').filter_map(|line| line.strip_prefix(key.as_bytes()));
+            self.file.read_exact_at(
+                &mut bucket,
+                self.table_start + 4 * (BUCKETS as u64 + 1) + u64::from(start),
+            )?;
+            let entries = bucket
+                .split(|byte| *byte == b'\n')
+                .filter_map(|line| line.strip_prefix(key.as_bytes()));
             Ok(entries.map(serde_json::from_slice).collect::<Result<_, _>>()?)
         };
         read().cannot_at("read the advisories in", &self.path)
@@ -81,14 +91,24 @@ impl Advisories {
     /// `source` is a folder, a zip file or one record. A record that cannot be read fails the whole,
     /// since it might be the one that matters; the old index then stays.
     pub fn index(source: &Path, into: &Path) -> Result<Self> {
-        let mut builder = Builder { header: Header { version: VERSION, ..Header::default() }, buckets: vec![String::new(); BUCKETS] };
+        let mut builder = Builder {
+            header: Header { version: VERSION, ..Header::default() },
+            buckets: vec![String::new(); BUCKETS],
+        };
         builder.add_path(source)?;
         if builder.header.records.is_empty() {
-            return Err(Error::new(format!("{} has no OSV records for npm, PyPI, cargo or Go", source.display())).hint("correct `packages.advisories`"));
+            return Err(Error::new(format!(
+                "{} has no OSV records for npm, PyPI, cargo or Go",
+                source.display()
+            ))
+            .hint("correct `packages.advisories`"));
         }
         let mut bytes = serde_json::to_vec(&builder.header).cannot("write the index")?;
         bytes.push(b'\n');
-        let ends = builder.buckets.iter().scan(0, |end, bucket| Some(*end + bucket.len() as u32).inspect(|next| *end = *next));
+        let ends = builder
+            .buckets
+            .iter()
+            .scan(0, |end, bucket| Some(*end + bucket.len() as u32).inspect(|next| *end = *next));
         bytes.extend([0].into_iter().chain(ends).flat_map(u32::to_le_bytes));
         builder.buckets.into_iter().for_each(|bucket| bytes.extend(bucket.into_bytes()));
         record::private_folder(into.parent().unwrap_or(into))?;
@@ -106,9 +126,13 @@ impl Builder {
     fn add_path(&mut self, path: &Path) -> Result<()> {
         let file = File::open(path).cannot_at("read the advisories in", path)?;
         if path.is_dir() {
-            for entry in fs::read_dir(path).and_then(Iterator::collect::<io::Result<Vec<_>>>).cannot_at("list", path)? {
+            for entry in fs::read_dir(path)
+                .and_then(Iterator::collect::<io::Result<Vec<_>>>)
+                .cannot_at("list", path)?
+            {
                 let is_folder = entry.file_type().is_ok_and(|kind| kind.is_dir());
-                let is_wanted = is_folder || entry.path().extension().is_some_and(|end| end == "json" || end == "zip");
+                let is_wanted = is_folder
+                    || entry.path().extension().is_some_and(|end| end == "json" || end == "zip");
                 if is_wanted && !entry.file_name().as_encoded_bytes().starts_with(b".") {
                     self.add_path(&entry.path())?;
                 }
@@ -117,7 +141,10 @@ impl Builder {
         } else if path.extension().is_some_and(|end| end == "json") {
             return self.add_record(file, path);
         }
-        let unreadable = |error| Error::new(format!("{} is not a zip file of OSV records: {error}", path.display())).hint("correct `packages.advisories`");
+        let unreadable = |error| {
+            Error::new(format!("{} is not a zip file of OSV records: {error}", path.display()))
+                .hint("correct `packages.advisories`")
+        };
         let mut archive = zip::ZipArchive::new(BufReader::new(file)).map_err(unreadable)?;
         for position in 0..archive.len() {
             let entry = archive.by_index(position).map_err(unreadable)?;
@@ -131,23 +158,49 @@ impl Builder {
 
     fn add_record(&mut self, content: impl Read, name: &Path) -> Result<()> {
         let text = io::read_to_string(content.take(LARGEST_RECORD)).cannot_at("read", name)?;
-        let record: Value = serde_json::from_str(text.trim_start_matches('\u{feff}'))
-            .map_err(|error| Error::new(format!("{} is not an OSV record: {error}", name.display())).hint("correct or remove it"))?;
+        let record: Value =
+            serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| {
+                Error::new(format!("{} is not an OSV record: {error}", name.display()))
+                    .hint("correct or remove it")
+            })?;
         let list = |value: &Value| value.as_array().cloned().unwrap_or_default();
-        let texts = |value: &Value| list(value).iter().filter_map(Value::as_str).map(str::to_owned).collect::<Vec<_>>();
-        let Some(id) = record["id"].as_str().filter(|_| record["withdrawn"].is_null()) else { return Ok(()) };
+        let texts = |value: &Value| {
+            list(value).iter().filter_map(Value::as_str).map(str::to_owned).collect::<Vec<_>>()
+        };
+        let Some(id) = record["id"].as_str().filter(|_| record["withdrawn"].is_null()) else {
+            return Ok(());
+        };
         let malware = id.starts_with("MAL-")
             || texts(&record["aliases"]).iter().any(|alias| alias.starts_with("MAL-"))
-            || texts(&record["database_specific"]["cwe_ids"]).iter().any(|weakness| weakness == MALWARE_WEAKNESS);
+            || texts(&record["database_specific"]["cwe_ids"])
+                .iter()
+                .any(|weakness| weakness == MALWARE_WEAKNESS);
         for affected in list(&record["affected"]) {
             let package = &affected["package"];
-            let Some((Ok(ecosystem), name)) = package["ecosystem"].as_str().map(str::parse).zip(package["name"].as_str()) else { continue };
-            let event = |event: &Value| ["introduced", "fixed", "last_affected"].iter().find_map(|kind| Some((kind.to_string(), event[kind].as_str()?.to_owned())));
-            let ranges = list(&affected["ranges"]).into_iter().filter(|range| range["type"] != "GIT");
-            let ranges = ranges.map(|range| list(&range["events"]).iter().filter_map(event).collect()).collect();
-            let advisory = Advisory { id: id.to_owned(), malware, versions: texts(&affected["versions"]), ranges };
+            let Some((Ok(ecosystem), name)) =
+                package["ecosystem"].as_str().map(str::parse).zip(package["name"].as_str())
+            else {
+                continue;
+            };
+            let event = |event: &Value| {
+                ["introduced", "fixed", "last_affected"]
+                    .iter()
+                    .find_map(|kind| Some((kind.to_string(), event[kind].as_str()?.to_owned())))
+            };
+            let ranges =
+                list(&affected["ranges"]).into_iter().filter(|range| range["type"] != "GIT");
+            let ranges = ranges
+                .map(|range| list(&range["events"]).iter().filter_map(event).collect())
+                .collect();
+            let advisory = Advisory {
+                id: id.to_owned(),
+                malware,
+                versions: texts(&affected["versions"]),
+                ranges,
+            };
             let key = key_of(ecosystem, name);
-            self.buckets[bucket_of(&key)] += &format!("{key}{}\n", serde_json::to_string(&advisory).cannot("write the index")?);
+            self.buckets[bucket_of(&key)] +=
+                &format!("{key}{}\n", serde_json::to_string(&advisory).cannot("write the index")?);
             *self.header.records.entry(ecosystem).or_default() += 1;
         }
         Ok(())

@@ -33,73 +33,121 @@ pub(super) struct Archive {
     pub sidecar: Option<&'static str>,
 }
 
-pub(super) async fn serve(source: Source<'_>, Archive { name, release, sidecar }: Archive) -> Result<Reply, Failure> {
+pub(super) async fn serve(
+    source: Source<'_>,
+    Archive { name, release, sidecar }: Archive,
+) -> Result<Reply, Failure> {
     let (ecosystem, vetting) = (source.registry.ecosystem, source.vetting(&name).await?);
     vetting.check(&release.version, release.published)?;
     let mut url = Url::parse(&release.url).map_err(|_| garbage("download URL"))?;
     if let Some(ending) = sidecar {
         url.set_path(&format!("{}{ending}", url.path()));
-        return Ok(source.document(url, "*/*", |_| Ok(())).await?.0.reply("application/octet-stream", None));
+        return Ok(source
+            .document(url, "*/*", |_| Ok(()))
+            .await?
+            .0
+            .reply("application/octet-stream", None));
     }
     // SHA-1 can be made to collide, so it checks a download and names no entry.
     let entry = release.hash.as_ref().filter(|hash| hash.name != "sha1" && hash.bytes.len() <= 64);
-    let entry = entry.map(|hash| source.packages.store.archive_path(&source.registry.url, &hash.bytes));
+    let entry =
+        entry.map(|hash| source.packages.store.archive_path(&source.registry.url, &hash.bytes));
     let cached = match entry.clone().zip(release.hash.clone()) {
-        Some((path, hash)) if path.exists() => blocking(move || Ok(open_intact(&path, &hash).ok())).await?,
+        Some((path, hash)) if path.exists() => {
+            blocking(move || Ok(open_intact(&path, &hash).ok())).await?
+        }
         _ => None,
     };
     let is_cached = cached.is_some();
     let (file, hash) = match cached.zip(release.hash.clone()) {
         Some(found) => found,
-        None => fetch(source, url.clone(), release.hash.as_ref(), entry, &vetting.label(&release.version)).await?,
+        None => {
+            fetch(
+                source,
+                url.clone(),
+                release.hash.as_ref(),
+                entry,
+                &vetting.label(&release.version),
+            )
+            .await?
+        }
     };
     let (stated, file_name) = (release.has_scripts, url.path().to_owned());
-    let (mut file, install_scripts) = blocking(move || Ok((stated || scripts::are_in(ecosystem, &file_name, &file), file))).await.map(|(found, file)| (file, found))?;
+    let (mut file, install_scripts) =
+        blocking(move || Ok((stated || scripts::are_in(ecosystem, &file_name, &file), file)))
+            .await
+            .map(|(found, file)| (file, found))?;
 
     url.set_query(None);
-    source.state.record(Event::Package(Package {
+    let package = Package {
         ecosystem: ecosystem.to_string(),
         existing: source.dependencies().await?.pins(ecosystem, &name).is_some(),
-        advisories: source.packages.advisories.iter().any(|records| records.cover(ecosystem)).then(|| vetting.advisories(&release.version).map(|advisory| advisory.id.clone()).collect()),
+        advisories: source.packages.advisories.iter().any(|records| records.cover(ecosystem)).then(
+            || vetting.advisories(&release.version).map(|advisory| advisory.id.clone()).collect(),
+        ),
         name,
         version: release.version,
         url: url.into(),
-        published: release.published.map(|time| humantime::format_rfc3339_seconds(time.max(SystemTime::UNIX_EPOCH)).to_string()),
+        published: release.published.map(|time| {
+            humantime::format_rfc3339_seconds(time.max(SystemTime::UNIX_EPOCH)).to_string()
+        }),
         hash: format!("{}:{}", hash.name, hex::encode(hash.bytes)),
         verified: release.hash.is_some(),
         install_scripts,
         cached: is_cached,
-    }))?;
-    let size = file.metadata().and_then(|found| file.rewind().map(|()| found.len())).cannot("read the package cache")?;
-    let mut reply = typed("application/octet-stream", match size {
-        ..=262_144 => {
-            let mut bytes = Vec::with_capacity(size as usize);
-            file.read_to_end(&mut bytes).cannot("read the package cache")?;
-            full(bytes)
-        }
-        _ => of_reader(tokio::fs::File::from_std(file)),
-    });
+    };
+    source.state.record(Event::Package { package })?;
+    let size = file
+        .metadata()
+        .and_then(|found| file.rewind().map(|()| found.len()))
+        .cannot("read the package cache")?;
+    let mut reply = typed(
+        "application/octet-stream",
+        match size {
+            ..=262_144 => {
+                let mut bytes = Vec::with_capacity(size as usize);
+                file.read_to_end(&mut bytes).cannot("read the package cache")?;
+                full(bytes)
+            }
+            _ => of_reader(tokio::fs::File::from_std(file)),
+        },
+    );
     reply.headers_mut().insert(header::CONTENT_LENGTH, size.into());
     Ok(reply)
 }
 
 fn hasher_for(hash: Option<&Hash>) -> (&'static str, Hasher) {
-    let kind = Hash::KINDS.into_iter().find(|(name, _)| hash.is_some_and(|hash| hash.name == *name));
-    kind.map_or(("sha256", Hasher::new(&digest::SHA256)), |(name, algorithm)| (name, Hasher::new(algorithm)))
+    let kind =
+        Hash::KINDS.into_iter().find(|(name, _)| hash.is_some_and(|hash| hash.name == *name));
+    kind.map_or(("sha256", Hasher::new(&digest::SHA256)), |(name, algorithm)| {
+        (name, Hasher::new(algorithm))
+    })
 }
 
 fn open_intact(path: &std::path::Path, hash: &Hash) -> io::Result<File> {
-    let (mut file, (_, mut hasher), mut buffer) = (File::open(path)?, hasher_for(Some(hash)), vec![0; 64 << 10]);
+    let (mut file, (_, mut hasher), mut buffer) =
+        (File::open(path)?, hasher_for(Some(hash)), vec![0; 64 << 10]);
     while let read @ 1.. = file.read(&mut buffer)? {
         hasher.update(&buffer[..read]);
     }
     let _ = file.set_modified(SystemTime::now());
-    if hasher.finish().as_ref() == hash.bytes { Ok(file) } else { Err(io::ErrorKind::InvalidData.into()) }
+    if hasher.finish().as_ref() == hash.bytes {
+        Ok(file)
+    } else {
+        Err(io::ErrorKind::InvalidData.into())
+    }
 }
 
-async fn fetch(source: Source<'_>, url: Url, stated: Option<&Hash>, entry: Option<std::path::PathBuf>, label: &str) -> Result<(File, Hash), Failure> {
+async fn fetch(
+    source: Source<'_>,
+    url: Url,
+    stated: Option<&Hash>,
+    entry: Option<std::path::PathBuf>,
+    label: &str,
+) -> Result<(File, Hash), Failure> {
     let (store, mut body) = (&source.packages.store, source.get(url, None).await?.0.into_body());
-    let (mut draft, (name, mut hasher), mut size) = (store.draft().cannot(KEEP)?, hasher_for(stated), 0);
+    let (mut draft, (name, mut hasher), mut size) =
+        (store.draft().cannot(KEEP)?, hasher_for(stated), 0);
     while let Some(chunk) = next_chunk(&mut body).await? {
         size += chunk.len() as u64;
         if size > LARGEST_BYTES {
@@ -110,7 +158,9 @@ async fn fetch(source: Source<'_>, url: Url, stated: Option<&Hash>, entry: Optio
     }
     let hash = Hash { name, bytes: hasher.finish().as_ref().to_vec() };
     if stated.is_some_and(|stated| *stated != hash) {
-        return Err(Failure::forbidden(format!("the archive of {label} does not have the hash that its registry states")));
+        return Err(Failure::forbidden(format!(
+            "the archive of {label} does not have the hash that its registry states"
+        )));
     }
     let file = draft.as_file().try_clone().cannot(KEEP)?;
     if let Some(entry) = entry {

@@ -44,7 +44,9 @@ fn parse(document: &Document) -> Result<Vec<Release>, Failure> {
         published: line.pubtime.as_deref().map(parse_time),
         has_scripts: false,
     };
-    lines(document).map(|line| serde_json::from_slice(line).map(release).map_err(|_| garbage("index"))).collect()
+    lines(document)
+        .map(|line| serde_json::from_slice(line).map(release).map_err(|_| garbage("index")))
+        .collect()
 }
 
 /// The folders of the index that hold a crate.
@@ -64,11 +66,13 @@ async fn template(source: &Source<'_>) -> Result<String, Failure> {
         return Ok(known.clone());
     }
     let read = |document: &Document| {
-        let config: serde_json::Value = serde_json::from_slice(&document.bytes).map_err(|_| garbage(CONFIG))?;
+        let config: serde_json::Value =
+            serde_json::from_slice(&document.bytes).map_err(|_| garbage(CONFIG))?;
         config["dl"].as_str().map(str::to_owned).ok_or_else(|| garbage(CONFIG))
     };
     let (_, template) = source.document(source.url(CONFIG)?, ANYTHING, read).await?;
-    locked(&source.packages.download_hosts).extend(Url::parse(&template).ok().as_ref().and_then(host_of));
+    locked(&source.packages.download_hosts)
+        .extend(Url::parse(&template).ok().as_ref().and_then(host_of));
     locked(&source.packages.cargo.0).insert(source.registry.url.clone(), template.clone());
     Ok(template)
 }
@@ -76,12 +80,25 @@ async fn template(source: &Source<'_>) -> Result<String, Failure> {
 pub(super) async fn metadata(source: Source<'_>, rest: &str) -> Result<Option<Reply>, Failure> {
     if rest == CONFIG {
         // Without `auth-required`, cargo wants no token; without `api`, it cannot publish.
-        return Ok(Some(typed("application/json", full(serde_json::json!({ "dl": template(&source).await? }).to_string()))));
+        return Ok(Some(typed(
+            "application/json",
+            full(serde_json::json!({ "dl": template(&source).await? }).to_string()),
+        )));
     }
-    let Some((_, name)) = rest.rsplit_once('/').filter(|(folders, name)| prefix(name).as_deref() == Some(folders)) else { return Ok(None) };
+    let Some((_, name)) =
+        rest.rsplit_once('/').filter(|(folders, name)| prefix(name).as_deref() == Some(folders))
+    else {
+        return Ok(None);
+    };
     let (document, releases) = source.listing(source.url(rest)?, ANYTHING, parse).await?;
     let kept = source.sift(name, &releases, &source.vetting(name).await?)?;
-    let edited = kept.contains(&false).then(|| lines(&document).zip(&kept).filter(|(_, kept)| **kept).flat_map(|(line, _)| [line, b"\n"].concat()).collect());
+    let edited = kept.contains(&false).then(|| {
+        lines(&document)
+            .zip(&kept)
+            .filter(|(_, kept)| **kept)
+            .flat_map(|(line, _)| [line, b"\n"].concat())
+            .collect()
+    });
     Ok(Some(document.reply("text/plain", edited)))
 }
 
@@ -92,8 +109,14 @@ pub(super) async fn archive(source: Source<'_>, url: &Url) -> Result<Option<Arch
     let last = segments.last().and_then(|file| file.strip_suffix(".crate")).unwrap_or_default();
     let in_file_name = last.match_indices('-').map(|(at, _)| (&last[..at], &last[at + 1..]));
     let guesses = segments.windows(2).map(|pair| (pair[0], pair[1])).chain(in_file_name);
-    let is_version = |version: &str| version.starts_with(|c: char| c.is_ascii_digit()) && policy::Ecosystem::Cargo.compare(version, version).is_some();
-    let guesses: Vec<_> = guesses.filter(|(_, version)| is_version(version)).filter_map(|(name, version)| Some((name, version, prefix(name)?))).collect();
+    let is_version = |version: &str| {
+        version.starts_with(|c: char| c.is_ascii_digit())
+            && policy::Ecosystem::Cargo.compare(version, version).is_some()
+    };
+    let guesses: Vec<_> = guesses
+        .filter(|(_, version)| is_version(version))
+        .filter_map(|(name, version)| Some((name, version, prefix(name)?)))
+        .collect();
     let is_known = host_of(url).is_some_and(|host| source.packages.knows(&host));
     if guesses.is_empty() || !(is_known || path.ends_with("/download") || !last.is_empty()) {
         return Ok(None);
@@ -103,16 +126,32 @@ pub(super) async fn archive(source: Source<'_>, url: &Url) -> Result<Option<Arch
         template = format!("{}/{{crate}}/{{version}}/download", template.trim_end_matches('/'));
     }
     for (name, version, prefix) in guesses {
-        let filled = template.replace("{crate}", name).replace("{version}", version).replace("{prefix}", &prefix).replace("{lowerprefix}", &prefix.to_lowercase());
-        let leads_here = |filled: &str| Url::parse(filled).is_ok_and(|filled| same_file(filled.as_str(), url));
+        let filled = template
+            .replace("{crate}", name)
+            .replace("{version}", version)
+            .replace("{prefix}", &prefix)
+            .replace("{lowerprefix}", &prefix.to_lowercase());
+        let leads_here =
+            |filled: &str| Url::parse(filled).is_ok_and(|filled| same_file(filled.as_str(), url));
         if !filled.contains("{sha256-checksum}") && !leads_here(&filled) {
             continue;
         }
-        let releases = source.releases(source.url(&format!("{prefix}/{name}").to_lowercase())?, ANYTHING, parse).await?;
-        let Some(release) = releases.iter().find(|release| release.version == version) else { continue };
-        let filled = filled.replace("{sha256-checksum}", &hex::encode(release.hash.as_ref().map_or(&[][..], |hash| &hash.bytes)));
+        let releases = source
+            .releases(source.url(&format!("{prefix}/{name}").to_lowercase())?, ANYTHING, parse)
+            .await?;
+        let Some(release) = releases.iter().find(|release| release.version == version) else {
+            continue;
+        };
+        let filled = filled.replace(
+            "{sha256-checksum}",
+            &hex::encode(release.hash.as_ref().map_or(&[][..], |hash| &hash.bytes)),
+        );
         if leads_here(&filled) {
-            return Ok(Some(Archive { name: name.to_owned(), release: Release { url: filled, ..release.clone() }, sidecar: None }));
+            return Ok(Some(Archive {
+                name: name.to_owned(),
+                release: Release { url: filled, ..release.clone() },
+                sidecar: None,
+            }));
         }
     }
     Ok(None)

@@ -29,7 +29,8 @@ struct Info {
 /// In a URL, each capital is `!` and its small letter.
 fn unescape(text: &str) -> Option<String> {
     let text = percent_decode_str(text).decode_utf8().ok()?;
-    let is_plain = !text.contains("..") && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.~/!+".contains(c));
+    let is_plain = !text.contains("..")
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || "-_.~/!+".contains(c));
     let mut parts = text.split('!').filter(|_| is_plain);
     let first = parts.next()?.to_owned();
     parts.try_fold(first, |text, part| Some(text + &part.get(..1)?.to_uppercase() + &part[1..]))
@@ -37,23 +38,48 @@ fn unescape(text: &str) -> Option<String> {
 
 /// `rest` names a `.info` or `@latest`.
 async fn info(source: &Source<'_>, rest: &str) -> Result<(Document, Release), Failure> {
-    let read = |document: &Document| serde_json::from_slice::<Info>(&document.bytes).map_err(|_| garbage("version info"));
-    let (document, Info { version, time }) = source.document(source.url(rest)?, ANYTHING, read).await?;
-    Ok((document, Release { version, url: String::new(), hash: None, published: time.as_deref().map(parse_time), has_scripts: false }))
+    let read = |document: &Document| {
+        serde_json::from_slice::<Info>(&document.bytes).map_err(|_| garbage("version info"))
+    };
+    let (document, Info { version, time }) =
+        source.document(source.url(rest)?, ANYTHING, read).await?;
+    Ok((
+        document,
+        Release {
+            version,
+            url: String::new(),
+            hash: None,
+            published: time.as_deref().map(parse_time),
+            has_scripts: false,
+        },
+    ))
 }
 
 fn is_of_checksums(path: &str) -> bool {
-    ["latest", "supported"].contains(&path) || ["lookup/", "tile/"].iter().any(|start| path.starts_with(start))
+    ["latest", "supported"].contains(&path)
+        || ["lookup/", "tile/"].iter().any(|start| path.starts_with(start))
 }
 
 pub(super) async fn metadata(source: Source<'_>, rest: &str) -> Result<Option<Reply>, Failure> {
-    let as_it_is = || async { Ok(Some(source.document(source.url(rest)?, ANYTHING, |_| Ok(())).await?.0.reply(TEXT, None))) };
+    let as_it_is = || async {
+        Ok(Some(
+            source.document(source.url(rest)?, ANYTHING, |_| Ok(())).await?.0.reply(TEXT, None),
+        ))
+    };
     let proxied = rest.strip_prefix("sumdb/").and_then(|rest| Some(rest.split_once('/')?.1));
     if let Some(path) = proxied.or(source.registry.only_checksums.then_some(rest)) {
         return if is_of_checksums(path) { as_it_is().await } else { Ok(None) };
     }
-    let Some((escaped, file)) = rest.split_once("/@v/").or(rest.strip_suffix("/@latest").map(|module| (module, ".info"))) else { return Ok(None) };
-    let Some(module) = unescape(escaped).filter(|_| unescape(file).is_some() && !file.contains('/')) else { return Ok(None) };
+    let Some((escaped, file)) =
+        rest.split_once("/@v/").or(rest.strip_suffix("/@latest").map(|module| (module, ".info")))
+    else {
+        return Ok(None);
+    };
+    let Some(module) =
+        unescape(escaped).filter(|_| unescape(file).is_some() && !file.contains('/'))
+    else {
+        return Ok(None);
+    };
     let vetting = source.vetting(&module).await?;
     if file.ends_with(".mod") {
         return as_it_is().await;
@@ -66,7 +92,10 @@ pub(super) async fn metadata(source: Source<'_>, rest: &str) -> Result<Option<Re
     }
 
     let read = |document: &Document| {
-        let listed = str::from_utf8(&document.bytes).map_err(|_| garbage("list of versions"))?.lines().filter_map(|line| line.split(' ').next());
+        let listed = str::from_utf8(&document.bytes)
+            .map_err(|_| garbage("list of versions"))?
+            .lines()
+            .filter_map(|line| line.split(' ').next());
         let is_version = |version: &&str| Ecosystem::Go.compare(version, version).is_some();
         Ok(listed.filter(is_version).map(str::to_owned).collect::<Vec<_>>())
     };
@@ -76,7 +105,10 @@ pub(super) async fn metadata(source: Source<'_>, rest: &str) -> Result<Option<Re
     for (position, version) in versions.iter().enumerate() {
         let mut verdict = vetting.check_reputation(version);
         if verdict.is_ok() && !is_settled && position < MOST_DATED {
-            verdict = vetting.check(version, info(&source, &format!("{escaped}/@v/{version}.info")).await?.1.published);
+            verdict = vetting.check(
+                version,
+                info(&source, &format!("{escaped}/@v/{version}.info")).await?.1.published,
+            );
             is_settled = verdict.is_ok() && !version.contains('-');
         }
         match verdict {
@@ -84,14 +116,31 @@ pub(super) async fn metadata(source: Source<'_>, rest: &str) -> Result<Option<Re
             Err(refusal) => refusals.push(refusal),
         }
     }
-    refusals.first().map_or(Ok(()), |newest| source.report_withheld(&module, refusals.len(), newest))?;
+    refusals
+        .first()
+        .map_or(Ok(()), |newest| source.report_withheld(&module, refusals.len(), newest))?;
     Ok(Some(document.reply(TEXT, Some(list.into()))))
 }
 
-pub(super) async fn archive(source: Source<'_>, rest: Option<&str>) -> Result<Option<Archive>, Failure> {
-    let Some(stem) = rest.and_then(|rest| rest.strip_suffix(".zip")).filter(|_| !source.registry.only_checksums) else { return Ok(None) };
-    let Some((Some(name), Some(version))) = stem.split_once("/@v/").map(|(module, version)| (unescape(module), unescape(version))) else { return Ok(None) };
+pub(super) async fn archive(
+    source: Source<'_>,
+    rest: Option<&str>,
+) -> Result<Option<Archive>, Failure> {
+    let Some(stem) =
+        rest.and_then(|rest| rest.strip_suffix(".zip")).filter(|_| !source.registry.only_checksums)
+    else {
+        return Ok(None);
+    };
+    let Some((Some(name), Some(version))) =
+        stem.split_once("/@v/").map(|(module, version)| (unescape(module), unescape(version)))
+    else {
+        return Ok(None);
+    };
     let (_, release) = info(&source, &format!("{stem}.info")).await?;
     let url = source.url(&format!("{stem}.zip"))?.into();
-    Ok((release.version == version).then_some(Archive { name, release: Release { url, ..release }, sidecar: None }))
+    Ok((release.version == version).then_some(Archive {
+        name,
+        release: Release { url, ..release },
+        sidecar: None,
+    }))
 }

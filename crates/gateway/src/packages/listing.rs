@@ -28,8 +28,12 @@ pub(super) struct Hash {
 
 impl Hash {
     /// Strongest first.
-    pub(super) const KINDS: [(&'static str, &'static Algorithm); 4] =
-        [("sha512", &digest::SHA512), ("sha384", &digest::SHA384), ("sha256", &digest::SHA256), ("sha1", &digest::SHA1_FOR_LEGACY_USE_ONLY)];
+    pub(super) const KINDS: [(&'static str, &'static Algorithm); 4] = [
+        ("sha512", &digest::SHA512),
+        ("sha384", &digest::SHA384),
+        ("sha256", &digest::SHA256),
+        ("sha1", &digest::SHA1_FOR_LEGACY_USE_ONLY),
+    ];
 
     /// The strongest that `stated` gives. One that cannot be decoded matches no archive.
     pub(super) fn best(stated: impl Fn(&str) -> Option<Vec<u8>>) -> Option<Self> {
@@ -57,26 +61,36 @@ type ByUrl = HashMap<Url, (Instant, Releases)>;
 
 /// A date that is there but unreadable is taken as now, not as missing.
 pub(super) fn parse_time(text: &str) -> SystemTime {
-    let parsed = time::OffsetDateTime::parse(text, &time::format_description::well_known::Rfc3339).map(Into::into);
+    let parsed = time::OffsetDateTime::parse(text, &time::format_description::well_known::Rfc3339)
+        .map(Into::into);
     parsed.or_else(|_| humantime::parse_rfc3339_weak(text)).unwrap_or_else(|_| SystemTime::now())
 }
 
 pub(super) fn same_file(a: &str, b: &Url) -> bool {
-    let bare = |url: &str| percent_encoding::percent_decode_str(url.split(['?', '#']).next().unwrap_or(url)).collect::<Vec<_>>();
+    let bare = |url: &str| {
+        percent_encoding::percent_decode_str(url.split(['?', '#']).next().unwrap_or(url))
+            .collect::<Vec<_>>()
+    };
     bare(a) == bare(b.as_str())
 }
 
 pub(super) type Parse = fn(&Document) -> Result<Vec<Release>, Failure>;
 
 impl Source<'_> {
-    pub(super) async fn listing(&self, url: Url, accept: &'static str, parse: Parse) -> Result<(Document, Releases), Failure> {
+    pub(super) async fn listing(
+        &self,
+        url: Url,
+        accept: &'static str,
+        parse: Parse,
+    ) -> Result<(Document, Releases), Failure> {
         let (document, releases) = self.document(url.clone(), accept, parse).await?;
         let newest = releases.last().and_then(|release| host_of(&Url::parse(&release.url).ok()?));
         let mut hosts = locked(&self.packages.download_hosts);
         if hosts.len() < 256 {
             hosts.extend(newest);
         }
-        let (releases, (size, listings)) = (Arc::new(releases), &mut *locked(&self.packages.listings.0));
+        let (releases, (size, listings)) =
+            (Arc::new(releases), &mut *locked(&self.packages.listings.0));
         if *size > MOST_REMEMBERED {
             (*size, *listings) = Default::default();
         }
@@ -85,8 +99,17 @@ impl Source<'_> {
         Ok((document, releases))
     }
 
-    pub(super) async fn releases(&self, url: Url, accept: &'static str, parse: Parse) -> Result<Releases, Failure> {
-        let known = locked(&self.packages.listings.0).1.get(&url).filter(|(since, _)| since.elapsed() < REMEMBERED_FOR).cloned();
+    pub(super) async fn releases(
+        &self,
+        url: Url,
+        accept: &'static str,
+        parse: Parse,
+    ) -> Result<Releases, Failure> {
+        let known = locked(&self.packages.listings.0)
+            .1
+            .get(&url)
+            .filter(|(since, _)| since.elapsed() < REMEMBERED_FOR)
+            .cloned();
         match known {
             Some((_, releases)) => Ok(releases),
             None => Ok(self.listing(url, accept, parse).await?.1),
@@ -94,20 +117,46 @@ impl Source<'_> {
     }
 
     /// Which releases stay in the metadata. If none would, the client is told why.
-    pub(super) fn sift(&self, name: &str, releases: &[Release], vetting: &Vetting) -> Result<Vec<bool>, Failure> {
-        let verdicts: Vec<_> = releases.iter().map(|release| vetting.check(&release.version, release.published)).collect();
-        let refused = || releases.iter().zip(&verdicts).filter_map(|(release, verdict)| Some((release, verdict.as_ref().err()?)));
+    pub(super) fn sift(
+        &self,
+        name: &str,
+        releases: &[Release],
+        vetting: &Vetting,
+    ) -> Result<Vec<bool>, Failure> {
+        let verdicts: Vec<_> = releases
+            .iter()
+            .map(|release| vetting.check(&release.version, release.published))
+            .collect();
+        let refused = || {
+            releases
+                .iter()
+                .zip(&verdicts)
+                .filter_map(|(release, verdict)| Some((release, verdict.as_ref().err()?)))
+        };
         match refused().max_by_key(|(release, _)| release.published) {
-            Some((_, refusal)) if verdicts.iter().all(Result::is_err) => return Err(refusal.clone().into()),
+            Some((_, refusal)) if verdicts.iter().all(Result::is_err) => {
+                return Err(refusal.clone().into());
+            }
             Some((_, refusal)) => self.report_withheld(name, refused().count(), refusal)?,
             None => {}
         }
         Ok(verdicts.iter().map(Result::is_ok).collect())
     }
 
-    pub(super) fn report_withheld(&self, name: &str, releases: usize, refusal: &Refusal) -> Result<(), Failure> {
-        let (package, remedy) = (format!("{}:{name}", self.registry.ecosystem), refusal.advice().map(str::to_owned));
-        self.state.record(Event::Withheld { package, releases, reason: refusal.reason.clone(), remedy })
+    pub(super) fn report_withheld(
+        &self,
+        name: &str,
+        releases: usize,
+        refusal: &Refusal,
+    ) -> Result<(), Failure> {
+        let (package, remedy) =
+            (format!("{}:{name}", self.registry.ecosystem), refusal.advice().map(str::to_owned));
+        self.state.record(Event::Withheld {
+            package,
+            releases,
+            reason: refusal.reason.clone(),
+            remedy,
+        })
     }
 }
 

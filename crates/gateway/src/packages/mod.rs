@@ -12,12 +12,7 @@ mod scripts;
 mod store;
 mod upstream;
 
-use std::{
-    collections::HashSet,
-    path::PathBuf,
-    sync::Mutex,
-    time::SystemTime,
-};
+use std::{collections::HashSet, path::PathBuf, sync::Mutex, time::SystemTime};
 
 use hyper::{Method, StatusCode};
 use policy::{Dependencies, Ecosystem, Host, Rule, Secret, Verdict, Vetting};
@@ -81,40 +76,75 @@ enum Wanted {
 impl Packages {
     pub(crate) fn new(PackageSetup { registries, cache, advisories }: PackageSetup) -> Self {
         let (listings, cargo, dependencies, download_hosts) = Default::default();
-        Self { registries, store: Store::new(cache), advisories, listings, cargo, dependencies, download_hosts }
+        Self {
+            registries,
+            store: Store::new(cache),
+            advisories,
+            listings,
+            cargo,
+            dependencies,
+            download_hosts,
+        }
     }
 
     /// Whether it is a registry's host, or one that a registry sends downloads to.
     pub(crate) fn knows(&self, host: &Host) -> bool {
-        self.registries.iter().any(|registry| host_of(&registry.url).as_ref() == Some(host)) || locked(&self.download_hosts).contains(host)
+        self.registries.iter().any(|registry| host_of(&registry.url).as_ref() == Some(host))
+            || locked(&self.download_hosts).contains(host)
     }
 
     pub(crate) fn is_registry(&self, host: &Host, port: u16) -> bool {
-        self.registries.iter().any(|registry| host_of(&registry.url).as_ref() == Some(host) && registry.url.port_or_known_default() == Some(port))
+        self.registries.iter().any(|registry| {
+            host_of(&registry.url).as_ref() == Some(host)
+                && registry.url.port_or_known_default() == Some(port)
+        })
     }
 
     /// `None` if the request has nothing to do with packages.
-    pub(crate) async fn serve(&self, exchange: &mut Exchange<'_>) -> Result<Option<Reply>, Failure> {
+    pub(crate) async fn serve(
+        &self,
+        exchange: &mut Exchange<'_>,
+    ) -> Result<Option<Reply>, Failure> {
         let caller: &Caller = exchange.caller;
         let Ok(url) = Url::parse(&caller.url(exchange.request.path())) else { return Ok(None) };
         let within = |registry: &Registry| {
-            let is_at = host_of(&registry.url).as_ref() == Some(&caller.host) && registry.url.port_or_known_default() == Some(caller.port);
+            let is_at = host_of(&registry.url).as_ref() == Some(&caller.host)
+                && registry.url.port_or_known_default() == Some(caller.port);
             url.path().strip_prefix(registry.url.path()).filter(|_| is_at)
         };
         let source = |registry| Source { state: &caller.state, packages: self, registry };
-        let mut owners: Vec<_> = self.registries.iter().filter_map(|registry| Some((source(registry), within(registry)?))).collect();
+        let mut owners: Vec<_> = self
+            .registries
+            .iter()
+            .filter_map(|registry| Some((source(registry), within(registry)?)))
+            .collect();
         owners.sort_by_key(|(_, rest)| rest.len());
-        let reads = [Method::GET, Method::HEAD].contains(&exchange.head.method) && exchange.request.method != policy::UPGRADE;
-        let is_allowed = !matches!(caller.state.settings().rules.check_request(&caller.host, caller.port, &exchange.request), Verdict::Refuse(_));
+        let reads = [Method::GET, Method::HEAD].contains(&exchange.head.method)
+            && exchange.request.method != policy::UPGRADE;
+        let is_allowed = !matches!(
+            caller.state.settings().rules.check_request(
+                &caller.host,
+                caller.port,
+                &exchange.request
+            ),
+            Verdict::Refuse(_)
+        );
         // A file that a rule allows anyway is looked up only if it is plainly a package.
-        let may_be_archive = reads && (!is_allowed || self.knows(&caller.host) || url.path().ends_with(".whl"));
+        let may_be_archive =
+            reads && (!is_allowed || self.knows(&caller.host) || url.path().ends_with(".whl"));
         if owners.is_empty() && !may_be_archive {
             return Ok(None);
         }
 
-                // The registry that it is addressed to comes first, so that a private name is not shown to others.
-        let others = self.registries.iter().filter(|registry| within(registry).is_none()).map(source);
-        let searched: Vec<_> = owners.iter().map(|(source, _)| *source).chain(others).filter(|_| may_be_archive).collect();
+        // The registry that it is addressed to comes first, so that a private name is not shown to others.
+        let others =
+            self.registries.iter().filter(|registry| within(registry).is_none()).map(source);
+        let searched: Vec<_> = owners
+            .iter()
+            .map(|(source, _)| *source)
+            .chain(others)
+            .filter(|_| may_be_archive)
+            .collect();
         let (mut wanted, mut failure) = (None, None);
         for source in searched {
             match source.find_archive(&url, within(source.registry)).await {
@@ -128,30 +158,48 @@ impl Packages {
             }
         }
         failure.map_or(Ok(()), Err)?;
-if wanted.is_none() && owners.is_empty() {
+        if wanted.is_none() && owners.is_empty() {
             return Ok(None);
         }
-        let grant = exchange.permit(Some(&Rule::only(&caller.host, caller.port, Some(&exchange.request)))).await?;
+        let grant = exchange
+            .permit(Some(&Rule::only(&caller.host, caller.port, Some(&exchange.request))))
+            .await?;
         if let (None, Some((source, rest))) = (&wanted, owners.first()) {
-            let accept = exchange.head.headers.get(hyper::header::ACCEPT).and_then(|value| value.to_str().ok()).unwrap_or_default();
+            let accept = exchange
+                .head
+                .headers
+                .get(hyper::header::ACCEPT)
+                .and_then(|value| value.to_str().ok())
+                .unwrap_or_default();
             wanted = match source.registry.ecosystem {
-                Ecosystem::Npm if exchange.head.method == Method::POST && npm::AUDITS.contains(rest) => Some(Wanted::Audit),
+                Ecosystem::Npm
+                    if exchange.head.method == Method::POST && npm::AUDITS.contains(rest) =>
+                {
+                    Some(Wanted::Audit)
+                }
                 _ if !reads => None,
                 Ecosystem::Npm => npm::metadata(*source, rest).await?.map(Wanted::Metadata),
-                Ecosystem::Pypi => pypi::metadata(*source, rest, accept.contains(pypi::JSON)).await?.map(Wanted::Metadata),
+                Ecosystem::Pypi => pypi::metadata(*source, rest, accept.contains(pypi::JSON))
+                    .await?
+                    .map(Wanted::Metadata),
                 Ecosystem::Cargo => cargo::metadata(*source, rest).await?.map(Wanted::Metadata),
                 Ecosystem::Go => go::metadata(*source, rest).await?.map(Wanted::Metadata),
             }
             .map(|wanted| (*source, wanted));
         }
         let Some((source, wanted)) = wanted else {
-            return Err(Failure::forbidden("a registry serves only its packages' metadata and archives; publishing and logging in are refused"));
+            return Err(Failure::forbidden(
+                "a registry serves only its packages' metadata and archives; publishing and logging in are refused",
+            ));
         };
-                let login = source.login_for(&url);
+        let login = source.login_for(&url);
         exchange.login = login.as_ref().map(|_| "registry".into());
         match wanted {
             Wanted::Audit => {
-                exchange.head.headers.extend(login.map(|login| (hyper::header::AUTHORIZATION, login)));
+                exchange
+                    .head
+                    .headers
+                    .extend(login.map(|login| (hyper::header::AUTHORIZATION, login)));
                 exchange.send(&grant).await
             }
             Wanted::Archive(archive) => {
@@ -166,7 +214,11 @@ if wanted.is_none() && owners.is_empty() {
 
 impl Source<'_> {
     /// `rest` is the part of the path beyond the registry's own, if it is on the registry.
-    async fn find_archive(self, url: &Url, rest: Option<&str>) -> Result<Option<archive::Archive>, Failure> {
+    async fn find_archive(
+        self,
+        url: &Url,
+        rest: Option<&str>,
+    ) -> Result<Option<archive::Archive>, Failure> {
         let found = match self.registry.ecosystem {
             Ecosystem::Npm => npm::archive(self, url, rest).await,
             Ecosystem::Pypi => pypi::archive(self, url).await,
@@ -182,7 +234,10 @@ impl Source<'_> {
 
     async fn dependencies(&self) -> Result<&Dependencies, Failure> {
         let outside = self.state.outside.clone();
-        self.packages.dependencies.get_or_try_init(|| blocking(move || outside.dependencies())).await
+        self.packages
+            .dependencies
+            .get_or_try_init(|| blocking(move || outside.dependencies()))
+            .await
     }
 
     async fn vetting(&self, name: &str) -> Result<Vetting, Failure> {
@@ -191,11 +246,18 @@ impl Source<'_> {
             advisories.extend(records.about(ecosystem, name)?);
         }
         let pins = self.dependencies().await?.pins(ecosystem, name).unwrap_or_default();
-        Ok(self.state.settings().packages.vetting(ecosystem, name, advisories, pins, SystemTime::now()))
+        Ok(self.state.settings().packages.vetting(
+            ecosystem,
+            name,
+            advisories,
+            pins,
+            SystemTime::now(),
+        ))
     }
 
     fn url(&self, rest: &str) -> Result<Url, Failure> {
-        Url::parse(&format!("{}{rest}", self.registry.url)).map_err(|_| Failure::forbidden("its URL is malformed"))
+        Url::parse(&format!("{}{rest}", self.registry.url))
+            .map_err(|_| Failure::forbidden("its URL is malformed"))
     }
 }
 
@@ -204,5 +266,7 @@ fn host_of(url: &Url) -> Option<Host> {
 }
 
 fn garbage(what: &str) -> Failure {
-    Failure::Unreachable(format!("the registry's {what} cannot be understood, so nothing of it was passed on"))
+    Failure::Unreachable(format!(
+        "the registry's {what} cannot be understood, so nothing of it was passed on"
+    ))
 }

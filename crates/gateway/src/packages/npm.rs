@@ -22,7 +22,11 @@ use crate::{
     state::Failure,
 };
 
-pub(super) const AUDITS: [&str; 3] = ["-/npm/v1/security/advisories/bulk", "-/npm/v1/security/audits/quick", "-/npm/v1/security/audits"];
+pub(super) const AUDITS: [&str; 3] = [
+    "-/npm/v1/security/advisories/bulk",
+    "-/npm/v1/security/audits/quick",
+    "-/npm/v1/security/audits",
+];
 const SIGNING_KEYS: &str = "-/npm/v1/keys";
 /// The abbreviated form has no dates.
 const JSON: &str = "application/json";
@@ -55,10 +59,13 @@ struct Distribution {
 }
 
 fn read(document: &Document) -> Result<(Packument<'_>, Object<'_>), Failure> {
-    let mut packument: Packument<'_> = serde_json::from_slice(&document.bytes).map_err(|_| garbage("metadata"))?;
+    let mut packument: Packument<'_> =
+        serde_json::from_slice(&document.bytes).map_err(|_| garbage("metadata"))?;
     match packument.versions.take() {
         Some(versions) => Ok((packument, versions)),
-        None if packument.time.contains_key("unpublished") => Err(Failure::Answered(StatusCode::NOT_FOUND, "it has been unpublished".into())),
+        None if packument.time.contains_key("unpublished") => {
+            Err(Failure::Answered(StatusCode::NOT_FOUND, "it has been unpublished".into()))
+        }
         None => Err(garbage("metadata")),
     }
 }
@@ -70,16 +77,30 @@ fn parse(document: &Document) -> Result<Vec<Release>, Failure> {
         let manifest: Option<Manifest> = serde_json::from_str(manifest.get()).ok();
         let dist = manifest.as_ref().map(|manifest| &manifest.dist);
         let stated = |name: &str| {
-            let listed = dist?.integrity.iter().flat_map(|list| list.split_whitespace()).find_map(|entry| entry.strip_prefix(name)?.strip_prefix('-'));
-            let legacy = || Some(hex::decode(dist?.shasum.as_ref().filter(|_| name == "sha1")?).unwrap_or_default());
+            let listed = dist?
+                .integrity
+                .iter()
+                .flat_map(|list| list.split_whitespace())
+                .find_map(|entry| entry.strip_prefix(name)?.strip_prefix('-'));
+            let legacy = || {
+                Some(
+                    hex::decode(dist?.shasum.as_ref().filter(|_| name == "sha1")?)
+                        .unwrap_or_default(),
+                )
+            };
             listed.map(|digest| STANDARD.decode(digest).unwrap_or_default()).or_else(legacy)
         };
         Release {
             version: version.clone(),
             url: dist.map(|dist| dist.tarball.clone()).unwrap_or_default(),
             hash: Hash::best(stated),
-            published: packument.time.get(version).map(|time| parse_time(time.get().trim_matches('"'))),
-            has_scripts: manifest.as_ref().is_some_and(|manifest| manifest.has_install_script == true),
+            published: packument
+                .time
+                .get(version)
+                .map(|time| parse_time(time.get().trim_matches('"'))),
+            has_scripts: manifest
+                .as_ref()
+                .is_some_and(|manifest| manifest.has_install_script == true),
         }
     };
     Ok(versions.iter().map(release).collect())
@@ -90,9 +111,19 @@ fn split_name(path: &str) -> Option<(String, String)> {
     let path = percent_decode_str(path).decode_utf8().ok()?;
     let mut parts = path.split('/');
     let first = parts.next()?;
-    let name = if first.starts_with('@') { format!("{first}/{}", parts.next()?) } else { first.to_owned() };
-    let is_plain = |part: &str| !part.is_empty() && part != "-" && !part.starts_with('.') && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.~".contains(c));
-    (name.len() <= 214 && name.strip_prefix('@').unwrap_or(&name).split('/').all(is_plain)).then(|| (name, parts.collect::<Vec<_>>().join("/")))
+    let name = if first.starts_with('@') {
+        format!("{first}/{}", parts.next()?)
+    } else {
+        first.to_owned()
+    };
+    let is_plain = |part: &str| {
+        !part.is_empty()
+            && part != "-"
+            && !part.starts_with('.')
+            && part.chars().all(|c| c.is_ascii_alphanumeric() || "-_.~".contains(c))
+    };
+    (name.len() <= 214 && name.strip_prefix('@').unwrap_or(&name).split('/').all(is_plain))
+        .then(|| (name, parts.collect::<Vec<_>>().join("/")))
 }
 
 fn url_of(source: &Source<'_>, name: &str) -> Result<Url, Failure> {
@@ -101,9 +132,13 @@ fn url_of(source: &Source<'_>, name: &str) -> Result<Url, Failure> {
 
 pub(super) async fn metadata(source: Source<'_>, rest: &str) -> Result<Option<Reply>, Failure> {
     if rest == SIGNING_KEYS {
-        return Ok(Some(source.document(source.url(rest)?, JSON, |_| Ok(())).await?.0.reply(JSON, None)));
+        return Ok(Some(
+            source.document(source.url(rest)?, JSON, |_| Ok(())).await?.0.reply(JSON, None),
+        ));
     }
-    let Some((name, asked)) = split_name(rest).filter(|(_, asked)| !asked.contains('/')) else { return Ok(None) };
+    let Some((name, asked)) = split_name(rest).filter(|(_, asked)| !asked.contains('/')) else {
+        return Ok(None);
+    };
     let (document, releases) = source.listing(url_of(&source, &name)?, JSON, parse).await?;
     let vetting = source.vetting(&name).await?;
     if let Some(release) = releases.iter().find(|release| release.version == asked) {
@@ -119,7 +154,9 @@ pub(super) async fn metadata(source: Source<'_>, rest: &str) -> Result<Option<Re
     let tags = retag(packument.tags, &versions);
     if !asked.is_empty() {
         let manifest = versions.get(tags.get(&asked).unwrap_or(&asked));
-        let manifest = manifest.ok_or_else(|| Failure::Answered(StatusCode::NOT_FOUND, "it has no such version".into()))?;
+        let manifest = manifest.ok_or_else(|| {
+            Failure::Answered(StatusCode::NOT_FOUND, "it has no such version".into())
+        })?;
         return Ok(Some(typed(JSON, full(manifest.get().to_owned()))));
     }
     let edited = rewrite(&document.bytes, &versions, &tags).map_err(|_| garbage("metadata"))?;
@@ -129,13 +166,28 @@ pub(super) async fn metadata(source: Source<'_>, rest: &str) -> Result<Option<Re
 /// A tag whose version has gone moves back to the nearest of its kind, stable or not.
 fn retag(tags: BTreeMap<String, String>, versions: &Object<'_>) -> BTreeMap<String, String> {
     let nearest = |gone: &String| {
-        let earlier = |version: &&String| version.contains('-') == gone.contains('-') && Ecosystem::Npm.compare(version, gone).is_some_and(|order| order.is_lt());
-        versions.keys().filter(earlier).max_by(|a, b| Ecosystem::Npm.compare(a, b).unwrap_or(a.cmp(b))).cloned()
+        let earlier = |version: &&String| {
+            version.contains('-') == gone.contains('-')
+                && Ecosystem::Npm.compare(version, gone).is_some_and(|order| order.is_lt())
+        };
+        versions
+            .keys()
+            .filter(earlier)
+            .max_by(|a, b| Ecosystem::Npm.compare(a, b).unwrap_or(a.cmp(b)))
+            .cloned()
     };
-    tags.into_iter().filter_map(|(tag, version)| Some((tag, if versions.contains_key(&version) { version } else { nearest(&version)? }))).collect()
+    tags.into_iter()
+        .filter_map(|(tag, version)| {
+            Some((tag, if versions.contains_key(&version) { version } else { nearest(&version)? }))
+        })
+        .collect()
 }
 
-fn rewrite(original: &[u8], versions: &Object<'_>, tags: &BTreeMap<String, String>) -> serde_json::Result<Vec<u8>> {
+fn rewrite(
+    original: &[u8],
+    versions: &Object<'_>,
+    tags: &BTreeMap<String, String>,
+) -> serde_json::Result<Vec<u8>> {
     #[derive(serde::Serialize)]
     #[serde(untagged)]
     enum Field<'a> {
@@ -143,27 +195,54 @@ fn rewrite(original: &[u8], versions: &Object<'_>, tags: &BTreeMap<String, Strin
         Versions(&'a Object<'a>),
         Tags(&'a BTreeMap<String, String>),
     }
-    let fields = serde_json::from_slice::<Object<'_>>(original)?.into_iter().map(|(key, value)| (key, Field::Kept(value)));
-    let fields: BTreeMap<_, _> = fields.chain([("versions".into(), Field::Versions(versions)), ("dist-tags".into(), Field::Tags(tags))]).collect();
+    let fields = serde_json::from_slice::<Object<'_>>(original)?
+        .into_iter()
+        .map(|(key, value)| (key, Field::Kept(value)));
+    let fields: BTreeMap<_, _> = fields
+        .chain([
+            ("versions".into(), Field::Versions(versions)),
+            ("dist-tags".into(), Field::Tags(tags)),
+        ])
+        .collect();
     let mut edited = Vec::with_capacity(original.len() + 64);
     serde_json::to_writer(&mut edited, &fields).map(|()| edited)
 }
 
 /// A lock file gives the URL alone, so the package's name is read from it.
-pub(super) async fn archive(source: Source<'_>, url: &Url, rest: Option<&str>) -> Result<Option<Archive>, Failure> {
+pub(super) async fn archive(
+    source: Source<'_>,
+    url: &Url,
+    rest: Option<&str>,
+) -> Result<Option<Archive>, Failure> {
     let path = percent_decode_str(url.path()).decode_utf8_lossy();
     let named = match (path.split_once("/-/"), path.find("/@")) {
-        (_, Some(scope)) if path[scope..].matches('/').count() > 3 => split_name(&path[scope + 1..]),
-        (Some((before, _)), None) if path.ends_with(".tgz") => split_name(before.rsplit('/').next().unwrap_or_default()),
+        (_, Some(scope)) if path[scope..].matches('/').count() > 3 => {
+            split_name(&path[scope + 1..])
+        }
+        (Some((before, _)), None) if path.ends_with(".tgz") => {
+            split_name(before.rsplit('/').next().unwrap_or_default())
+        }
         _ => None,
     };
-    let Some((name, _)) = named.filter(|_| rest.is_some() || path.ends_with(".tgz")) else { return Ok(None) };
+    let Some((name, _)) = named.filter(|_| rest.is_some() || path.ends_with(".tgz")) else {
+        return Ok(None);
+    };
     let releases = source.releases(url_of(&source, &name)?, JSON, parse).await?;
     // Clients put their own registry in place of the one in an archive's URL.
     let file = path.rsplit('/').next().unwrap_or_default();
-    let is_it = |release: &&Release| same_file(&release.url, url) || rest.is_some() && file.ends_with(".tgz") && release.url.rsplit('/').next() == Some(file);
+    let is_it = |release: &&Release| {
+        same_file(&release.url, url)
+            || rest.is_some()
+                && file.ends_with(".tgz")
+                && release.url.rsplit('/').next() == Some(file)
+    };
     match releases.iter().find(is_it) {
-        None if rest.is_some() => Err(Failure::Answered(StatusCode::NOT_FOUND, "the registry's metadata does not list that archive".into())),
-        release => Ok(release.map(|release| Archive { name, release: release.clone(), sidecar: None })),
+        None if rest.is_some() => Err(Failure::Answered(
+            StatusCode::NOT_FOUND,
+            "the registry's metadata does not list that archive".into(),
+        )),
+        release => {
+            Ok(release.map(|release| Archive { name, release: release.clone(), sidecar: None }))
+        }
     }
 }

@@ -22,7 +22,8 @@ const ACCEPT: &str = "application/vnd.pypi.simple.v1+json, text/html;q=0.1";
 const SIDECAR: &str = ".metadata";
 const SOURCE_ENDINGS: [&str; 6] = [".tar.gz", ".zip", ".tar.bz2", ".tar.xz", ".tgz", ".tar"];
 /// In HTML, each is an attribute with `data-` before it.
-const ATTRIBUTES: [&str; 5] = ["requires-python", "yanked", "upload-time", "core-metadata", "dist-info-metadata"];
+const ATTRIBUTES: [&str; 5] =
+    ["requires-python", "yanked", "upload-time", "core-metadata", "dist-info-metadata"];
 
 /// One file, in the JSON form, with its URL made absolute.
 type File = Map<String, Value>;
@@ -41,16 +42,26 @@ fn each_file(document: &Document, mut visit: impl FnMut(File)) -> Result<(), Fai
         visit(file);
         Some(())
     };
-    let text = str::from_utf8(&document.bytes).map_err(|_| garbage("index"))?.trim_start_matches('\u{feff}').trim_start();
+    let text = str::from_utf8(&document.bytes)
+        .map_err(|_| garbage("index"))?
+        .trim_start_matches('\u{feff}')
+        .trim_start();
     if text.starts_with('{') {
         let page: Page<'_> = serde_json::from_str(text).map_err(|_| garbage("index"))?;
-        return page.files.iter().try_for_each(|file| absolute(serde_json::from_str(file.get()).ok()?)).ok_or_else(|| garbage("index"));
+        return page
+            .files
+            .iter()
+            .try_for_each(|file| absolute(serde_json::from_str(file.get()).ok()?))
+            .ok_or_else(|| garbage("index"));
     }
     let lower = text.to_ascii_lowercase();
     if !lower.contains("<a") && !lower.contains("<html") {
         return Err(garbage("index"));
     }
-    let anchors = lower.match_indices("<a").map(|(start, _)| &text[start + 2..]).filter(|rest| rest.starts_with(char::is_whitespace));
+    let anchors = lower
+        .match_indices("<a")
+        .map(|(start, _)| &text[start + 2..])
+        .filter(|rest| rest.starts_with(char::is_whitespace));
     anchors.filter_map(from_anchor).for_each(|file| _ = absolute(file));
     Ok(())
 }
@@ -66,19 +77,28 @@ fn from_anchor(mut tag: &str) -> Option<File> {
         }
         let value;
         (value, tag) = match rest.trim_start().strip_prefix('=').map(str::trim_start) {
-            Some(quoted) if quoted.starts_with(['"', '\'']) => quoted[1..].split_once(&quoted[..1])?,
+            Some(quoted) if quoted.starts_with(['"', '\'']) => {
+                quoted[1..].split_once(&quoted[..1])?
+            }
             Some(bare) => bare.split_at(bare.find(|c: char| c.is_whitespace() || c == '>')?),
             None => ("", rest),
         };
         let (name, value) = (name.to_ascii_lowercase(), decode_html_entities(value));
-        let hashes = |text: &str| text.split_once('=').map(|(kind, digest)| json!({ kind: digest }));
+        let hashes =
+            |text: &str| text.split_once('=').map(|(kind, digest)| json!({ kind: digest }));
         match name.strip_prefix("data-").filter(|key| ATTRIBUTES.contains(key)) {
-            Some(key) if key.ends_with("metadata") => file.extend([(key.into(), hashes(&value).unwrap_or((value != "false").into()))]),
+            Some(key) if key.ends_with("metadata") => {
+                file.extend([(key.into(), hashes(&value).unwrap_or((value != "false").into()))])
+            }
             Some("yanked") if value.is_empty() => file.extend([("yanked".into(), true.into())]),
             Some(key) => file.extend([(key.into(), value.into())]),
             None if name == "href" => {
                 let (url, fragment) = value.split_once('#').unwrap_or((&value, ""));
-                file.extend([("filename".into(), file_name(url).into()), ("url".into(), url.into()), ("hashes".into(), hashes(fragment).unwrap_or(json!({})))]);
+                file.extend([
+                    ("filename".into(), file_name(url).into()),
+                    ("url".into(), url.into()),
+                    ("hashes".into(), hashes(fragment).unwrap_or(json!({}))),
+                ]);
             }
             None => {}
         }
@@ -89,10 +109,17 @@ fn to_anchor(file: &File) -> String {
     let text = |key: &str| file.get(key).and_then(Value::as_str).unwrap_or_default();
     let first_hash = |hashes: &Value| {
         let hashes = hashes.as_object()?;
-        hashes.get_key_value("sha256").or(hashes.iter().next()).and_then(|(kind, digest)| Some(format!("{kind}={}", digest.as_str()?)))
+        hashes
+            .get_key_value("sha256")
+            .or(hashes.iter().next())
+            .and_then(|(kind, digest)| Some(format!("{kind}={}", digest.as_str()?)))
     };
-    let fragment = file.get("hashes").and_then(first_hash).map(|hash| format!("#{hash}")).unwrap_or_default();
-    let mut anchor = format!("<a href=\"{}\"", encode_double_quoted_attribute(&format!("{}{fragment}", text("url"))));
+    let fragment =
+        file.get("hashes").and_then(first_hash).map(|hash| format!("#{hash}")).unwrap_or_default();
+    let mut anchor = format!(
+        "<a href=\"{}\"",
+        encode_double_quoted_attribute(&format!("{}{fragment}", text("url")))
+    );
     for key in ATTRIBUTES {
         let value = match file.get(key) {
             Some(Value::String(text)) => text.clone(),
@@ -118,7 +145,12 @@ fn split_file_name(file: &str) -> Option<(&str, &str)> {
     }
     let stem = SOURCE_ENDINGS.iter().find_map(|ending| file.strip_suffix(ending))?;
     let mut splits = stem.match_indices('-').map(|(at, _)| (&stem[..at], &stem[at + 1..]));
-    splits.clone().find(|(_, version)| version.contains('.') && Ecosystem::Pypi.compare(version, "0").is_some()).or(splits.next_back())
+    splits
+        .clone()
+        .find(|(_, version)| {
+            version.contains('.') && Ecosystem::Pypi.compare(version, "0").is_some()
+        })
+        .or(splits.next_back())
 }
 
 fn parse(document: &Document) -> Result<Vec<Release>, Failure> {
@@ -126,9 +158,14 @@ fn parse(document: &Document) -> Result<Vec<Release>, Failure> {
     each_file(document, |file| {
         let text = |key: &str| file.get(key).and_then(Value::as_str);
         releases.push(Release {
-            version: text("filename").and_then(split_file_name).map_or("unknown", |(_, version)| version).to_owned(),
+            version: text("filename")
+                .and_then(split_file_name)
+                .map_or("unknown", |(_, version)| version)
+                .to_owned(),
             url: text("url").unwrap_or_default().to_owned(),
-            hash: Hash::best(|name| Some(hex::decode(file.get("hashes")?.get(name)?.as_str()?).unwrap_or_default())),
+            hash: Hash::best(|name| {
+                Some(hex::decode(file.get("hashes")?.get(name)?.as_str()?).unwrap_or_default())
+            }),
             published: text("upload-time").map(parse_time),
             has_scripts: false,
         });
@@ -137,17 +174,30 @@ fn parse(document: &Document) -> Result<Vec<Release>, Failure> {
 }
 
 fn project(name: &str) -> Option<String> {
-    let is_plain = name.len() <= 200 && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
+    let is_plain =
+        name.len() <= 200 && name.chars().all(|c| c.is_ascii_alphanumeric() || "-_.".contains(c));
     Some(Ecosystem::Pypi.normalise(name)).filter(|name| is_plain && !name.is_empty())
 }
 
-pub(super) async fn metadata(source: Source<'_>, rest: &str, takes_json: bool) -> Result<Option<Reply>, Failure> {
+pub(super) async fn metadata(
+    source: Source<'_>,
+    rest: &str,
+    takes_json: bool,
+) -> Result<Option<Reply>, Failure> {
     let Some(name) = project(rest.strip_suffix('/').unwrap_or(rest)) else { return Ok(None) };
-    let (document, releases) = source.listing(source.url(&format!("{name}/"))?, ACCEPT, parse).await?;
+    let (document, releases) =
+        source.listing(source.url(&format!("{name}/"))?, ACCEPT, parse).await?;
     let mut kept = source.sift(&name, &releases, &source.vetting(&name).await?)?.into_iter();
     let as_json = takes_json && document.bytes.trim_ascii_start().starts_with(b"{");
     let mut page = Vec::with_capacity(document.bytes.len() + 200);
-    page.extend(if as_json { format!(r#"{{"meta":{{"api-version":"1.0"}},"name":"{name}","files":["#) } else { "<!DOCTYPE html>\n<html><body>\n".into() }.bytes());
+    page.extend(
+        if as_json {
+            format!(r#"{{"meta":{{"api-version":"1.0"}},"name":"{name}","files":["#)
+        } else {
+            "<!DOCTYPE html>\n<html><body>\n".into()
+        }
+        .bytes(),
+    );
     each_file(&document, |file| match kept.next() {
         Some(true) if as_json => page.extend(format!("{},", Value::Object(file)).bytes()),
         Some(true) => page.extend(to_anchor(&file).bytes()),
@@ -160,10 +210,21 @@ pub(super) async fn metadata(source: Source<'_>, rest: &str, takes_json: bool) -
 
 /// A lock file gives the URL alone, so the project's name is read from it.
 pub(super) async fn archive(source: Source<'_>, url: &Url) -> Result<Option<Archive>, Failure> {
-    let (bare, sidecar) = url.as_str().strip_suffix(SIDECAR).map_or((url.as_str(), None), |bare| (bare, Some(SIDECAR)));
-    let (Some(name), Ok(bare)) = (split_file_name(&file_name(bare)).and_then(|(name, _)| project(name)), Url::parse(bare)) else { return Ok(None) };
+    let (bare, sidecar) = url
+        .as_str()
+        .strip_suffix(SIDECAR)
+        .map_or((url.as_str(), None), |bare| (bare, Some(SIDECAR)));
+    let (Some(name), Ok(bare)) =
+        (split_file_name(&file_name(bare)).and_then(|(name, _)| project(name)), Url::parse(bare))
+    else {
+        return Ok(None);
+    };
     let releases = source.releases(source.url(&format!("{name}/"))?, ACCEPT, parse).await?;
-    Ok(releases.iter().find(|release| same_file(&release.url, &bare)).map(|release| Archive { name, release: release.clone(), sidecar }))
+    Ok(releases.iter().find(|release| same_file(&release.url, &bare)).map(|release| Archive {
+        name,
+        release: release.clone(),
+        sidecar,
+    }))
 }
 
 #[cfg(test)]
@@ -174,7 +235,10 @@ mod tests {
     fn an_anchor_survives_both_forms() {
         let tag = r#" HREF='../f/a-1.0%2Bx.tar.gz?t=1&amp;u#sha256=00ff' data-requires-python=">=3.8" data-yanked data-core-metadata=true>a</a>"#;
         let file = from_anchor(tag).unwrap();
-        assert_eq!((&file["filename"], &file["hashes"]["sha256"], &file["requires-python"]), (&json!("a-1.0+x.tar.gz"), &json!("00ff"), &json!(">=3.8")));
+        assert_eq!(
+            (&file["filename"], &file["hashes"]["sha256"], &file["requires-python"]),
+            (&json!("a-1.0+x.tar.gz"), &json!("00ff"), &json!(">=3.8"))
+        );
         assert_eq!(from_anchor(&to_anchor(&file)[2..]), Some(file));
     }
 

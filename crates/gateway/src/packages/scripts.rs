@@ -30,12 +30,17 @@ fn search(ecosystem: Ecosystem, mut archive: &File) -> io::Result<bool> {
         match (ecosystem, path.splitn(2, |byte| *byte == b'/').nth(1).unwrap_or_default()) {
             (Ecosystem::Npm, b"binding.gyp") => return Ok(true),
             (Ecosystem::Npm, b"package.json") => {
-                let manifest: serde_json::Value = serde_json::from_str(text()?.trim_start_matches('\u{feff}'))?;
+                let manifest: serde_json::Value =
+                    serde_json::from_str(text()?.trim_start_matches('\u{feff}'))?;
                 return Ok(NPM_HOOKS.iter().any(|hook| manifest["scripts"][hook].is_string()));
             }
             (Ecosystem::Cargo, b"build.rs") => return Ok(true),
             (Ecosystem::Cargo, b"Cargo.toml") => {
-                let runs = |line: &str| ["build=\"", "proc-macro=true", "proc_macro=true"].iter().any(|start| line.replace(' ', "").starts_with(start));
+                let runs = |line: &str| {
+                    ["build=\"", "proc-macro=true", "proc_macro=true"]
+                        .iter()
+                        .any(|start| line.replace(' ', "").starts_with(start))
+                };
                 if text()?.lines().any(runs) {
                     return Ok(true);
                 }

@@ -54,7 +54,11 @@ impl Store {
 
     pub(super) fn draft(&self) -> io::Result<NamedTempFile> {
         let create = || NamedTempFile::with_prefix_in(DRAFT, &self.folder);
-        create().or_else(|_| common::record::private_folder(&self.folder).map_err(io::Error::other).and_then(|()| create()))
+        create().or_else(|_| {
+            common::record::private_folder(&self.folder)
+                .map_err(io::Error::other)
+                .and_then(|()| create())
+        })
     }
 
     /// With the registry in the name, one registry cannot claim another's private archive.
@@ -65,15 +69,24 @@ impl Store {
     pub(super) fn fresh_document(&self, key: &str) -> Option<Stored> {
         let file = File::open(self.folder.join(DOCUMENT.to_owned() + &short_hash(key))).ok()?;
         let found = file.metadata().ok()?;
-        (found.modified().ok()?.elapsed().ok()? < FRESH_FOR).then_some(Stored { file, size: found.len() })
+        (found.modified().ok()?.elapsed().ok()? < FRESH_FOR)
+            .then_some(Stored { file, size: found.len() })
     }
 
     pub(super) fn keep_document(&self, key: &str, url: &Url, bytes: &[u8], limit: u64) {
         let write = |mut draft: NamedTempFile| {
-            draft.write_all(format!("{} {url}\n", bytes.len()).as_bytes()).and_then(|()| draft.write_all(bytes)).map(|()| draft)
+            draft
+                .write_all(format!("{} {url}\n", bytes.len()).as_bytes())
+                .and_then(|()| draft.write_all(bytes))
+                .map(|()| draft)
         };
         if let Ok(draft) = self.draft().and_then(write) {
-            self.keep(draft, self.folder.join(DOCUMENT.to_owned() + &short_hash(key)), bytes.len() as u64, limit);
+            self.keep(
+                draft,
+                self.folder.join(DOCUMENT.to_owned() + &short_hash(key)),
+                bytes.len() as u64,
+                limit,
+            );
         }
     }
 
@@ -82,7 +95,11 @@ impl Store {
         if size > limit / 2 || draft.persist(path).is_err() {
             return;
         }
-        if self.allowance.fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(size)).is_err() {
+        if self
+            .allowance
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |left| left.checked_sub(size))
+            .is_err()
+        {
             let step = limit / 16;
             self.allowance.store(step, Ordering::Relaxed);
             self.trim_to(limit - step);
@@ -92,12 +109,17 @@ impl Store {
     /// Those that were used longest ago go first.
     fn trim_to(&self, most: u64) {
         let entries = fs::read_dir(&self.folder).into_iter().flatten().flatten();
-        let mut files: Vec<_> = entries.filter_map(|entry| Some((entry.metadata().ok()?, entry))).collect();
-        files.sort_by_key(|(found, _)| std::cmp::Reverse(found.modified().unwrap_or(SystemTime::UNIX_EPOCH)));
+        let mut files: Vec<_> =
+            entries.filter_map(|entry| Some((entry.metadata().ok()?, entry))).collect();
+        files.sort_by_key(|(found, _)| {
+            std::cmp::Reverse(found.modified().unwrap_or(SystemTime::UNIX_EPOCH))
+        });
         let mut size = 0;
         for (found, entry) in files {
             let is = |kind: &str| entry.file_name().as_encoded_bytes().starts_with(kind.as_bytes());
-            let is_old = found.modified().is_ok_and(|time| time.elapsed().is_ok_and(|age| age > DEBRIS_AFTER));
+            let is_old = found
+                .modified()
+                .is_ok_and(|time| time.elapsed().is_ok_and(|age| age > DEBRIS_AFTER));
             size += if is(DRAFT) { 0 } else { found.len() };
             if size > most && !is(DRAFT) || is_old && (is(DRAFT) || is(DOCUMENT)) {
                 let _ = fs::remove_file(entry.path());

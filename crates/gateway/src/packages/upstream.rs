@@ -44,22 +44,39 @@ pub(super) struct Document {
 impl Source<'_> {
     /// A login goes only to the registry's own host and port, over TLS.
     pub(super) fn login_for(&self, url: &Url) -> Option<HeaderValue> {
-        let login = self.registry.login.as_ref().filter(|_| url.scheme() == "https" && url.origin() == self.registry.url.origin())?;
+        let login =
+            self.registry.login.as_ref().filter(|_| {
+                url.scheme() == "https" && url.origin() == self.registry.url.origin()
+            })?;
         let mut value = HeaderValue::from_str(login.expose()).ok()?;
         value.set_sensitive(true);
         Some(value)
     }
 
-    pub(super) async fn get(&self, url: Url, accept: Option<&'static str>) -> Result<(Response<Body>, Url), Failure> {
+    pub(super) async fn get(
+        &self,
+        url: Url,
+        accept: Option<&'static str>,
+    ) -> Result<(Response<Body>, Url), Failure> {
         get(self.state, url, accept, |url| self.login_for(url)).await
     }
 
     /// From the cache if it was fetched in the last few minutes, and `check` passed it then.
-    pub(super) async fn document<T>(&self, url: Url, accept: &'static str, check: impl Fn(&Document) -> Result<T, Failure>) -> Result<(Document, T), Failure> {
-        let (store, login) = (&self.packages.store, self.registry.login.as_ref().map_or("", |login| login.expose()));
+    pub(super) async fn document<T>(
+        &self,
+        url: Url,
+        accept: &'static str,
+        check: impl Fn(&Document) -> Result<T, Failure>,
+    ) -> Result<(Document, T), Failure> {
+        let (store, login) =
+            (&self.packages.store, self.registry.login.as_ref().map_or("", |login| login.expose()));
         let key = format!("{url} {accept} {login}");
         if let Some(stored) = store.fresh_document(&key) {
-            let turn = if stored.size > LARGE_BYTES as u64 { LARGE_TURNS.clone().acquire_owned().await.ok() } else { None };
+            let turn = if stored.size > LARGE_BYTES as u64 {
+                LARGE_TURNS.clone().acquire_owned().await.ok()
+            } else {
+                None
+            };
             if let Some(document) = stored.read().map(|(url, bytes)| Document { bytes, url, turn })
                 && let Ok(checked) = check(&document)
             {
@@ -68,7 +85,8 @@ impl Source<'_> {
         }
         let (reply, url) = self.get(url, Some(accept)).await?;
         let (mut head, body) = reply.into_parts();
-        let (mut body, mut bytes, mut turn) = (inflated(&mut head.headers, body)?, Vec::new(), None);
+        let (mut body, mut bytes, mut turn) =
+            (inflated(&mut head.headers, body)?, Vec::new(), None);
         while let Some(chunk) = next_chunk(&mut body).await? {
             if bytes.len() + chunk.len() > LARGEST_DOCUMENT {
                 return Err(Failure::Unreachable("the registry's metadata is over 128 MiB".into()));
@@ -77,33 +95,65 @@ impl Source<'_> {
             }
             bytes.extend_from_slice(&chunk);
         }
-        let bytes = self.state.vault.scrubber().push(bytes.into(), true).map_err(|error| Failure::broken(&error))?;
+        let bytes = self
+            .state
+            .vault
+            .scrubber()
+            .push(bytes.into(), true)
+            .map_err(|error| Failure::broken(&error))?;
         let document = Document { bytes, url, turn };
         let checked = check(&document)?;
-        store.keep_document(&key, &document.url, &document.bytes, self.state.settings().packages.cache_size().0);
+        store.keep_document(
+            &key,
+            &document.url,
+            &document.bytes,
+            self.state.settings().packages.cache_size().0,
+        );
         Ok((document, checked))
     }
 }
 
 /// Follows redirects. Anything but a 200 is a failure. With `accept`, the reply may be compressed.
-async fn get(state: &State, mut url: Url, accept: Option<&'static str>, login_for: impl Fn(&Url) -> Option<HeaderValue>) -> Result<(Response<Body>, Url), Failure> {
+async fn get(
+    state: &State,
+    mut url: Url,
+    accept: Option<&'static str>,
+    login_for: impl Fn(&Url) -> Option<HeaderValue>,
+) -> Result<(Response<Body>, Url), Failure> {
     for _ in 0..=MOST_REDIRECTS {
-        let unusable = || Failure::Unreachable("the registry gives a URL that cannot be used".into());
+        let unusable =
+            || Failure::Unreachable("the registry gives a URL that cannot be used".into());
         let is_web = ["http", "https"].contains(&url.scheme()) && url.username().is_empty();
-        let (host, port) = host_of(&url).zip(url.port_or_known_default()).filter(|_| is_web).ok_or_else(unusable)?;
+        let (host, port) = host_of(&url)
+            .zip(url.port_or_known_default())
+            .filter(|_| is_web)
+            .ok_or_else(unusable)?;
         state.settings().rules.check_denied(&host, Some(port))?;
         url.set_fragment(None);
-        let request = Request::get(url.as_str()).version(Version::HTTP_2).header(header::USER_AGENT, concat!("cofferdam/", env!("CARGO_PKG_VERSION")));
-        let request = request.header(header::ACCEPT, accept.unwrap_or("*/*")).header(header::ACCEPT_ENCODING, accept.map_or("identity", |_| "gzip"));
+        let request = Request::get(url.as_str())
+            .version(Version::HTTP_2)
+            .header(header::USER_AGENT, concat!("cofferdam/", env!("CARGO_PKG_VERSION")));
+        let request = request
+            .header(header::ACCEPT, accept.unwrap_or("*/*"))
+            .header(header::ACCEPT_ENCODING, accept.map_or("identity", |_| "gzip"));
         let (mut head, ()) = request.body(()).map_err(|_| unusable())?.into_parts();
         head.headers.extend(login_for(&url).map(|login| (header::AUTHORIZATION, login)));
 
         let (grant, mut nothing) = (Grant::named(host, port), Upload::Held(Bytes::new()));
-        let reply = timeout(PATIENCE, state.pool.send(&grant, head, &mut nothing, state)).await.map_err(|_| too_slow())??;
+        let reply = timeout(PATIENCE, state.pool.send(&grant, head, &mut nothing, state))
+            .await
+            .map_err(|_| too_slow())??;
         let location = reply.headers().get(header::LOCATION).and_then(|value| value.to_str().ok());
         match (reply.status(), location) {
-            (StatusCode::OK, _) => return Ok((reply.map(|body| body.map_err(std::io::Error::other).boxed_unsync()), url)),
-            (status, Some(location)) if status.is_redirection() => url = url.join(location).map_err(|_| unusable())?,
+            (StatusCode::OK, _) => {
+                return Ok((
+                    reply.map(|body| body.map_err(std::io::Error::other).boxed_unsync()),
+                    url,
+                ));
+            }
+            (status, Some(location)) if status.is_redirection() => {
+                url = url.join(location).map_err(|_| unusable())?
+            }
             (status, _) => return Err(failure_of(status)),
         }
     }
@@ -112,9 +162,14 @@ async fn get(state: &State, mut url: Url, accept: Option<&'static str>, login_fo
 
 fn failure_of(status: StatusCode) -> Failure {
     match status.as_u16() {
-        404 | 410 => Failure::Answered(StatusCode::NOT_FOUND, "the registry does not have it".into()),
+        404 | 410 => {
+            Failure::Answered(StatusCode::NOT_FOUND, "the registry does not have it".into())
+        }
         // As a 401 it would make the client ask for a password.
-        401 | 403 => Failure::Answered(StatusCode::FORBIDDEN, format!("the registry answered {status}; check your login for it on the host")),
+        401 | 403 => Failure::Answered(
+            StatusCode::FORBIDDEN,
+            format!("the registry answered {status}; check your login for it on the host"),
+        ),
         429 => Failure::Answered(status, "the registry is limiting the rate of requests".into()),
         500.. => Failure::Answered(status, format!("the registry answered {status}")),
         _ => Failure::Unreachable(format!("the registry answered {status}")),
@@ -127,7 +182,9 @@ fn too_slow() -> Failure {
 
 pub(super) async fn next_chunk(body: &mut Body) -> Result<Option<Bytes>, Failure> {
     let frame = timeout(PATIENCE, body.frame()).await.map_err(|_| too_slow())?.transpose();
-    let frame = frame.map_err(|error| Failure::Unreachable(format!("the registry's reply broke off: {error}")))?;
+    let frame = frame.map_err(|error| {
+        Failure::Unreachable(format!("the registry's reply broke off: {error}"))
+    })?;
     Ok(frame.map(|frame| frame.into_data().unwrap_or_default()))
 }
 

@@ -96,12 +96,18 @@ impl Console {
     }
 
     /// Runs the command with its output dropped. `input` must be a scratch file, open for reading.
-    pub fn run_unattended(self, input: BorrowedFd<'_>, output: Option<BorrowedFd<'_>>) -> Result<Exit> {
+    pub fn run_unattended(
+        self,
+        input: BorrowedFd<'_>,
+        output: Option<BorrowedFd<'_>>,
+    ) -> Result<Exit> {
         let launch = Control::Launch {
             streams: [Stream::Pipe, output.map_or(Stream::Null, |_| Stream::Pipe), Stream::Null],
             foreground: false,
         };
-        self.session.send_with(&launch, &[input].into_iter().chain(output).collect::<Vec<_>>()).cannot("start the command")?;
+        self.session
+            .send_with(&launch, &[input].into_iter().chain(output).collect::<Vec<_>>())
+            .cannot("start the command")?;
         Ok(exit_from(self.session.receive().ok().flatten().map(|(report, _)| report)))
     }
 
@@ -113,7 +119,7 @@ impl Console {
                 PollFd::new(signals.get_read(), PollFlags::IN),
             ];
             polled.extend(self.terminal.iter().flat_map(Terminal::interests));
-            match poll(&mut polled, None) {
+            match crate::idle::poll(&mut polled, None) {
                 Err(Errno::INTR) => continue,
                 result => result?,
             };

@@ -18,7 +18,7 @@ use std::{
 
 use common::{Context, Error, Result};
 use rustix::{
-    event::{PollFd, PollFlags, poll},
+    event::{PollFd, PollFlags},
     io::Errno,
     process::{self, Signal, WaitOptions},
 };
@@ -107,7 +107,7 @@ fn serve(control: &Control, traps: &Traps) -> Result<()> {
     loop {
         let sources = [control.as_fd(), traps.as_fd(), children.as_fd()];
         let mut polled = sources.map(|fd| PollFd::from_borrowed_fd(fd, PollFlags::IN));
-        match poll(&mut polled, None) {
+        match crate::idle::poll(&mut polled, None) {
             Err(Errno::INTR | Errno::NOMEM) => continue,
             result => result.cannot("wait for events")?,
         };

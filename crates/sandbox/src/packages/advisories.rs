@@ -14,11 +14,14 @@ pub type Indexed = (String, BTreeMap<Ecosystem, usize>);
 impl Site {
     /// `None` for a URL.
     fn local_source(&self, source: &HostPath) -> Option<PathBuf> {
-        (!source.as_str().contains("://")).then(|| source.resolve(&self.places.home, &self.project.root))
+        (!source.as_str().contains("://"))
+            .then(|| source.resolve(&self.places.home, &self.project.root))
     }
 
     fn index_of(&self, source: &HostPath) -> PathBuf {
-        let name = self.local_source(source).map_or(source.to_string(), |path| path.to_string_lossy().into_owned());
+        let name = self
+            .local_source(source)
+            .map_or(source.to_string(), |path| path.to_string_lossy().into_owned());
         self.places.cache.join("advisories").join(&blake3::hash(name.as_bytes()).to_hex()[..24])
     }
 
@@ -27,11 +30,16 @@ impl Site {
         let open = |source: &HostPath| {
             let (index, local) = (self.index_of(source), self.local_source(source));
             let changed = |path: &PathBuf| path.metadata().and_then(|found| found.modified()).ok();
-            let is_stale = local.as_ref().is_some_and(|path| changed(path).is_none_or(|time| Some(time) >= changed(&index)));
+            let is_stale = local
+                .as_ref()
+                .is_some_and(|path| changed(path).is_none_or(|time| Some(time) >= changed(&index)));
             match (Advisories::open(&index).filter(|_| !is_stale), local) {
                 (Some(advisories), _) => Ok(advisories),
                 (None, Some(path)) => Advisories::index(&path, &index),
-                (None, None) => Err(Error::new(format!("the advisories at {source} have not been fetched")).hint("run `cofferdam packages update`")),
+                (None, None) => {
+                    Err(Error::new(format!("the advisories at {source} have not been fetched"))
+                        .hint("run `cofferdam packages update`"))
+                }
             }
         };
         policy.packages.advisories.iter().map(open).collect()
@@ -42,13 +50,25 @@ impl Site {
         workspace::remove_tree(&self.answers_path())?;
         record::private_folder(&self.places.cache)?;
         let update = |source: &HostPath| {
-            let download = tempfile::NamedTempFile::new_in(&self.places.cache).cannot_at("create a file in", &self.places.cache)?;
+            let download = tempfile::NamedTempFile::new_in(&self.places.cache)
+                .cannot_at("create a file in", &self.places.cache)?;
             let path = match self.local_source(source) {
                 Some(path) => path,
-                None => gateway::download(source.as_str(), Box::new(trusted_by_host), download.as_file()).map(|()| download.path().to_owned())?,
+                None => gateway::download(
+                    source.as_str(),
+                    Box::new(trusted_by_host),
+                    download.as_file(),
+                )
+                .map(|()| download.path().to_owned())?,
             };
-            let named = |error: Error| Error { cause: error.cause.replace(&*download.path().to_string_lossy(), source.as_str()), ..error };
-            Ok((source.to_string(), Advisories::index(&path, &self.index_of(source)).map_err(named)?.records().clone()))
+            let named = |error: Error| Error {
+                cause: error.cause.replace(&*download.path().to_string_lossy(), source.as_str()),
+                ..error
+            };
+            Ok((
+                source.to_string(),
+                Advisories::index(&path, &self.index_of(source)).map_err(named)?.records().clone(),
+            ))
         };
         policy.packages.advisories.iter().map(update).collect()
     }

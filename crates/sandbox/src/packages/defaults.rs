@@ -31,23 +31,60 @@ struct Tool {
     asks_for: &'static [&'static str],
 }
 
-const fn tool(name: &'static str, programs: &'static [&'static str], ecosystem: Ecosystem, script: &'static str, asks_for: &'static [&'static str]) -> Tool {
+const fn tool(
+    name: &'static str,
+    programs: &'static [&'static str],
+    ecosystem: Ecosystem,
+    script: &'static str,
+    asks_for: &'static [&'static str],
+) -> Tool {
     Tool { name, programs, ecosystem, script, asks_for }
 }
 
 const TOOLS: [Tool; 8] = [
     tool("npm", &["npm"], Ecosystem::Npm, "npm config get registry", &[]),
     tool("pnpm", &["pnpm"], Ecosystem::Npm, "pnpm config get registry", &[]),
-    tool("yarn", &["yarn"], Ecosystem::Npm, "yarn config get npmRegistryServer | grep http || yarn config get registry", &[]),
+    tool(
+        "yarn",
+        &["yarn"],
+        Ecosystem::Npm,
+        "yarn config get npmRegistryServer | grep http || yarn config get registry",
+        &[],
+    ),
     // Debian's Python has pip only inside a virtual environment.
-    tool("pip", &["python3", "python"], Ecosystem::Pypi, "python=$0; $0 -m pip --version || { $0 -m venv /tmp/v; python=/tmp/v/bin/python; }; $python -m pip download --retries 0 --disable-pip-version-check -d /tmp nothing", &["nothing/"]),
-    tool("uv", &["uv"], Ecosystem::Pypi, "echo nothing | uv pip compile --no-cache --no-python-downloads -", &["nothing/"]),
-    tool("cargo", &["cargo"], Ecosystem::Cargo, "cargo new --vcs none /tmp/c; cd /tmp/c; echo 'nothing = \"1\"' >>Cargo.toml; CARGO_NET_RETRY=0 cargo generate-lockfile", &["config.json", "no/th/nothing"]),
+    tool(
+        "pip",
+        &["python3", "python"],
+        Ecosystem::Pypi,
+        "python=$0; $0 -m pip --version || { $0 -m venv /tmp/v; python=/tmp/v/bin/python; }; $python -m pip download --retries 0 --disable-pip-version-check -d /tmp nothing",
+        &["nothing/"],
+    ),
+    tool(
+        "uv",
+        &["uv"],
+        Ecosystem::Pypi,
+        "echo nothing | uv pip compile --no-cache --no-python-downloads -",
+        &["nothing/"],
+    ),
+    tool(
+        "cargo",
+        &["cargo"],
+        Ecosystem::Cargo,
+        "cargo new --vcs none /tmp/c; cd /tmp/c; echo 'nothing = \"1\"' >>Cargo.toml; CARGO_NET_RETRY=0 cargo generate-lockfile",
+        &["config.json", "no/th/nothing"],
+    ),
     tool("go", &["go"], Ecosystem::Go, "go env GOPROXY", &[]),
     tool("go-checksums", &["go"], Ecosystem::Go, "go env GOSUMDB", &[]),
 ];
 /// The sandbox sees these, so they are part of the answer.
-const SYSTEM_CONFIG: [&str; 6] = ["/etc/pip.conf", "/etc/xdg/pip/pip.conf", "/etc/uv/uv.toml", "/etc/npmrc", "/usr/etc/npmrc", "/usr/local/etc/npmrc"];
+const SYSTEM_CONFIG: [&str; 6] = [
+    "/etc/pip.conf",
+    "/etc/xdg/pip/pip.conf",
+    "/etc/uv/uv.toml",
+    "/etc/npmrc",
+    "/usr/etc/npmrc",
+    "/usr/local/etc/npmrc",
+];
 const LIMITS: &str = "limits.time = '2m'";
 
 /// By tool: what its program and the system's config looked like, and what it said.
@@ -68,13 +105,23 @@ impl Site {
 
 pub(super) fn add(site: &Site, reading: &mut Reading<'_>) -> Result<()> {
     // Only a cache: whatever is in doubt is asked again.
-    let mut answers: Answers = record::load(&site.answers_path()).ok().flatten().unwrap_or_default();
+    let mut answers: Answers =
+        record::load(&site.answers_path()).ok().flatten().unwrap_or_default();
     let (path, mut sandbox) = (workspace::path_outside(&site.project.root), None);
-    for tool in TOOLS.iter().filter(|tool| !reading.settled.contains(tool.name)).collect::<Vec<_>>() {
-        let mut candidates = tool.programs.iter().flat_map(|name| env::split_paths(&path).map(move |folder| folder.join(name)));
+    for tool in TOOLS.iter().filter(|tool| !reading.settled.contains(tool.name)).collect::<Vec<_>>()
+    {
+        let mut candidates = tool
+            .programs
+            .iter()
+            .flat_map(|name| env::split_paths(&path).map(move |folder| folder.join(name)));
         let Some(program) = candidates.find(|program| program.is_file()) else { continue };
-        let stamp = |path: &std::path::Path| path.metadata().and_then(|found| found.modified()).ok();
-        let look = format!("{program:?} {:?} {:?}", stamp(&program), SYSTEM_CONFIG.map(|path| stamp(path.as_ref())));
+        let stamp =
+            |path: &std::path::Path| path.metadata().and_then(|found| found.modified()).ok();
+        let look = format!(
+            "{program:?} {:?} {:?}",
+            stamp(&program),
+            SYSTEM_CONFIG.map(|path| stamp(path.as_ref()))
+        );
         let look = blake3::hash(look.as_bytes()).to_string();
         if answers.tools.get(tool.name).is_none_or(|(known, _)| *known != look) {
             let running = match &mut sandbox {
@@ -107,21 +154,43 @@ fn start_empty(site: &Site, path: &std::ffi::OsStr) -> Result<Running> {
     let (user, mut policy) = (empty.user_policy()?, empty.default_policy()?);
     let mut settings = Config::parse(LIMITS.as_bytes(), "limits".as_ref())?;
     (settings.files.read, settings.files.hide) = (user.read, user.hide);
-    settings.env.set.extend("PATH".parse().ok().map(|name| (name, path.to_string_lossy().into_owned())));
+    settings
+        .env
+        .set
+        .extend("PATH".parse().ok().map(|name| (name, path.to_string_lossy().into_owned())));
     policy.add("default", settings);
-    let request = Request { which: Which::New(None), policy, settings: Vec::new(), disposable: true, detached: false, purpose: "find registries".into() };
+    let request = Request {
+        which: Which::New(None),
+        policy,
+        settings: Vec::new(),
+        disposable: true,
+        detached: false,
+        purpose: "find registries".into(),
+    };
     Ok(Running::start(&empty, request, drop)?.0)
 }
 
 fn ask(running: &mut Running, site: &Site, tool: &Tool, program: PathBuf) -> Result<Vec<String>> {
-    let (nothing, mut output) = (File::open("/dev/null").cannot("open /dev/null")?, tempfile::tempfile_in(&site.places.cache).cannot("create a file")?);
+    let (nothing, mut output) = (
+        File::open("/dev/null").cannot("open /dev/null")?,
+        tempfile::tempfile_in(&site.places.cache).cannot("create a file")?,
+    );
     let arguments = vec!["sh".into(), "-c".into(), tool.script.into(), program.into()];
-    let (_, tally) = running.exec_with(arguments, &empty_folder(site), |console| console.run_unattended(nothing.as_fd(), Some(output.as_fd())))?;
+    let (_, tally) = running.exec_with(arguments, &empty_folder(site), |console| {
+        console.run_unattended(nothing.as_fd(), Some(output.as_fd()))
+    })?;
     let asked = |(refused, _): &(Refused, usize)| {
-        let path = tool.asks_for.iter().find_map(|end| refused.request.as_ref()?.1.strip_suffix(end))?;
-        Some(format!("{}://{}:{}{path}", if refused.tls { "https" } else { "http" }, refused.host, refused.port?))
+        let path =
+            tool.asks_for.iter().find_map(|end| refused.request.as_ref()?.1.strip_suffix(end))?;
+        Some(format!(
+            "{}://{}:{}{path}",
+            if refused.tls { "https" } else { "http" },
+            refused.host,
+            refused.port?
+        ))
     };
-    let printed = output.rewind().and_then(|()| io::read_to_string(output.take(4096))).unwrap_or_default();
+    let printed =
+        output.rewind().and_then(|()| io::read_to_string(output.take(4096))).unwrap_or_default();
     Ok(match tool.asks_for {
         [] => printed.lines().next_back().map(super::reading::without_logins).into_iter().collect(),
         _ => tally.refused.values().filter_map(asked).collect(),

@@ -18,7 +18,12 @@ use self::reading::{Reading, Scope};
 use crate::{Site, Trust, environment::Environment};
 
 /// The gateway checks an archive whole before it sends a byte, which takes a while for a large one.
-const PATIENCE: [(&str, &str); 4] = [("PIP_DEFAULT_TIMEOUT", "600"), ("UV_HTTP_TIMEOUT", "600"), ("CARGO_HTTP_TIMEOUT", "600"), ("YARN_HTTP_TIMEOUT", "600000")];
+const PATIENCE: [(&str, &str); 4] = [
+    ("PIP_DEFAULT_TIMEOUT", "600"),
+    ("UV_HTTP_TIMEOUT", "600"),
+    ("CARGO_HTTP_TIMEOUT", "600"),
+    ("YARN_HTTP_TIMEOUT", "600000"),
+];
 
 #[derive(Clone, Default)]
 pub struct Registries {
@@ -42,35 +47,71 @@ impl Site {
     /// What the project's own package-manager config asks for, as `trust` shows and records it.
     pub(crate) fn asked_by_project(&self) -> Vec<String> {
         let project = self.read_managers(Scope::Project);
-        project.registries.iter().map(|named| named.describe()).chain(project.logins.iter().map(|login| login.describe())).collect()
+        project
+            .registries
+            .iter()
+            .map(|named| named.describe())
+            .chain(project.logins.iter().map(|login| login.describe()))
+            .collect()
     }
 
     /// May run tools in a sandbox of their own, so the process must have one thread.
     pub fn registries(&self) -> Result<Registries> {
-        let (mut user, project, trusted) = (self.read_managers(Scope::User), self.read_managers(Scope::Project), Trust::of(self).registries()?);
+        let (mut user, project, trusted) = (
+            self.read_managers(Scope::User),
+            self.read_managers(Scope::Project),
+            Trust::of(self).registries()?,
+        );
         defaults::add(self, &mut user)?;
-        let (accepted, mut refused): (Vec<_>, Vec<_>) = project.registries.into_iter().partition(|named| trusted.contains(&named.describe()));
+        let (accepted, mut refused): (Vec<_>, Vec<_>) =
+            project.registries.into_iter().partition(|named| trusted.contains(&named.describe()));
         refused.retain(|named| user.registries.iter().all(|own| own.url != named.url));
         user.registries.extend(accepted);
-        user.logins.extend(project.logins.into_iter().filter(|login| trusted.contains(&login.describe())));
+        user.logins
+            .extend(project.logins.into_iter().filter(|login| trusted.contains(&login.describe())));
 
         let mut notices = user.notices;
-        notices.extend(refused.iter().map(|named| format!("the project's own config asks for {}; `cofferdam trust` allows that", named.describe())));
+        notices.extend(refused.iter().map(|named| {
+            format!(
+                "the project's own config asks for {}; `cofferdam trust` allows that",
+                named.describe()
+            )
+        }));
         let (mut list, mut secrets) = (Vec::<Registry>::new(), Vec::new());
         for named in user.registries {
-            let login = user.logins.iter().filter(|login| login.fits(&named)).max_by_key(|login| login.place.len());
+            let login = user
+                .logins
+                .iter()
+                .filter(|login| login.fits(&named))
+                .max_by_key(|login| login.place.len());
             let url = &named.url;
             if named.is_loopback() {
                 let port = url.port_or_known_default().unwrap_or_default();
                 notices.push(format!("the registry {url} is on this machine and cannot be vetted; `--reach {port}` opens it as it is"));
-            } else if list.iter().all(|other| other.url != *url || other.ecosystem != named.ecosystem) {
-                notices.extend((login.is_some() && url.scheme() == "http").then(|| format!("your login for {url} is not sent over plain HTTP")));
-                secrets.extend(login.map(|login| (format!("the login for {url}"), login.secret.clone())));
+            } else if list
+                .iter()
+                .all(|other| other.url != *url || other.ecosystem != named.ecosystem)
+            {
+                notices.extend(
+                    (login.is_some() && url.scheme() == "http")
+                        .then(|| format!("your login for {url} is not sent over plain HTTP")),
+                );
+                secrets.extend(
+                    login.map(|login| (format!("the login for {url}"), login.secret.clone())),
+                );
                 let (ecosystem, only_checksums) = (named.ecosystem, named.only_checksums);
-                list.push(Registry { ecosystem, url: named.url, login: login.map(|login| login.header.clone()), only_checksums });
+                list.push(Registry {
+                    ecosystem,
+                    url: named.url,
+                    login: login.map(|login| login.header.clone()),
+                    only_checksums,
+                });
             }
         }
-        notices.extend(list.is_empty().then(|| "no package manager was found, so no registry is open".to_owned()));
+        notices.extend(
+            list.is_empty()
+                .then(|| "no package manager was found, so no registry is open".to_owned()),
+        );
         user.variables.extend(PATIENCE.map(|(name, value)| (name.into(), value.into())));
         Ok(Registries { list, notices, files: user.files, variables: user.variables, secrets })
     }

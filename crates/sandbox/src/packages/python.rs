@@ -8,8 +8,16 @@ use serde_json::Value;
 use super::reading::{Reading, expand, pairs};
 
 const UV_KEYS: [&str; 10] = [
-    "index", "index-url", "extra-index-url", "index-strategy", "exclude-newer", "resolution", "prerelease", "allow-insecure-host",
-    "pip.index-url", "pip.extra-index-url",
+    "index",
+    "index-url",
+    "extra-index-url",
+    "index-strategy",
+    "exclude-newer",
+    "resolution",
+    "prerelease",
+    "allow-insecure-host",
+    "pip.index-url",
+    "pip.extra-index-url",
 ];
 
 pub(super) fn read(reading: &mut Reading<'_>) {
@@ -25,16 +33,24 @@ pub(super) fn read(reading: &mut Reading<'_>) {
     ] {
         // An entry may be NAME=URL.
         for entry in reading.pass(name).unwrap_or_default().split_whitespace() {
-            reading.registry(Pypi, entry.split_once("=http").map_or(entry, |(name, _)| &entry[name.len() + 1..]), settles);
+            reading.registry(
+                Pypi,
+                entry.split_once("=http").map_or(entry, |(name, _)| &entry[name.len() + 1..]),
+                settles,
+            );
         }
     }
     reading.pass("PIP_TRUSTED_HOST");
 
-    let own = reading.variable("UV_CONFIG_FILE").map_or(reading.site.places.config_home.join("uv/uv.toml"), PathBuf::from);
+    let own = reading
+        .variable("UV_CONFIG_FILE")
+        .map_or(reading.site.places.config_home.join("uv/uv.toml"), PathBuf::from);
     let (settings, carried) = reading.toml(&reading.text(own, "uv.toml"), "uv.toml", &UV_KEYS);
     reading.carry(".config/uv/uv.toml", &carried);
     let (project, _) = reading.toml(&reading.project_text("pyproject.toml"), "pyproject.toml", &[]);
-    [&settings, &settings["pip"], &project["tool"]["uv"]].into_iter().for_each(|table| uv(reading, table));
+    [&settings, &settings["pip"], &project["tool"]["uv"]]
+        .into_iter()
+        .for_each(|table| uv(reading, table));
 }
 
 fn pip(reading: &mut Reading<'_>) {
@@ -42,16 +58,28 @@ fn pip(reading: &mut Reading<'_>) {
     let files = [places.home.join(".pip/pip.conf"), places.config_home.join("pip/pip.conf")];
     let files = files.into_iter().chain(reading.variable("PIP_CONFIG_FILE").map(PathBuf::from));
     // A later file overrides an earlier one.
-    let mut settings: std::collections::BTreeMap<_, _> = files.flat_map(|path| pairs(&reading.text(path, ""))).map(|(key, value)| (key.replace('_', "-"), value)).collect();
+    let mut settings: std::collections::BTreeMap<_, _> = files
+        .flat_map(|path| pairs(&reading.text(path, "")))
+        .map(|(key, value)| (key.replace('_', "-"), value))
+        .collect();
     settings.retain(|key, _| ["index-url", "extra-index-url", "trusted-host"].contains(&&**key));
     for (key, urls) in settings.iter().filter(|(key, _)| key.ends_with("url")) {
-        urls.split_whitespace().for_each(|url| reading.registry(Pypi, url, if key == "index-url" { &["pip"] } else { &[] }));
+        urls.split_whitespace().for_each(|url| {
+            reading.registry(Pypi, url, if key == "index-url" { &["pip"] } else { &[] })
+        });
     }
     if !settings.is_empty() {
-        reading.carry(".config/pip/pip.conf", &settings.iter().fold("[global]\n".to_owned(), |text, (key, value)| format!("{text}{key} = {value}\n")));
+        reading.carry(
+            ".config/pip/pip.conf",
+            &settings.iter().fold("[global]\n".to_owned(), |text, (key, value)| {
+                format!("{text}{key} = {value}\n")
+            }),
+        );
     }
     for line in reading.project_text("requirements.txt").lines() {
-        if let Some(("-i" | "--index-url" | "--extra-index-url", url)) = line.trim().split_once([' ', '=']) {
+        if let Some(("-i" | "--index-url" | "--extra-index-url", url)) =
+            line.trim().split_once([' ', '='])
+        {
             reading.registry(Pypi, url.trim(), &[]);
         }
     }
@@ -60,11 +88,18 @@ fn pip(reading: &mut Reading<'_>) {
 fn uv(reading: &mut Reading<'_>, table: &Value) {
     let list = |key: &str| table[key].as_array().into_iter().flatten();
     table["index-url"].as_str().into_iter().for_each(|url| reading.registry(Pypi, url, &["uv"]));
-    list("extra-index-url").filter_map(Value::as_str).for_each(|url| reading.registry(Pypi, url, &[]));
+    list("extra-index-url")
+        .filter_map(Value::as_str)
+        .for_each(|url| reading.registry(Pypi, url, &[]));
     for (index, url) in list("index").filter_map(|index| Some((index, index["url"].as_str()?))) {
         reading.registry(Pypi, url, if index["default"] == true { &["uv"] } else { &[] });
-        let name = index["name"].as_str().unwrap_or_default().to_uppercase().replace(|c: char| !c.is_ascii_alphanumeric(), "_");
-        let [user, password] = ["USERNAME", "PASSWORD"].map(|part| format!("${{UV_INDEX_{name}_{part}}}"));
+        let name = index["name"]
+            .as_str()
+            .unwrap_or_default()
+            .to_uppercase()
+            .replace(|c: char| !c.is_ascii_alphanumeric(), "_");
+        let [user, password] =
+            ["USERNAME", "PASSWORD"].map(|part| format!("${{UV_INDEX_{name}_{part}}}"));
         let [real_user, real_password] = [&user, &password].map(|reference| expand(reference));
         reading.basic_login(Pypi, url, &real_user, &real_password, &password);
     }

@@ -6,14 +6,20 @@ use policy::Ecosystem::{Cargo, Go};
 
 use super::reading::{Reading, expand, pairs};
 
-const CARGO_KEYS: [&str; 4] = ["registries.*.index", "source.*.registry", "source.*.replace-with", "registry.default"];
+const CARGO_KEYS: [&str; 4] =
+    ["registries.*.index", "source.*.registry", "source.*.replace-with", "registry.default"];
 
 pub(super) fn read(reading: &mut Reading<'_>) {
     cargo(reading);
     reading.netrc(Go);
     let stored = pairs(&reading.text(reading.site.places.config_home.join("go/env"), ""));
     for name in ["GOPROXY", "GOSUMDB", "GOPRIVATE", "GONOPROXY", "GONOSUMDB"] {
-        let Some(value) = reading.variable(name).or_else(|| Some(stored.iter().find(|(key, _)| key == name)?.1.clone())) else { continue };
+        let Some(value) = reading
+            .variable(name)
+            .or_else(|| Some(stored.iter().find(|(key, _)| key == name)?.1.clone()))
+        else {
+            continue;
+        };
         reading.variables.insert(name.into(), super::reading::without_logins(&value).into());
         match name {
             "GOPROXY" => go_proxies(reading, &value),
@@ -30,7 +36,11 @@ pub(super) fn go_proxies(reading: &mut Reading<'_>, list: &str) {
 /// `off`, a name, `name+key`, or `name+key URL`.
 pub(super) fn go_checksums(reading: &mut Reading<'_>, setting: &str) {
     let before = reading.registries.len();
-    let url = setting.split_once(' ').map_or(format!("https://{}", setting.split('+').next().unwrap_or(setting)), |(_, url)| url.into());
+    let url = setting
+        .split_once(' ')
+        .map_or(format!("https://{}", setting.split('+').next().unwrap_or(setting)), |(_, url)| {
+            url.into()
+        });
     reading.registry(Go, if setting == "off" { "" } else { &url }, &["go-checksums"]);
     reading.registries[before..].iter_mut().for_each(|named| named.only_checksums = true);
 }
@@ -45,26 +55,52 @@ fn cargo(reading: &mut Reading<'_>) {
     let (config, credentials) = (either("config", ".cargo/config.toml"), either("credentials", ""));
     let (config, carried) = reading.toml(&config, "cargo's config.toml", &CARGO_KEYS);
     let (credentials, _) = reading.toml(&credentials, "cargo's credentials.toml", &[]);
-    reading.carry(&folder.strip_prefix(home).unwrap_or(".cargo".as_ref()).join("config.toml").to_string_lossy(), &carried);
+    reading.carry(
+        &folder
+            .strip_prefix(home)
+            .unwrap_or(".cargo".as_ref())
+            .join("config.toml")
+            .to_string_lossy(),
+        &carried,
+    );
     if config["source"]["crates-io"]["replace-with"].is_string() {
         reading.settled.insert("cargo");
     }
 
-    let tables = ["registries", "source"].into_iter().flat_map(|key| config[key].as_object()).flatten();
-    let mut indexes: Vec<_> = tables.filter_map(|(name, table)| Some((name.clone(), table["index"].as_str().or(table["registry"].as_str())?.to_owned()))).collect();
+    let tables =
+        ["registries", "source"].into_iter().flat_map(|key| config[key].as_object()).flatten();
+    let mut indexes: Vec<_> = tables
+        .filter_map(|(name, table)| {
+            Some((name.clone(), table["index"].as_str().or(table["registry"].as_str())?.to_owned()))
+        })
+        .collect();
     for variable in std::env::vars_os().filter_map(|(name, _)| name.into_string().ok()) {
-        let name = variable.strip_prefix("CARGO_REGISTRIES_").and_then(|rest| rest.strip_suffix("_INDEX"));
+        let name =
+            variable.strip_prefix("CARGO_REGISTRIES_").and_then(|rest| rest.strip_suffix("_INDEX"));
         indexes.extend(name.and_then(|name| Some((name.to_lowercase(), reading.pass(&variable)?))));
     }
     for (name, index) in indexes {
         let Some(url) = index.strip_prefix("sparse+") else {
-            reading.notices.push(format!("cargo's registry {name} is a git index, and only sparse ones are served"));
+            reading.notices.push(format!(
+                "cargo's registry {name} is a git index, and only sparse ones are served"
+            ));
             continue;
         };
         reading.registry(Cargo, url, &[]);
-        let variable = format!("${{CARGO_REGISTRIES_{}_TOKEN}}", name.to_uppercase().replace('-', "_"));
-        let stored = [&credentials, &config].into_iter().find_map(|file| file["registries"][&name]["token"].as_str());
-        let (token, stated) = Some((expand(&variable), &*variable)).filter(|(token, _)| !token.is_empty()).unwrap_or((stored.unwrap_or_default().into(), ""));
-        reading.login(Cargo, url, token.clone(), token.rsplit(' ').next().unwrap_or_default(), stated);
+        let variable =
+            format!("${{CARGO_REGISTRIES_{}_TOKEN}}", name.to_uppercase().replace('-', "_"));
+        let stored = [&credentials, &config]
+            .into_iter()
+            .find_map(|file| file["registries"][&name]["token"].as_str());
+        let (token, stated) = Some((expand(&variable), &*variable))
+            .filter(|(token, _)| !token.is_empty())
+            .unwrap_or((stored.unwrap_or_default().into(), ""));
+        reading.login(
+            Cargo,
+            url,
+            token.clone(),
+            token.rsplit(' ').next().unwrap_or_default(),
+            stated,
+        );
     }
 }

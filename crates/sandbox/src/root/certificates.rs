@@ -139,8 +139,17 @@ fn java_stores(home: &Path, shares: &Shares<'_>) -> BTreeSet<PathBuf> {
     let homes = installed
         .chain(absolute_variable("JAVA_HOME"))
         .chain(on_path.and_then(|java| Some(java.parent()?.parent()?.to_owned())));
-        let store_in = |home: PathBuf| ["lib/security/cacerts", "jre/lib/security/cacerts"].iter().find_map(|store| shares.resolve_unasked(&home.join(store)));
-    homes.collect::<BTreeSet<_>>().into_iter().filter_map(store_in).filter(|store| shares.shows(store)).collect()
+    let store_in = |home: PathBuf| {
+        ["lib/security/cacerts", "jre/lib/security/cacerts"]
+            .iter()
+            .find_map(|store| shares.resolve_unasked(&home.join(store)))
+    };
+    homes
+        .collect::<BTreeSet<_>>()
+        .into_iter()
+        .filter_map(store_in)
+        .filter(|store| shares.shows(store))
+        .collect()
 }
 
 /// In the JKS format, which every Java reads, under the usual password.

@@ -112,7 +112,16 @@ impl<'a> Root<'a> {
         let mut shares = Shares::new(
             self.site,
             mounts,
-            hidden.chain([places.state.clone(), places.key_file()]).chain(places.cache.canonicalize().ok().filter(|cache| !self.site.project.root.starts_with(cache))).collect(),
+            hidden
+                .chain([places.state.clone(), places.key_file()])
+                .chain(
+                    places
+                        .cache
+                        .canonicalize()
+                        .ok()
+                        .filter(|cache| !self.site.project.root.starts_with(cache)),
+                )
+                .collect(),
         );
 
         table.system.iter().for_each(|path| shares.add_system(path, &mut self.layout));
@@ -145,17 +154,24 @@ impl<'a> Root<'a> {
         fs::create_dir(&tmp)
             .and_then(|()| fs::set_permissions(&tmp, fs::Permissions::from_mode(0o1777)))
             .cannot_at("create", &tmp)?;
-                // What the sandbox has removed from its home stays removed.
-        if home.exists() { Ok(()) } else { record::private_folder(&home).and_then(|()| self.furnish_home(home_files)) }
+        // What the sandbox has removed from its home stays removed.
+        if home.exists() {
+            Ok(())
+        } else {
+            record::private_folder(&home).and_then(|()| self.furnish_home(home_files))
+        }
     }
 
     /// Writes those that are not there yet.
     pub(crate) fn furnish_home(&self, files: &[(PathBuf, Vec<u8>)]) -> Result<()> {
         let mut files = files.iter().filter(|(_, content)| !content.is_empty());
-        files.try_for_each(|(path, content)| workspace::write_if_absent(&self.folder.join("home"), path, content).cannot_at("write", Path::new("~").join(path)))
+        files.try_for_each(|(path, content)| {
+            workspace::write_if_absent(&self.folder.join("home"), path, content)
+                .cannot_at("write", Path::new("~").join(path))
+        })
     }
 
-/// `lower` lists the bottom layer first.
+    /// `lower` lists the bottom layer first.
     pub(crate) fn add_project(&mut self, lower: &[LayerId], upper: LayerId) {
         let layer = |id: &LayerId| self.state.join(Store::layer_path(*id));
         let writable = Upper { files: layer(&upper), work: self.own.join("work/project") };

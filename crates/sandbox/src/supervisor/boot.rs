@@ -4,7 +4,7 @@ use std::{
     cell::RefCell,
     collections::BTreeMap,
     os::unix::net::UnixListener,
-    sync::{Arc, Mutex},
+    sync::{Arc, Mutex, OnceLock},
     time::{Duration, Instant},
 };
 
@@ -42,7 +42,12 @@ use crate::{
 const QUIET_FOR: Duration = Duration::from_millis(300);
 const PROGRESS_EVERY: Duration = Duration::from_millis(80);
 
-pub(super) fn boot(site: &Site, request: Request, registries: Option<Registries>, client: &Client) -> Result<Up> {
+pub(super) fn boot(
+    site: &Site,
+    request: Request,
+    registries: Option<Registries>,
+    client: &Client,
+) -> Result<Up> {
     let mounts = MountTable::read()?;
     let jail = Jail::begin(crate::survey::jail_limits(&request.policy), &mounts)?;
     check_strict(&request.policy, jail.enforcement())?;
@@ -104,18 +109,24 @@ impl Boot<'_> {
             .notices
             .into_iter()
             .chain(site.project.notice.clone())
-            .chain(fetched.notices()).chain(registries.notices)
+            .chain(fetched.notices())
+            .chain(registries.notices)
             .for_each(|notice| self.notify(notice));
 
         let mut sandbox = self.prepare_layers(claim, &store)?;
         let (vault, placeholders) = fetched.into_vault(site, policy, &mut sandbox.record);
         for (name, secret) in registries.secrets {
-            vault.lend(Known { name, placeholder: sandbox.record.placeholders.of(&secret), secret });
+            vault.lend(Known {
+                name,
+                placeholder: sandbox.record.placeholders.of(&secret),
+                secret,
+            });
         }
         self.save(&mut sandbox, &vault)?;
         drop(store);
         root.add_project(&sandbox.record.lower, sandbox.record.upper);
         jail.mount(&mut root.layout)?;
+        jail.seal()?;
 
         let vault = Arc::new(vault);
         let recorder = Recorder::new(sandbox.log()?, vault.clone());
@@ -129,15 +140,13 @@ impl Boot<'_> {
         let mut environment: Environment = environment::for_sandbox(
             site,
             &sandbox.name,
-            &account, surroundings.variables.into_iter().chain(registries.variables).collect(), rewrites,
+            &account,
+            surroundings.variables.into_iter().chain(registries.variables).collect(),
+            rewrites,
             policy,
         );
         environment.extend(placeholders);
-        let (limits, of_watchdog) = (policy.limits, recorder.clone());
-        let (listeners, watchdog) = jail
-            .seal(root.written, move |breach| of_watchdog.limit_hit(limit_of(breach), &limits))?;
-
-        let jail = Arc::new(jail);
+        let shared = Arc::new(OnceLock::new());
         let gateway = Gateway::start(Setup {
             sandbox: sandbox.name.to_string(),
             settings: settings_of(policy),
@@ -146,21 +155,31 @@ impl Boot<'_> {
             vault,
             remotes: remotes.addressed(),
             packages: match self.registries {
-                Some(_) => Some(PackageSetup { registries: registries.list, cache: site.places.cache.join("packages"), advisories: site.open_advisories(policy)? }),
+                Some(_) => Some(PackageSetup {
+                    registries: registries.list,
+                    cache: site.places.cache.join("packages"),
+                    advisories: site.open_advisories(policy)?,
+                }),
                 None => None,
             },
             outside: Arc::new(Outside {
                 recorder: recorder.clone(),
-                jail: Arc::downgrade(&jail),
+                jail: shared.clone(),
                 project: site.project.clone(),
                 git: self.git.clone(),
                 remotes,
                 placeholders: sandbox.record.placeholders,
                 base: sandbox.layer_paths(&sandbox.record.base),
- work: claim.folder.join("work"),
+                work: claim.folder.join("work"),
                 searched_until: Mutex::new(Instant::now()),
             }),
         })?;
+        let (limits, of_watchdog) = (policy.limits, recorder.clone());
+        let (listeners, watchdog) = jail
+            .watch(root.written, move |breach| of_watchdog.limit_hit(limit_of(breach), &limits))?;
+
+        let jail = Arc::new(jail);
+        let _ = shared.set(Arc::downgrade(&jail));
         let redirected = listeners.redirected.into_iter().map(Entrance::Redirected);
         redirected
             .chain([Entrance::Dns(listeners.dns)])

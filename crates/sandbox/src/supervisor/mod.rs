@@ -18,7 +18,13 @@ use crate::{
 
 type Client = Channel<News, Order>;
 
-pub(crate) fn main(site: &Site, request: Request, registries: Option<Registries>, client: Client, terminal: Option<SavedTerminal>) {
+pub(crate) fn main(
+    site: &Site,
+    request: Request,
+    registries: Option<Registries>,
+    client: Client,
+    terminal: Option<SavedTerminal>,
+) {
     let _ = rustix::thread::set_name(c"cofferdam-super");
     let detached = request.detached;
     let up = match boot::boot(site, request, registries, &client) {

@@ -13,7 +13,12 @@ pub(super) struct Network {
 }
 
 pub(super) fn settings_of(policy: &Policy) -> Settings {
-    Settings { rules: policy.rules(), git: policy.git.clone(), packages: policy.packages.clone(), ask_timeout: policy.ask_timeout() }
+    Settings {
+        rules: policy.rules(),
+        git: policy.git.clone(),
+        packages: policy.packages.clone(),
+        ask_timeout: policy.ask_timeout(),
+    }
 }
 
 impl Network {

@@ -5,7 +5,7 @@ use std::{
     os::fd::OwnedFd,
     path::PathBuf,
     process::Command,
-    sync::{Arc, Mutex, PoisonError, Weak},
+    sync::{Arc, Mutex, OnceLock, PoisonError, Weak},
     time::{Duration, Instant},
 };
 
@@ -26,7 +26,8 @@ const SEARCH_BURST: Duration = Duration::from_secs(3);
 
 pub(super) struct Outside {
     pub recorder: Recorder,
-    pub jail: Weak<Jail>,
+    /// Set once it is sealed.
+    pub jail: Arc<OnceLock<Weak<Jail>>>,
     pub project: Project,
     pub git: UserConfig,
     pub remotes: Remotes,
@@ -41,7 +42,7 @@ pub(super) struct Outside {
 
 impl Outside {
     fn jail(&self) -> Result<Arc<Jail>> {
-        self.jail.upgrade().ok_or_else(|| Error::new("the sandbox has stopped"))
+        self.jail.get().and_then(Weak::upgrade).ok_or_else(|| Error::new("the sandbox has stopped"))
     }
 
     fn remote(&self, remote: &Remote) -> Result<&workspace::Remote> {

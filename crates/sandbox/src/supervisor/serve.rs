@@ -15,7 +15,7 @@ use audit::{Event, Limit};
 use common::{Context, Error, Result};
 use jail::{Command, Frozen, Jail, Watchdog};
 use policy::{Config, Limits};
-use rustix::event::{PollFd, PollFlags, Timespec, poll};
+use rustix::event::{PollFd, PollFlags, Timespec};
 
 use super::{Client, network::Network, recorder::Recorder, settle};
 use crate::{
@@ -130,7 +130,7 @@ impl Up {
                 Timespec::try_from(until.saturating_duration_since(Instant::now())).ok()
             })
         };
-        let _ = rustix::io::retry_on_intr(|| poll(&mut polled, timeout().as_ref()));
+        let _ = rustix::io::retry_on_intr(|| jail::idle::poll(&mut polled, timeout().as_ref()));
         polled
             .iter()
             .position(|fd| !fd.revents().is_empty())

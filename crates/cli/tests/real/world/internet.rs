@@ -47,7 +47,8 @@ impl<'a> Internet<'a> {
 
     /// With package registries too, at 203.0.113.30.
     pub fn with_registries(mut self) -> Self {
-        fs::write(self.world.scratch().join("registries.py"), include_str!("registries.py")).unwrap();
+        fs::write(self.world.scratch().join("registries.py"), include_str!("registries.py"))
+            .unwrap();
         self.serve("python3 registries.py").expect_line("serving");
         self
     }

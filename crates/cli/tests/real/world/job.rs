@@ -79,7 +79,8 @@ impl Job {
 
     /// The most memory that the supervisor of this `cofferdam run` has had.
     pub fn supervisor_peak_mib(&self) -> u64 {
-        let status = std::fs::read_to_string(format!("/proc/{}/status", self.descendants()[0])).unwrap();
+        let status =
+            std::fs::read_to_string(format!("/proc/{}/status", self.descendants()[0])).unwrap();
         assert!(status.contains("cofferdam-super"));
         let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
         line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() >> 10

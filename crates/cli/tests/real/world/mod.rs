@@ -59,8 +59,14 @@ impl World {
     /// On this machine's own network, only to install real packages. Also returns its proxy and
     /// certificate variables, to put before a script.
     pub fn online() -> (Self, String) {
-        let is_wanted = |name: &str| ["_proxy", "_ca_bundle", "_ca_certs", "ssl_cert_file", "_index_url", "_registry"].iter().any(|end| name.to_lowercase().ends_with(end));
-        let variables = std::env::vars().filter(|(name, _)| is_wanted(name)).map(|(name, value)| format!("export {name}={}; ", quote(&value)));
+        let is_wanted = |name: &str| {
+            ["_proxy", "_ca_bundle", "_ca_certs", "ssl_cert_file", "_index_url", "_registry"]
+                .iter()
+                .any(|end| name.to_lowercase().ends_with(end))
+        };
+        let variables = std::env::vars()
+            .filter(|(name, _)| is_wanted(name))
+            .map(|(name, value)| format!("export {name}={}; ", quote(&value)));
         (Self::new(ORDINARY_UID, false), variables.collect())
     }
 
@@ -76,8 +82,15 @@ impl World {
             mount --bind "$2" bin/cofferdam; mount --bind -o ro "$3/target/test-tools" tools; mount --bind tmp /tmp
             test $4 = false || ip link set lo up; echo ready; read _"#;
         let mut holder = Command::new("unshare");
-        holder.args(is_cut_off.then_some("--net")).args(["--mount", "sh", "-c", set_up, "-"]).arg(scratch.path());
-        let mut holder = Job::start(holder.args([env!("CARGO_BIN_EXE_cofferdam"), REPOSITORY, &is_cut_off.to_string()]));
+        holder
+            .args(is_cut_off.then_some("--net"))
+            .args(["--mount", "sh", "-c", set_up, "-"])
+            .arg(scratch.path());
+        let mut holder = Job::start(holder.args([
+            env!("CARGO_BIN_EXE_cofferdam"),
+            REPOSITORY,
+            &is_cut_off.to_string(),
+        ]));
         holder.expect_line("ready");
 
         let (home, project) = (scratch.path().join("home"), scratch.path().join("home/project"));

@@ -14,6 +14,7 @@ import files
 import installs
 import network
 import world
+from measure import wait_for_debris
 
 ORDINARY_USER = 54321
 SCENARIOS = files.SCENARIOS | network.SCENARIOS | installs.SCENARIOS
@@ -49,6 +50,7 @@ def run_as_user(name: str, home: Path) -> None:
     (home / "project").mkdir()
     os.chdir(home / "project")
     SCENARIOS[name]()
+    wait_for_debris()
 
 
 def run(name: str, binary: str) -> None:

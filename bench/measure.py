@@ -29,6 +29,12 @@ def run_once(command: str) -> tuple[float, float]:
     return elapsed * 1000, usage.ru_maxrss / 1024
 
 
+def wait_for_debris() -> None:
+    """A sandbox's files are removed after its command returns. That must not slow the peer."""
+    while any(Path.home().glob(".local/state/cofferdam/projects/*/debris/*")):
+        time.sleep(0.002)
+
+
 def in_turns(title: str, unit: str, ways: dict[str, Callable[[], float]], rounds: int) -> None:
     """Takes each figure in turns, so that all meet the same machine. Ratios are to the first."""
     warm_up = min(WARM_UP_ROUNDS, rounds // 5)
@@ -36,6 +42,7 @@ def in_turns(title: str, unit: str, ways: dict[str, Callable[[], float]], rounds
     for _ in range(warm_up + rounds):
         for name, take in ways.items():
             figures[name].append(take())
+            wait_for_debris()
     print(title)
     peer = None
     for name, taken in figures.items():

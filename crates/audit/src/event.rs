@@ -195,6 +195,10 @@ pub struct Package {
 }
 
 impl Package {
+    pub fn host(&self) -> &str {
+        self.url.split(['/', ':']).nth(3).unwrap_or_default()
+    }
+
     pub fn label(&self) -> String {
         format!("{}:{}@{}", self.ecosystem, self.name, self.version)
     }

@@ -88,6 +88,7 @@ impl Tally {
                 self.unreachable.insert(place(host, Some(*port)), reason.clone());
             }
             Event::Package { package } if self.packages.len() < MOST_PACKAGES => {
+                self.forget_look_up(package.host());
                 self.packages
                     .entry((package.label(), package.hash.clone()))
                     .or_insert_with(|| package.clone());

@@ -69,6 +69,7 @@ fn collect(
         collected.snapshots.push(project.root.clone());
     }
     store.remove_unused(|| project.layers_in_use())?;
+    drop(store);
     project.prune_logs();
-    Ok(())
+    project.clear_debris()
 }

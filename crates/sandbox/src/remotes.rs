@@ -1,6 +1,6 @@
 //! The project's remotes as git inside addresses them: always over HTTP, which the gateway can judge.
 
-use policy::Host;
+use policy::{Host, Policy, Verdict};
 use workspace::{Remote, Transport};
 
 /// Inside, `localhost` is the sandbox's own.
@@ -27,8 +27,13 @@ impl Remotes {
         self.0.iter().find(|(_, own)| own.url == addressed.url).map(|(remote, _)| remote)
     }
 
-    /// git settings that lead there. `is_direct` says whether ssh inside may reach a host and port itself.
-    pub(crate) fn rewrites(&self, is_direct: impl Fn(&Host, u16) -> bool) -> Vec<(String, String)> {
+    /// git settings that lead there. A user who opens the ssh port, and lends no login, means real ssh.
+    pub(crate) fn rewrites(&self, policy: &Policy) -> Vec<(String, String)> {
+        let lends_login = policy.git.fetches() || policy.git.pushes();
+        let is_direct = |host: &Host, port| {
+            !lends_login
+                && matches!(policy.rules().check_bytes(host, port, false), Verdict::Allow(..))
+        };
         let rewrite = |(remote, addressed): &(Remote, gateway::Remote)| {
             let url = match addressed.ssh_port {
                 Some(port) if is_direct(&addressed.host, port) => return None,

@@ -58,8 +58,13 @@ impl Running {
         request: Request,
         mut on_update: impl FnMut(Update),
     ) -> Result<(Self, Started)> {
-        let registries =
-            request.policy.packages.is_enabled().then(|| site.registries()).transpose()?;
+        let registries = request
+            .policy
+            .packages
+            .is_enabled()
+            .then(|| site.registries())
+            .transpose()?
+            .unwrap_or_default();
         let open_files = jail::raise_open_file_limit();
         let (channel, theirs) = Channel::pair().cannot("create a socket")?;
         let terminal = SavedTerminal::capture().filter(|_| !request.detached);
@@ -175,7 +180,7 @@ impl Running {
         let _ = self.channel.send(&Order::Thaw);
     }
 
-    /// Ends every process, and returns when nothing of the sandbox is left but its files.
+    /// Ends every process, and returns when nothing of the sandbox is left but files.
     pub fn stop(mut self) -> Result<Summary> {
         let _ = self.channel.send(&Order::Stop);
         let mut failure = supervisor_died();
@@ -184,7 +189,7 @@ impl Running {
                 failure = error;
             }
         }
-        // After its last word, the supervisor has nothing left to do but exit.
+        // After its last word, the supervisor only clears debris and exits.
         self.ended.take().ok_or_else(|| self.wait().unwrap_or(failure))
     }
 

@@ -117,6 +117,8 @@ fn suited_to(root: &Path) -> String {
         } else {
             line(format!("# reach = {services:?}"), "the compose file's services, on the host")
         },
+        "\n[packages]\n".into(),
+        line("# enabled = true".into(), "vetted installs from your registries"),
         "\n[limits]\n".into(),
         line("# memory = \"4GiB\"".into(), "default: half the machine's"),
         line("# time = \"2h\"".into(), "default: none"),

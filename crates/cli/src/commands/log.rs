@@ -109,6 +109,7 @@ fn suggest(path: &Path) -> Result<String> {
                 looked_up.insert(refused.host, None);
                 settings.extend(refused.setting);
             }
+            Event::Package { package } => drop(looked_up.insert(package.host().to_owned(), None)),
             Event::Request { host, .. } => drop(looked_up.insert(host, None)),
             _ => {}
         }

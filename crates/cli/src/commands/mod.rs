@@ -31,6 +31,7 @@ use clap::Subcommand;
 use common::Result;
 
 #[derive(Subcommand)]
+#[command(defer = true)]
 pub enum Command {
     /// Run a command in a sandbox on this project
     Run(run::Arguments),
@@ -80,7 +81,7 @@ pub enum Command {
     Explain(explain::Arguments),
     /// Write a cofferdam.toml that suits this project
     Init(init::Arguments),
-    /// Let this project's cofferdam.toml, as it is now, widen its sandboxes
+    /// Let this project's own config, as it is now, widen its sandboxes
     Trust(trust::Arguments),
     /// Free the space of unused snapshots and, if asked, of old sandboxes
     Gc(gc::Arguments),

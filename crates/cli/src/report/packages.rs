@@ -67,13 +67,26 @@ pub fn summary_lines(tally: &Tally, most: usize) -> Vec<String> {
         .map(|package| format!("{}: {}", package.label(), advisories(package).join(", ")))
         .collect();
     lines.extend(labelled("vulnerable", vulnerable.into_iter(), most));
-    let withheld = tally.withheld.values().map(|(reason, remedy)| {
+    // Where an older release served, the one that was passed over was seldom wanted.
+    let was_fetched =
+        |name: &String| all().any(|package| package.label().starts_with(&format!("{name}@")));
+    let is_crowded = tally.withheld.len() > most / 2;
+    let (served, missing): (Vec<_>, Vec<_>) =
+        tally.withheld.iter().partition(|(name, _)| is_crowded && was_fetched(name));
+    let in_full = missing.into_iter().map(|(_, (reason, remedy))| {
         format!(
             "{reason}{}",
             remedy.as_ref().map(|remedy| format!("; allow it with {remedy}")).unwrap_or_default()
         )
     });
-    lines.extend(labelled("passed over", withheld, most).chain(gaps(tally)));
+    lines.extend(labelled("passed over", in_full, most));
+    lines.extend((!served.is_empty()).then(|| {
+        format!(
+            "passed over: some releases of {}; see cofferdam log",
+            count(served.len(), "package")
+        )
+    }));
+    lines.extend(gaps(tally));
     lines
 }
 

@@ -192,21 +192,16 @@ impl Packages {
                 "a registry serves only its packages' metadata and archives; publishing and logging in are refused",
             ));
         };
-        let login = source.login_for(&url);
-        exchange.login = login.as_ref().map(|_| "registry".into());
         match wanted {
             Wanted::Audit => {
-                exchange
-                    .head
-                    .headers
-                    .extend(login.map(|login| (hyper::header::AUTHORIZATION, login)));
+                if let Some(login) = source.login_for(&url) {
+                    exchange.head.headers.insert(hyper::header::AUTHORIZATION, login);
+                    exchange.login = Some(upstream::LOGIN.into());
+                }
                 exchange.send(&grant).await
             }
-            Wanted::Archive(archive) => {
-                exchange.record()?;
-                archive::serve(source, archive).await
-            }
-            Wanted::Metadata(reply) => exchange.record().map(|()| reply),
+            Wanted::Archive(archive) => archive::serve(source, archive).await,
+            Wanted::Metadata(reply) => Ok(reply),
         }
         .map(Some)
     }

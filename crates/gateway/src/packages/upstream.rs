@@ -6,6 +6,7 @@ use std::{
     time::Duration,
 };
 
+use audit::Event;
 use bytes::Bytes;
 use common::Context;
 use http_body_util::BodyExt;
@@ -26,6 +27,8 @@ use crate::{
     state::{Failure, State},
 };
 
+/// What the log calls a registry's credential.
+pub(super) const LOGIN: &str = "registry";
 /// For a reply to begin, and between its chunks.
 const PATIENCE: Duration = Duration::from_secs(30);
 const MOST_REDIRECTS: usize = 5;
@@ -139,6 +142,14 @@ async fn get(
         let (mut head, ()) = request.body(()).map_err(|_| unusable())?.into_parts();
         head.headers.extend(login_for(&url).map(|login| (header::AUTHORIZATION, login)));
 
+        let credential = head.headers.contains_key(header::AUTHORIZATION).then(|| LOGIN.to_owned());
+        state.record(Event::Request {
+            host: host.to_string(),
+            port,
+            method: "GET".into(),
+            path: url.path().into(),
+            credential,
+        })?;
         let (grant, mut nothing) = (Grant::named(host, port), Upload::Held(Bytes::new()));
         let reply = timeout(PATIENCE, state.pool.send(&grant, head, &mut nothing, state))
             .await

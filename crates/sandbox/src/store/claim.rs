@@ -91,11 +91,17 @@ impl Claim {
         self.remove()
     }
 
-    /// The record goes first, so that a half-removed sandbox is debris and never a sandbox.
     pub(crate) fn remove(self) -> Result<()> {
+        let project = self.project.clone();
+        self.set_aside().and_then(|()| project.clear_debris())
+    }
+
+    /// It is gone at once, and its files wait for [`ProjectState::clear_debris`]. The record goes
+    /// first, so that a half-removed sandbox is never taken for a whole one.
+    pub(crate) fn set_aside(self) -> Result<()> {
         let sandbox = Sandbox::load(&self.project, &self.name).ok().flatten();
         remove_tree(&self.folder.join(RECORD))?;
-        // Without the project's lock, as this may take a while. `undo` may still need the layer.
+        // `undo` may still need the layer.
         let for_undo = self
             .project
             .undo_note()
@@ -106,9 +112,9 @@ impl Claim {
             sandbox
                 .layer_paths(&[sandbox.record.upper])
                 .iter()
-                .try_for_each(|upper| remove_tree(upper))?;
+                .try_for_each(|upper| self.project.add_to_debris(upper))?;
         }
-        remove_tree(&self.folder)?;
+        self.project.add_to_debris(&self.folder)?;
         self.project.lock()?.remove_unused(|| self.project.layers_in_use())
     }
 }

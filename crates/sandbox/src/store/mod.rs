@@ -1,6 +1,7 @@
 //! What is kept on disk for a project: its sandboxes and their logs, beside the workspace's layers.
 
 mod claim;
+mod debris;
 mod logs;
 mod name;
 mod note;

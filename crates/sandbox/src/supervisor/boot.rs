@@ -2,23 +2,17 @@
 
 use std::{
     cell::RefCell,
-    collections::BTreeMap,
     os::unix::net::UnixListener,
     sync::{Arc, Mutex, OnceLock},
-    time::{Duration, Instant},
+    time::Instant,
 };
 
 use audit::{Event, Limit};
-use common::{
-    Context, Error, Result,
-    record::{self, Durability},
-    text::count,
-};
+use common::{Context, Error, Result};
 use gateway::{Authority, Entrance, Gateway, Known, PackageSetup, Setup, Vault};
 use jail::{Breach, Enforcement, Jail, MountTable};
-use policy::{Placeholders, Policy, Verdict};
-use rustix::rand::{GetRandomFlags, getrandom};
-use workspace::{Progress, Shown, Snapshot, Store, UserConfig};
+use policy::Policy;
+use workspace::{Store, UserConfig};
 
 use super::{
     Client,
@@ -29,23 +23,18 @@ use super::{
     settle,
 };
 use crate::{
-    Registries, Request, Sandbox, Site, Started, Update, Which,
-    environment::{self, Environment},
+    Registries, Request, Sandbox, Site, Started, Update, Which, environment,
     protocol::{News, socket_in},
     remotes::Remotes,
     root::{Account, Root, trusted_by_host},
-    secrets::{Fetched, without_secrets},
-    store::{Claim, Record, now},
+    secrets::Fetched,
+    store::Claim,
 };
-
-/// A scan that is over sooner shows no progress.
-const QUIET_FOR: Duration = Duration::from_millis(300);
-const PROGRESS_EVERY: Duration = Duration::from_millis(80);
 
 pub(super) fn boot(
     site: &Site,
     request: Request,
-    registries: Option<Registries>,
+    registries: Registries,
     client: &Client,
 ) -> Result<Up> {
     let mounts = MountTable::read()?;
@@ -76,13 +65,13 @@ pub(super) fn boot(
     }
 }
 
-struct Boot<'a> {
-    site: &'a Site,
-    request: &'a Request,
-    client: &'a Client,
-    git: UserConfig,
-    /// If packages are on.
-    registries: Option<Registries>,
+pub(super) struct Boot<'a> {
+    pub site: &'a Site,
+    pub request: &'a Request,
+    pub client: &'a Client,
+    pub git: UserConfig,
+    /// Empty unless packages are on.
+    registries: Registries,
 }
 
 impl Boot<'_> {
@@ -103,19 +92,16 @@ impl Boot<'_> {
         let surroundings =
             root.add_surroundings(policy, &account, &self.git, authority.certificate(), mounts)?;
         jail.mount(&mut root.layout)?;
-        let registries = self.registries.clone().unwrap_or_default();
-        root.furnish_home(&registries.files)?;
-        surroundings
-            .notices
-            .into_iter()
-            .chain(site.project.notice.clone())
+        root.furnish_home(&self.registries.files)?;
+        let notices = surroundings.notices.into_iter().chain(site.project.notice.clone());
+        notices
             .chain(fetched.notices())
-            .chain(registries.notices)
+            .chain(self.registries.notices.clone())
             .for_each(|notice| self.notify(notice));
 
         let mut sandbox = self.prepare_layers(claim, &store)?;
         let (vault, placeholders) = fetched.into_vault(site, policy, &mut sandbox.record);
-        for (name, secret) in registries.secrets {
+        for (name, secret) in self.registries.secrets.clone() {
             vault.lend(Known {
                 name,
                 placeholder: sandbox.record.placeholders.of(&secret),
@@ -131,55 +117,25 @@ impl Boot<'_> {
         let vault = Arc::new(vault);
         let recorder = Recorder::new(sandbox.log()?, vault.clone());
         recorder.record(started_event(&sandbox, policy, jail.enforcement()))?;
-        let (remotes, rules) = (Remotes::new(site.project.remotes(&self.git)), policy.rules());
-        let rewrites = remotes.rewrites(|host, port| {
-            matches!(rules.check_bytes(host, port, false), Verdict::Allow(..))
-                && !policy.git.fetches()
-                && !policy.git.pushes()
-        });
-        let mut environment: Environment = environment::for_sandbox(
+        let outside = Arc::new(self.outside(&sandbox, &recorder));
+        let variables =
+            surroundings.variables.into_iter().chain(self.registries.variables.clone()).collect();
+        let mut environment = environment::for_sandbox(
             site,
             &sandbox.name,
             &account,
-            surroundings.variables.into_iter().chain(registries.variables).collect(),
-            rewrites,
+            variables,
+            outside.remotes.rewrites(policy),
             policy,
         );
         environment.extend(placeholders);
-        let shared = Arc::new(OnceLock::new());
-        let gateway = Gateway::start(Setup {
-            sandbox: sandbox.name.to_string(),
-            settings: settings_of(policy),
-            authority,
-            trusted: Box::new(trusted_by_host),
-            vault,
-            remotes: remotes.addressed(),
-            packages: match self.registries {
-                Some(_) => Some(PackageSetup {
-                    registries: registries.list,
-                    cache: site.places.cache.join("packages"),
-                    advisories: site.open_advisories(policy)?,
-                }),
-                None => None,
-            },
-            outside: Arc::new(Outside {
-                recorder: recorder.clone(),
-                jail: shared.clone(),
-                project: site.project.clone(),
-                git: self.git.clone(),
-                remotes,
-                placeholders: sandbox.record.placeholders,
-                base: sandbox.layer_paths(&sandbox.record.base),
-                work: claim.folder.join("work"),
-                searched_until: Mutex::new(Instant::now()),
-            }),
-        })?;
+        let gateway = self.start_gateway(&sandbox, authority, vault, &outside)?;
         let (limits, of_watchdog) = (policy.limits, recorder.clone());
         let (listeners, watchdog) = jail
             .watch(root.written, move |breach| of_watchdog.limit_hit(limit_of(breach), &limits))?;
 
         let jail = Arc::new(jail);
-        let _ = shared.set(Arc::downgrade(&jail));
+        let _ = outside.jail.set(Arc::downgrade(&jail));
         let redirected = listeners.redirected.into_iter().map(Entrance::Redirected);
         redirected
             .chain([Entrance::Dns(listeners.dns)])
@@ -202,111 +158,47 @@ impl Boot<'_> {
         })
     }
 
-    fn prepare_layers(&self, claim: &Claim, store: &Store) -> Result<Sandbox> {
-        let (site, request) = (self.site, self.request);
-        let (mut sandbox, left_out, withheld) = match request.which {
-            Which::Existing(_) => (site.state.open(&claim.name)?, Vec::new(), Vec::new()),
-            Which::New(ref name) => {
-                let Snapshot { layers, left_out, withheld } = self.snapshot(store)?;
-                let mut seed = [0; 32];
-                getrandom(&mut seed, GetRandomFlags::empty()).cannot("make placeholders")?;
-                let record = Record {
-                    created: now(),
-                    last_used: 0,
-                    purpose: request.purpose.clone(),
-                    named: name.is_some(),
-                    disposable: false,
-                    started_in_boot: None,
-                    interrupted: false,
-                    settings: Vec::new(),
-                    hidden: Vec::new(),
-                    placeholders: Placeholders(seed),
-                    withheld: withheld.clone(),
-                    masked: Vec::new(),
-                    checkpoints: Vec::new(),
-                    base: layers.clone(),
-                    lower: layers,
-                    upper: store.empty_layer()?,
-                };
-                (
-                    Sandbox { name: claim.name.clone(), project: site.state.clone(), record },
-                    left_out,
-                    withheld,
-                )
-            }
-        };
-        let record = &mut sandbox.record;
-        let mut newly_hidden = site.patterns(&site.hidden(&request.policy));
-        newly_hidden.retain(|pattern| !record.hidden.contains(pattern));
-        let masking = site.masking(&request.policy, &newly_hidden, record.placeholders);
-        let snapshot = Snapshot { layers: record.lower.clone(), left_out, withheld };
-        if let Some(mask) = store.mask(&site.project, &snapshot, &masking)? {
-            record.lower.push(mask);
-            record.base.push(mask);
+    fn outside(&self, sandbox: &Sandbox, recorder: &Recorder) -> Outside {
+        Outside {
+            recorder: recorder.clone(),
+            jail: OnceLock::new(),
+            project: self.site.project.clone(),
+            git: self.git.clone(),
+            remotes: Remotes::new(self.site.project.remotes(&self.git)),
+            placeholders: sandbox.record.placeholders,
+            base: sandbox.layer_paths(&sandbox.record.base),
+            work: sandbox.folder().join("work"),
+            searched_until: Mutex::new(Instant::now()),
         }
-        let absent = snapshot
-            .withheld
-            .iter()
-            .filter(|path| masking.shown(&site.project, path) == Some(Shown::Nothing));
-        let absent: Vec<_> =
-            absent.map(|path| path.strip_prefix(workspace::TREE).unwrap_or(path)).collect();
-        self.notify_left_out(&absent, "it holds a secret; `files.reveal` lets it in");
-        record.hidden.extend(newly_hidden);
-        Ok(sandbox)
     }
 
-    /// Under the project's lock, which is what keeps the record's layers from being folded.
-    fn save(&self, sandbox: &mut Sandbox, vault: &Vault) -> Result<()> {
-        let (record, request) = (&mut sandbox.record, self.request);
-        record.purpose = vault.redact(&record.purpose).chars().take(200).collect();
-        record.settings = request.settings.iter().cloned().map(without_secrets).collect();
-        record.disposable = request.disposable;
-        record.last_used = now();
-        record.started_in_boot = Some(record::boot_id());
-        // A kept sandbox's record must not be lost to a power cut; a new one has nothing to lose yet.
-        sandbox.save(if matches!(request.which, Which::New(_)) {
-            Durability::Cached
-        } else {
-            Durability::Synced
+    fn start_gateway(
+        &self,
+        sandbox: &Sandbox,
+        authority: Authority,
+        vault: Arc<Vault>,
+        outside: &Arc<Outside>,
+    ) -> Result<Gateway> {
+        let (site, policy) = (self.site, &self.request.policy);
+        let advisories =
+            policy.packages.is_enabled().then(|| site.open_advisories(policy)).transpose()?;
+        Gateway::start(Setup {
+            sandbox: sandbox.name.to_string(),
+            settings: settings_of(policy),
+            outside: outside.clone(),
+            authority,
+            trusted: Box::new(trusted_by_host),
+            vault,
+            remotes: outside.remotes.addressed(),
+            packages: advisories.map(|advisories| PackageSetup {
+                registries: self.registries.list.clone(),
+                cache: site.places.cache.join("packages"),
+                advisories,
+            }),
         })
     }
 
-    fn snapshot(&self, store: &Store) -> Result<Snapshot> {
-        let mut next_report = Instant::now() + QUIET_FOR;
-        // If the client has gone, the report fails and the scan is given up.
-        let mut report = |progress: Progress| {
-            let due = Instant::now() >= next_report;
-            next_report = if due { Instant::now() + PROGRESS_EVERY } else { next_report };
-            !due || self.client.send(&News::Update(Update::Progress(progress))).is_ok()
-        };
-        let snapshot = store.refresh(
-            &self.site.project,
-            &self.git.excludes,
-            || self.site.state.layers_in_use(),
-            &mut report,
-        )?;
-        let mut by_reason = BTreeMap::<_, Vec<_>>::new();
-        snapshot
-            .left_out
-            .iter()
-            .for_each(|left| by_reason.entry(left.reason).or_default().push(&*left.path));
-        by_reason.iter().for_each(|(reason, paths)| self.notify_left_out(paths, reason));
-        Ok(snapshot)
-    }
-
-    fn notify_left_out(&self, paths: &[&std::path::Path], reason: &str) {
-        if let [first, others @ ..] = paths {
-            let others =
-                (!others.is_empty()).then(|| format!(" (and {})", count(others.len(), "other")));
-            self.notify(format!(
-                "{}{} is left out of the sandbox: {reason}",
-                first.display(),
-                others.unwrap_or_default()
-            ));
-        }
-    }
-
-    fn notify(&self, notice: String) {
+    pub(super) fn notify(&self, notice: String) {
         let _ = self.client.send(&News::Update(Update::Notice(notice)));
     }
 }

@@ -3,6 +3,7 @@
 //! It has a session of its own, so that limits are still watched while the user's job is suspended.
 
 mod boot;
+mod layers;
 mod network;
 mod outside;
 mod recorder;
@@ -21,7 +22,7 @@ type Client = Channel<News, Order>;
 pub(crate) fn main(
     site: &Site,
     request: Request,
-    registries: Option<Registries>,
+    registries: Registries,
     client: Client,
     terminal: Option<SavedTerminal>,
 ) {
@@ -37,4 +38,6 @@ pub(crate) fn main(
     let last_word =
         up.shut_down(site).map_or_else(News::Failed, |summary| News::Ended(Box::new(summary)));
     clients.iter().for_each(|client| drop(client.send(&last_word)));
+    drop(clients);
+    let _ = site.state.clear_debris();
 }

@@ -27,7 +27,7 @@ const SEARCH_BURST: Duration = Duration::from_secs(3);
 pub(super) struct Outside {
     pub recorder: Recorder,
     /// Set once it is sealed.
-    pub jail: Arc<OnceLock<Weak<Jail>>>,
+    pub jail: OnceLock<Weak<Jail>>,
     pub project: Project,
     pub git: UserConfig,
     pub remotes: Remotes,

@@ -36,7 +36,7 @@ pub(crate) fn settle(
     summary.kept = wanted && !sandbox.record.disposable;
     match summary.kept {
         true => keep(sandbox, &claim).and(changes.map(drop))?,
-        false => claim.remove()?,
+        false => claim.set_aside()?,
     }
     Ok(summary)
 }
@@ -94,6 +94,7 @@ impl Site {
                 None => Ok(()),
             };
         }
+        let _ = crashed.then(|| self.state.clear_debris());
         if let Some(Ok(mounts)) = crashed.then(MountTable::read) {
             jail::remove_abandoned_cgroups(&mounts);
         }

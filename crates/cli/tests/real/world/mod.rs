@@ -215,9 +215,27 @@ impl World {
         "PATH=~/.rustup/toolchains/stable/bin:$PATH"
     }
 
+    /// A supervisor removes a sandbox's files just after its command has returned.
+    pub fn wait_for_debris(&self) {
+        let projects = || {
+            fs::read_dir(self.home.join(".local/state/cofferdam/projects"))
+                .into_iter()
+                .flatten()
+                .flatten()
+        };
+        wait_until("the debris is cleared", || {
+            projects()
+                .flat_map(|project| fs::read_dir(project.path().join("debris")))
+                .flatten()
+                .next()
+                .is_none()
+        });
+    }
+
     /// Fails if cofferdam's state holds `secret`, plain or in base64.
     #[track_caller]
     pub fn assert_not_in_state(&self, secret: &str) {
+        self.wait_for_debris();
         let search = format!(
             "grep -ralF -e {0} -e $(printf %s {0} | base64 -w0 | tr -d =) ~/.local/state/cofferdam",
             quote(secret)
@@ -289,6 +307,8 @@ impl Drop for World {
     fn drop(&mut self) {
         if std::thread::panicking() {
             self.sh("cofferdam ls | awk '/running/ { print $1 }' | xargs -rn1 cofferdam stop -s");
+        } else {
+            self.wait_for_debris();
         }
     }
 }

@@ -1,0 +1,134 @@
+//! The files that a starting sandbox gets, and its record of them.
+
+use std::{
+    collections::BTreeMap,
+    time::{Duration, Instant},
+};
+
+use common::{
+    Context, Result,
+    record::{self, Durability},
+    text::count,
+};
+use gateway::Vault;
+use policy::Placeholders;
+use rustix::rand::{GetRandomFlags, getrandom};
+use workspace::{Progress, Shown, Snapshot, Store};
+
+use super::boot::Boot;
+use crate::{
+    Sandbox, Update, Which,
+    protocol::News,
+    secrets::without_secrets,
+    store::{Claim, Record, now},
+};
+
+/// A scan that is over sooner shows no progress.
+const QUIET_FOR: Duration = Duration::from_millis(300);
+const PROGRESS_EVERY: Duration = Duration::from_millis(80);
+
+impl Boot<'_> {
+    pub(super) fn prepare_layers(&self, claim: &Claim, store: &Store) -> Result<Sandbox> {
+        let (site, request) = (self.site, self.request);
+        let (mut sandbox, left_out, withheld) = match request.which {
+            Which::Existing(_) => (site.state.open(&claim.name)?, Vec::new(), Vec::new()),
+            Which::New(ref name) => {
+                let Snapshot { layers, left_out, withheld } = self.snapshot(store)?;
+                let mut seed = [0; 32];
+                getrandom(&mut seed, GetRandomFlags::empty()).cannot("make placeholders")?;
+                let record = Record {
+                    created: now(),
+                    last_used: 0,
+                    purpose: request.purpose.clone(),
+                    named: name.is_some(),
+                    disposable: false,
+                    started_in_boot: None,
+                    interrupted: false,
+                    settings: Vec::new(),
+                    hidden: Vec::new(),
+                    placeholders: Placeholders(seed),
+                    withheld: withheld.clone(),
+                    masked: Vec::new(),
+                    checkpoints: Vec::new(),
+                    base: layers.clone(),
+                    lower: layers,
+                    upper: store.empty_layer()?,
+                };
+                (
+                    Sandbox { name: claim.name.clone(), project: site.state.clone(), record },
+                    left_out,
+                    withheld,
+                )
+            }
+        };
+        let record = &mut sandbox.record;
+        let mut newly_hidden = site.patterns(&site.hidden(&request.policy));
+        newly_hidden.retain(|pattern| !record.hidden.contains(pattern));
+        let masking = site.masking(&request.policy, &newly_hidden, record.placeholders);
+        let snapshot = Snapshot { layers: record.lower.clone(), left_out, withheld };
+        if let Some(mask) = store.mask(&site.project, &snapshot, &masking)? {
+            record.lower.push(mask);
+            record.base.push(mask);
+        }
+        let absent = snapshot
+            .withheld
+            .iter()
+            .filter(|path| masking.shown(&site.project, path) == Some(Shown::Nothing));
+        let absent: Vec<_> =
+            absent.map(|path| path.strip_prefix(workspace::TREE).unwrap_or(path)).collect();
+        self.notify_left_out(&absent, "it holds a secret; `files.reveal` lets it in");
+        record.hidden.extend(newly_hidden);
+        Ok(sandbox)
+    }
+
+    /// Under the project's lock, which is what keeps the record's layers from being folded.
+    pub(super) fn save(&self, sandbox: &mut Sandbox, vault: &Vault) -> Result<()> {
+        let (record, request) = (&mut sandbox.record, self.request);
+        record.purpose = vault.redact(&record.purpose).chars().take(200).collect();
+        record.settings = request.settings.iter().cloned().map(without_secrets).collect();
+        record.disposable = request.disposable;
+        record.last_used = now();
+        record.started_in_boot = Some(record::boot_id());
+        // A kept sandbox's record must not be lost to a power cut; a new one has nothing to lose yet.
+        sandbox.save(if matches!(request.which, Which::New(_)) {
+            Durability::Cached
+        } else {
+            Durability::Synced
+        })
+    }
+
+    fn snapshot(&self, store: &Store) -> Result<Snapshot> {
+        let mut next_report = Instant::now() + QUIET_FOR;
+        // If the client has gone, the report fails and the scan is given up.
+        let mut report = |progress: Progress| {
+            let due = Instant::now() >= next_report;
+            next_report = if due { Instant::now() + PROGRESS_EVERY } else { next_report };
+            !due || self.client.send(&News::Update(Update::Progress(progress))).is_ok()
+        };
+        let snapshot = store.refresh(
+            &self.site.project,
+            &self.git.excludes,
+            || self.site.state.layers_in_use(),
+            &mut report,
+        )?;
+        let mut by_reason = BTreeMap::<_, Vec<_>>::new();
+        snapshot
+            .left_out
+            .iter()
+            .for_each(|left| by_reason.entry(left.reason).or_default().push(&*left.path));
+        by_reason.iter().for_each(|(reason, paths)| self.notify_left_out(paths, reason));
+        Ok(snapshot)
+    }
+
+    fn notify_left_out(&self, paths: &[&std::path::Path], reason: &str) {
+        if let [first, others @ ..] = paths {
+            let others =
+                (!others.is_empty()).then(|| format!(" (and {})", count(others.len(), "other")));
+            self.notify(format!(
+                "{}{} is left out of the sandbox: {reason}",
+                first.display(),
+                others.unwrap_or_default()
+            ));
+        }
+    }
+}

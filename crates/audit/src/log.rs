@@ -95,8 +95,10 @@ impl Log {
         // A full disk must not leave half a line.
         self.file.write_all(&line).inspect_err(|_| drop(self.file.set_len(length)))?;
         self.end = (length + line.len() as u64, hash);
-        self.head
-            .write_all_at(format!("{VERSION} {:020} {}\n", self.end.0, self.end.1).as_bytes(), 0)
+        self.head.write_all_at(
+            format!("version {VERSION} {:020} {}\n", self.end.0, self.end.1).as_bytes(),
+            0,
+        )
     }
 
     fn hash_of_last_line(&self, length: u64) -> io::Result<String> {
@@ -119,7 +121,7 @@ pub(crate) fn read_head(head: &File) -> io::Result<Option<(u64, String)>> {
     let mut bytes = [0; 128];
     let length = head.read_at(&mut bytes, 0)?;
     let text = String::from_utf8_lossy(&bytes[..length]);
-    let mut fields = text.split_whitespace().skip(1);
+    let mut fields = text.split_whitespace().skip(2);
     Ok(fields.next().and_then(|length| Some((length.parse().ok()?, fields.next()?.to_owned()))))
 }
 

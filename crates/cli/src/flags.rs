@@ -93,7 +93,7 @@ pub struct PolicyFlags {
     time: Option<TimeLimit>,
 }
 
-/// What can also be given to a sandbox that is running.
+// What can also be given to a sandbox that is running. As a doc comment, this would be `run`'s help.
 #[derive(Args, Default)]
 pub struct Openings {
     /// Let it fetch from the project's git remotes, with your credentials

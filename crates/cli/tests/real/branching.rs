@@ -15,7 +15,7 @@ fn a_started_sandbox_serves_several_commands_and_wakes_again() {
             w.sh("cofferdam run -s up -- sh -c 'cat /tmp/note; pgrep -c sleep'").ok(),
             "shared\n1"
         );
-        w.sh("cofferdam exec -- curl -s docs.test").says("refused: docs.test");
+        w.sh("cofferdam exec -- curl -s docs.test").says("refused: GET docs.test/");
         for _ in 0..2 {
             w.sh(&format!("cofferdam exec -- {}", python("b'x' * (1 << 30)")))
                 .exits(137)

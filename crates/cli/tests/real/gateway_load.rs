@@ -27,7 +27,14 @@ for _ in range(700): connect().sendall(b'GET / HTTP/1.1\r\nHost: api.test\r\nX: 
 for _ in range(40):
     requests = (frame(1, 5, 2 * n + 1, b'\x82\x87\x04\x08/endless\x01\x08api.test') for n in range(100))
     connect('h2').sendall(b'PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n' + frame(4, 0, 0, b'') + b''.join(requests))";
-    for abuse in [idle, stalled, streams] {
+    let uploads = streams
+        .replace("frame(1, 5, 2 * n + 1, b'\\x82", "frame(1, 4, 2 * n + 1, b'\\x83")
+        .replace("range(40)", "range(300)")
+        .replace(
+            "for n in range(100))",
+            "+ frame(0, 0, 2 * n + 1, b'x' * 16000) * 4 for n in range(4))",
+        );
+    for abuse in [idle, stalled, streams, &uploads] {
         let script = format!(
             "{}; {CURL} https://api.test/after",
             python(&format!("{PRELUDE}{abuse}\nprint(len(held), flush=True); input()"))

@@ -78,7 +78,9 @@ fn a_thousand_runs_leave_the_state_bounded() {
     w.spawn("seq 1000 | xargs -P 2 -I _ cofferdam run -q -- true").finish_within(SLOW).ok();
     assert_eq!(w.sh("ls -A /tmp; git status --short --ignored").ok(), "");
     assert_eq!((w.count_in_state("sandboxes"), w.count_in_state("layers")), (0, 1));
-    assert!((100..=122).contains(&w.count_in_state("logs")));
+    w.wait_for_debris();
+    // Each log has its head beside it.
+    assert!((200..=244).contains(&w.count_in_state("logs")));
 }
 
 #[test]
@@ -151,11 +153,11 @@ fn everything_stored_has_a_version_and_a_newer_one_is_left_alone() {
     w.sh("cofferdam init; cofferdam trust").ok();
     w.run("--name kept", "curl -s docs.test || touch new").ok();
     let records = w.sh("cd ~/.local/state/cofferdam; find . '(' -name layers -o -name home ')' -prune -o -type f -printf '%p ' -exec sh -c 'head -c 28 $0; echo' {} ';'").ok();
-    assert_eq!(records.lines().count(), 5, "{records}");
+    assert_eq!(records.lines().count(), 6, "{records}");
     assert!(
-        records
-            .lines()
-            .all(|line| line.contains(r#"{"version":1,"#) || line.ends_with("snapshot version 1")),
+        records.lines().all(|line| line.contains(r#"{"version":1,"#)
+            || line.ends_with("snapshot version 1")
+            || line.contains(".head version 1 ")),
         "{records}"
     );
     let events = w.sh(&format!(

@@ -135,7 +135,7 @@ fn the_cpu_limit_cannot_be_lifted_from_inside() {
 fn limits_are_on_by_default() {
     each_user(|w| {
         assert_eq!(w.run("", "ulimit -Hu; nice").ok(), "4098\n5");
-        let started = w.json(&format!("head -1 {}/logs/*", w.state().display()));
+        let started = w.json(&format!("head -1 {}/logs/*.jsonl", w.state().display()));
         for limit in ["memory", "disk"] {
             assert!(
                 started["policy"]["limits"][limit].as_str().unwrap().ends_with("iB"),

@@ -50,7 +50,7 @@ fn search_and_tabs_work_without_colour_and_quitting_applies_nothing() {
     screen.press("Tab");
     screen.expect("Name two numbers (Test User");
     screen.press("Tab");
-    screen.expect("refused: evil.test");
+    screen.expect("refused: GET evil.test/");
     screen.press("q");
     screen.expect("nothing was applied");
     assert_eq!(w.sh("git status --short").ok(), "");

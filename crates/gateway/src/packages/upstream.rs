@@ -33,15 +33,32 @@ pub(super) const LOGIN: &str = "registry";
 const PATIENCE: Duration = Duration::from_secs(30);
 const MOST_REDIRECTS: usize = 5;
 const LARGEST_DOCUMENT: usize = 128 << 20;
-/// Only two documents over this size are in memory at once.
-const LARGE_BYTES: usize = 2 << 20;
-static LARGE_TURNS: LazyLock<Arc<Semaphore>> = LazyLock::new(|| Arc::new(Semaphore::new(2)));
+/// How many documents over each size may be in memory at once.
+const TIERS: [(usize, usize); 2] = [(256 << 10, 12), (4 << 20, 2)];
+static TURNS: LazyLock<[Arc<Semaphore>; 2]> =
+    LazyLock::new(|| TIERS.map(|(_, most)| Arc::new(Semaphore::new(most))));
+
+/// Leave to hold a document in memory.
+#[derive(Default)]
+pub(super) struct Turn {
+    tiers: usize,
+    _permit: Option<OwnedSemaphorePermit>,
+}
+
+impl Turn {
+    async fn grow_to(&mut self, bytes: usize) {
+        let tiers = TIERS.iter().filter(|(over, _)| bytes > *over).count();
+        if tiers > self.tiers {
+            *self = Self { tiers, _permit: TURNS[tiers - 1].clone().acquire_owned().await.ok() };
+        }
+    }
+}
 
 pub(super) struct Document {
     pub bytes: Bytes,
     /// After any redirects.
     pub url: Url,
-    pub turn: Option<OwnedSemaphorePermit>,
+    pub turn: Turn,
 }
 
 impl Source<'_> {
@@ -75,11 +92,8 @@ impl Source<'_> {
             (&self.packages.store, self.registry.login.as_ref().map_or("", |login| login.expose()));
         let key = format!("{url} {accept} {login}");
         if let Some(stored) = store.fresh_document(&key) {
-            let turn = if stored.size > LARGE_BYTES as u64 {
-                LARGE_TURNS.clone().acquire_owned().await.ok()
-            } else {
-                None
-            };
+            let mut turn = Turn::default();
+            turn.grow_to(stored.size as usize).await;
             if let Some(document) = stored.read().map(|(url, bytes)| Document { bytes, url, turn })
                 && let Ok(checked) = check(&document)
             {
@@ -89,13 +103,12 @@ impl Source<'_> {
         let (reply, url) = self.get(url, Some(accept)).await?;
         let (mut head, body) = reply.into_parts();
         let (mut body, mut bytes, mut turn) =
-            (inflated(&mut head.headers, body)?, Vec::new(), None);
+            (inflated(&mut head.headers, body)?, Vec::new(), Turn::default());
         while let Some(chunk) = next_chunk(&mut body).await? {
             if bytes.len() + chunk.len() > LARGEST_DOCUMENT {
                 return Err(Failure::Unreachable("the registry's metadata is over 128 MiB".into()));
-            } else if turn.is_none() && bytes.len() > LARGE_BYTES {
-                turn = LARGE_TURNS.clone().acquire_owned().await.ok();
             }
+            turn.grow_to(bytes.len() + chunk.len()).await;
             bytes.extend_from_slice(&chunk);
         }
         let bytes = self

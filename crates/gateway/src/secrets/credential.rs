@@ -37,6 +37,8 @@ struct Held {
     value: Option<Value>,
     fetched: Instant,
     refetched: Option<Instant>,
+    /// Why the last fetch failed, if it did.
+    failure: Option<common::Error>,
 }
 
 impl Credential {
@@ -48,7 +50,8 @@ impl Credential {
         placeholders: Vec<String>,
         source: Source,
     ) -> Self {
-        let held = Mutex::new(Held { value, fetched: Instant::now(), refetched: None });
+        let held =
+            Mutex::new(Held { value, fetched: Instant::now(), refetched: None, failure: None });
         Self { name, config, placeholders, source, held }
     }
 
@@ -96,9 +99,14 @@ impl Credential {
         {
             return Ok(value.clone());
         }
+        if let Some(failure) = held.failure.clone().filter(|_| !may_refetch) {
+            return Err(failure.into());
+        }
         held.refetched = Some(Instant::now());
         let source = self.source.clone();
-        let value = blocking(move || source()).await?;
+        let fetched = blocking(move || Ok(source())).await?;
+        held.failure = fetched.as_ref().err().cloned();
+        let value = fetched?;
         self.known(&value).into_iter().for_each(|known| vault.lend(known));
         (held.value, held.fetched) = (Some(value.clone()), Instant::now());
         Ok(value)

@@ -189,6 +189,7 @@ mod tests {
             "PORT=3000\nDEBUG=true\nAUTH_ENABLED=true\nTOKEN_TTL=3600\nAPI_KEY=\nKEY_FILE=./dev.key\nAPI_TOKEN=${OTHER}",
             "AUTH_URL=https://login.example.test/oauth2/v1\nMODEL=claude-sonnet-4-5-20250929\nGIT_SHA=9f86d081884c7d659a2feaa0c55ad015",
             "DATABASE_URL=postgres://app:local-pw@localhost:5432/app\nPOSTGRES_PASSWORD=local-pw",
+            "JAVA_HOME=/nix/store/9f86d081884c7d659a2feaa0c55ad015-jdk",
             "DB_HOST=127.0.0.1\nDB_PASSWORD=secret\nMAIL_HOST=mail.example.test\nMAIL_PASSWORD=«123456»",
             "DATABASE_URL=postgres://app:«p@ss/w0rd»@db.example.test/app?sslmode=require",
             "A=redis://:«shared-pw»@localhost\nB=redis://:«shared-pw»@cache.example.test",

@@ -18,6 +18,7 @@ const HARMLESS_WORDS: &str = "URL URI HOST PORT PATH FILE DIR NAME USER USERNAME
 /// These look random and are not secret.
 const PUBLIC_WORDS: &str =
     "ID SID SHA HASH COMMIT REV REVISION VERSION DIGEST CHECKSUM ARN ADDRESS BUCKET";
+const PATH_WORDS: &str = "PATH DIR FILE HOME ROOT PYTHONPATH";
 const PLAIN_VALUES: &str = "true false yes no on off none null nil undefined 0 1";
 /// A secret this long is masked under any other key too.
 const SHORTEST_SHARED: usize = 8;
@@ -113,7 +114,7 @@ fn parts_of<'a>(format: Format, key: &str, value: &'a str) -> Vec<&'a str> {
         && key.starts_with("BUNDLE_")
         && key.contains("__")
         && (value.contains(':') || looks_like_key(value));
-    if is_plain(value) {
+    if is_plain(value) || value.starts_with('/') && ends_in(key, PATH_WORDS) {
         return Vec::new();
     } else if !is_structured
         && (names_a_secret(key) || is_bundler_login || value.contains("PRIVATE KEY-----"))

@@ -41,12 +41,9 @@ def download() -> None:
 
 
 def requests() -> None:
-    for title, flags in [
-        ("kept-alive requests", ""),
-        ("new connections", "-H 'Connection: close'"),
-    ]:
-        script = f"wrk -t1 -c16 -d2s {flags} https://api.test/small"
-        beside_direct(f"Opened TLS, {title}", "/s", OPENED, script, r"Requests/sec: +(\S+)", 1)
+    script = "wrk -t1 -c16 -d2s https://api.test/small"
+    title = "Opened TLS, kept-alive requests"
+    beside_direct(title, "/s", OPENED, script, r"Requests/sec: +(\S+)", 1)
 
 
 def events() -> None:

@@ -45,12 +45,12 @@ impl Ecosystem {
 impl FromStr for Ecosystem {
     type Err = String;
 
-    /// Also takes the names that OSV records use.
+    /// Also takes the names that OSV records use. For cargo that is a host name, of which the first label counts.
     fn from_str(text: &str) -> Result<Self, String> {
-        match &*text.to_ascii_lowercase() {
+        match text.to_ascii_lowercase().split('.').next().unwrap_or_default() {
             "npm" => Ok(Self::Npm),
             "pypi" | "pip" => Ok(Self::Pypi),
-            "cargo" | "crates.io" => Ok(Self::Cargo),
+            "cargo" | "crates" => Ok(Self::Cargo),
             "go" | "golang" => Ok(Self::Go),
             _ => Err("begin with npm:, pypi:, cargo: or go:".into()),
         }

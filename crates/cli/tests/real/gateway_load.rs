@@ -5,7 +5,9 @@ use rustix::process::{Pid, Signal, kill_process};
 use crate::world::{CURL, Internet, World, python};
 
 const MOST_MIB: u64 = 150;
-const PRELUDE: &str = "import resource, socket, ssl
+const PRELUDE: &str = r"import resource, socket, ssl
+frame = lambda kind, flags, stream, body: len(body).to_bytes(3, 'big') + bytes([kind, flags]) + stream.to_bytes(4, 'big') + body
+PREFACE = b'PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n' + frame(4, 0, 0, b'')
 resource.setrlimit(resource.RLIMIT_NOFILE, (resource.getrlimit(resource.RLIMIT_NOFILE)[1],) * 2)
 context, held, address = ssl.create_default_context(), [], socket.gethostbyname('api.test')
 def connect(protocol='http/1.1'):
@@ -23,18 +25,14 @@ fn idle_slow_and_stalled_clients_stay_within_bounds() {
     held.append(socket.socket()); held[-1].setblocking(False); held[-1].connect_ex((address, 443))";
     let stalled = r"for _ in range(300): connect().sendall(b'GET /endless HTTP/1.1\r\nHost: api.test\r\n\r\n')
 for _ in range(700): connect().sendall(b'GET / HTTP/1.1\r\nHost: api.test\r\nX: ' + b'x' * 30000)";
-    let streams = r"frame = lambda kind, flags, stream, body: len(body).to_bytes(3, 'big') + bytes([kind, flags]) + stream.to_bytes(4, 'big') + body
-for _ in range(40):
+    let streams = r"for _ in range(40):
     requests = (frame(1, 5, 2 * n + 1, b'\x82\x87\x04\x08/endless\x01\x08api.test') for n in range(100))
-    connect('h2').sendall(b'PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n' + frame(4, 0, 0, b'') + b''.join(requests))";
-    let uploads = streams
-        .replace("frame(1, 5, 2 * n + 1, b'\\x82", "frame(1, 4, 2 * n + 1, b'\\x83")
-        .replace("range(40)", "range(300)")
-        .replace(
-            "for n in range(100))",
-            "+ frame(0, 0, 2 * n + 1, b'x' * 16000) * 4 for n in range(4))",
-        );
-    for abuse in [idle, stalled, streams, &uploads] {
+    connect('h2').sendall(PREFACE + b''.join(requests))";
+    let uploads = r"for _ in range(256):
+    head = b'\x83\x87\x04\x02/a\x01\x08api.test\x0f\x0d\x0564001'
+    requests = (frame(1, 4, 2 * n + 1, head) + frame(0, 0, 2 * n + 1, b'x' * 16000) * 4 for n in range(4))
+    s = connect('h2'); s.sendall(PREFACE); s.recv(99); s.sendall(b''.join(requests))";
+    for abuse in [idle, stalled, streams, uploads] {
         let script = format!(
             "{}; {CURL} https://api.test/after",
             python(&format!("{PRELUDE}{abuse}\nprint(len(held), flush=True); input()"))

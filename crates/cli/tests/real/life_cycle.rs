@@ -151,7 +151,7 @@ fn whatever_a_sandbox_leaves_can_be_discarded() {
 fn everything_stored_has_a_version_and_a_newer_one_is_left_alone() {
     let w = World::ordinary();
     w.sh("cofferdam init; cofferdam trust").ok();
-    w.run("--name kept", "curl -s docs.test || touch new").ok();
+    w.run("--name kept", "curl -sf docs.test || touch new").ok();
     let records = w.sh("cd ~/.local/state/cofferdam; find . '(' -name layers -o -name home ')' -prune -o -type f -printf '%p ' -exec sh -c 'head -c 28 $0; echo' {} ';'").ok();
     assert_eq!(records.lines().count(), 6, "{records}");
     assert!(

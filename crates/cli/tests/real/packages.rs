@@ -7,7 +7,8 @@ const CLIENTS: [&str; 7] = ["npm", "pnpm", "yarn", "pip", "uv", "cargo", "go"];
 
 /// A user whose package managers all point at the test world's registries.
 pub fn set_up(w: &World) -> Internet<'_> {
-    for (ecosystem, prefix) in [("npm", ""), ("PyPI", ""), ("crates.io", ""), ("Go", "mod.test/")] {
+    for (ecosystem, prefix) in [("npm", ""), ("PyPI", ""), ("crates.test", ""), ("Go", "mod.test/")]
+    {
         for (id, name, extent) in [
             ("MAL", "evil", r#""versions": ["1.0.0"]"#),
             (
@@ -359,4 +360,33 @@ fn a_50_mb_document_is_filtered_in_bounded_memory() {
     let peak = job.supervisor_peak_mib();
     eprintln!("{peak} MiB");
     assert!(peak < 200, "{peak} MiB");
+}
+
+#[test]
+fn an_exception_can_be_added_while_the_sandbox_runs() {
+    let w = World::ordinary();
+    let _internet = set_up(&w);
+    let install = "cofferdam exec -- npm add lib@1.1.0";
+    w.sh(&format!("cofferdam start --packages; {install}"))
+        .says("--package npm:lib@1.1.0")
+        .exits(1);
+    w.sh(&format!("cofferdam allow --package npm:lib@1.1.0; {install}; cofferdam discard")).ok();
+}
+
+#[test]
+fn gos_checksum_database_can_be_read_and_nothing_else_on_its_host() {
+    let w = World::ordinary();
+    let internet = set_up(&w);
+    w.write(
+        "../.config/go/env",
+        "GOPROXY=https://go.registry.test\nGOSUMDB=sums.registry.test+0+key\n",
+    );
+    for (path, passes) in [
+        ("lookup/mod.test/lib@v1.0.0", true),
+        ("tile/8/0/001", true),
+        ("mod.test/lib/@v/list", false),
+    ] {
+        run(&w, "", &format!("{CURL} https://sums.registry.test/{path}")).exits(22);
+        assert_eq!(internet.heard().contains(&format!("GET sums.registry.test/{path}")), passes);
+    }
 }

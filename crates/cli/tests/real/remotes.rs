@@ -166,3 +166,12 @@ fn a_token_in_the_url_is_used_outside_and_a_missing_login_is_explained() {
         .says("ssh on the host failed: root@git.api.test: Permission denied")
         .exits(128);
 }
+
+#[test]
+fn git_can_be_allowed_while_the_sandbox_runs() {
+    let w = World::ordinary();
+    let _internet = forge(&w);
+    w.sh(&format!("git remote set-url origin {}; cofferdam start --name box", urls(&w)[2])).ok();
+    w.sh("cofferdam exec -- git fetch").says("cofferdam allow -s box --git").exits(128);
+    w.sh("cofferdam allow --git; cofferdam exec -- git fetch; cofferdam discard").ok();
+}

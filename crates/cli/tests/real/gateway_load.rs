@@ -31,7 +31,9 @@ for _ in range(700): connect().sendall(b'GET / HTTP/1.1\r\nHost: api.test\r\nX: 
     let uploads = r"for _ in range(256):
     head = b'\x83\x87\x04\x02/a\x01\x08api.test\x0f\x0d\x0564001'
     requests = (frame(1, 4, 2 * n + 1, head) + frame(0, 0, 2 * n + 1, b'x' * 16000) * 4 for n in range(4))
-    s = connect('h2'); s.sendall(PREFACE); s.recv(99); s.sendall(b''.join(requests))";
+    s = connect('h2'); s.sendall(PREFACE); window_update = b'\0\0\4\x08'
+    while window_update not in s.recv(999): pass
+    s.sendall(b''.join(requests))";
     for abuse in [idle, stalled, streams, uploads] {
         let script = format!(
             "{}; {CURL} https://api.test/after",
@@ -53,7 +55,7 @@ fn oversized_and_malformed_requests_go_no_further() {
     let w = World::ordinary();
     let internet = Internet::with_api(&w);
     for (request, status) in [
-        (r"b'GET / HTTP/1.1\r\nX: ' + b'x' * 70000 + b'\r\n\r\n'", "431"),
+        (r"b'GET / HTTP/1.1\r\nX: '.ljust(32768, b'x')", "431"),
         (r"b'GET / HTTP/1.1\r\n' + b'X: y\r\n' * 500 + b'\r\n'", "431"),
         (r"b'POST / HTTP/1.1\r\nContent-Length: 1\r\nContent-Length: 2\r\n\r\nxy'", "400"),
         (r"b'GET / HTTP/1.1\r\nHost : evil.test\r\n\r\n'", "400"),

@@ -189,8 +189,11 @@ impl Running {
                 failure = error;
             }
         }
-        // After its last word, the supervisor only clears debris and exits.
-        self.ended.take().ok_or_else(|| self.wait().unwrap_or(failure))
+        match self.ended.take() {
+            // Its supervisor is still removing its files, and nobody need wait for that.
+            Some(summary) if !summary.kept => Ok(summary),
+            ended => self.wait().map_or(ended.ok_or(failure), Err),
+        }
     }
 
     fn hear(&mut self) -> Option<(News, Vec<OwnedFd>)> {

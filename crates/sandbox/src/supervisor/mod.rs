@@ -39,5 +39,7 @@ pub(crate) fn main(
         up.shut_down(site).map_or_else(News::Failed, |summary| News::Ended(Box::new(summary)));
     clients.iter().for_each(|client| drop(client.send(&last_word)));
     drop(clients);
-    let _ = site.state.clear_debris();
+    if !matches!(last_word, News::Ended(summary) if summary.kept) {
+        let _ = site.state.clear_debris();
+    }
 }

@@ -92,6 +92,15 @@ pub enum Event {
         reason: String,
         remedy: Option<String>,
     },
+    /// A call of a remote MCP server's tool, or a request that offers one of the vendor's, that passed.
+    Tool {
+        server: String,
+        tool: String,
+    },
+    /// It has a new value, since the old one ran out.
+    Renewed {
+        credential: String,
+    },
     Asked(Question),
     /// `by` is `user`, `rule` or `timeout`.
     Answered {
@@ -226,7 +235,10 @@ impl Event {
             | Self::Distrusted { .. }
             | Self::Unreachable { .. } => Some(4),
             Self::Refused(_) | Self::Asked(_) | Self::Answered { approved: false, .. } => Some(5),
-            Self::Request { .. } | Self::Withheld { .. } => Some(6),
+            Self::Request { .. }
+            | Self::Withheld { .. }
+            | Self::Tool { .. }
+            | Self::Renewed { .. } => Some(6),
             Self::Leak { .. } | Self::Pushed { .. } | Self::Package { .. } => Some(7),
             _ => None,
         }

@@ -33,6 +33,8 @@ pub struct Tally {
     pub credentials: BTreeMap<(String, String), usize>,
     /// The names of the secrets.
     pub leaks: BTreeMap<Leaked, BTreeSet<String>>,
+    /// By `server/tool`: how many calls.
+    pub tools: BTreeMap<String, usize>,
     /// The remote and the ref.
     pub pushed: BTreeSet<(String, String)>,
     /// By label and hash.
@@ -95,6 +97,9 @@ impl Tally {
             }
             Event::Withheld { package, reason, remedy, .. } if self.withheld.len() < MOST => {
                 self.withheld.insert(package.clone(), (reason.clone(), remedy.clone()));
+            }
+            Event::Tool { server, tool } if self.tools.len() < MOST => {
+                *self.tools.entry(format!("{server}/{tool}")).or_default() += 1
             }
             Event::LimitHit { limit, value } => {
                 self.limits.insert(*limit, value.clone());

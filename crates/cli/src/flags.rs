@@ -56,12 +56,15 @@ pub fn recovered_site() -> Result<Site> {
     Ok(site)
 }
 
-#[derive(Args, Default)]
+#[derive(Args, Clone, Default)]
 #[command(next_help_heading = "What the sandbox may do")]
 pub struct PolicyFlags {
     /// Add the settings of this config file
     #[arg(long, value_name = "FILE")]
     policy: Option<PathBuf>,
+    /// Start from this agent's profile
+    #[arg(long, value_name = "NAME")]
+    profile: Option<Variable>,
     /// Let it reach HOST, *.DOMAIN, HOST:PORT or 'METHOD HOST/PATH'
     #[arg(long, value_name = "RULE")]
     allow: Vec<Rule>,
@@ -94,7 +97,7 @@ pub struct PolicyFlags {
 }
 
 // What can also be given to a sandbox that is running. As a doc comment, this would be `run`'s help.
-#[derive(Args, Default)]
+#[derive(Args, Clone, Default)]
 pub struct Openings {
     /// Let it fetch from the project's git remotes, with your credentials
     #[arg(long)]
@@ -102,6 +105,9 @@ pub struct Openings {
     /// Exempt a package from the minimum age, such as npm:left-pad@1.3.0
     #[arg(long, value_name = "SPEC")]
     package: Vec<PackageSpec>,
+    /// Let it call a remote MCP server's tools, or with `vendor/NAME` one of its model vendor's
+    #[arg(long, value_name = "SERVER[/TOOL]")]
+    tool: Vec<policy::Tools>,
     /// Let the host's loopback reach this port inside; HOSTPORT 0 picks a free one
     #[arg(long, value_name = "[HOSTPORT:]PORT")]
     publish: Vec<Publish>,
@@ -115,7 +121,7 @@ impl Openings {
         let mut config = Config::default();
         (config.network.allow, config.network.publish, config.network.reach) =
             (allow, self.publish, self.reach);
-        config.packages.allow = self.package;
+        (config.packages.allow, config.tools.allow) = (self.package, self.tool);
         config.git.fetch = self.git.then_some(true);
         config
     }
@@ -129,14 +135,22 @@ fn parse_variable(text: &str) -> Result<(Variable, Option<String>), String> {
 }
 
 impl PolicyFlags {
-    /// The policy file, then the flags, as config layers. Empty layers are left out.
-    pub fn layers(self, site: &Site) -> Result<Vec<Config>> {
-        let mut flags = self.openings.with_rules(self.allow);
+    /// Returns the profile that counts: `--profile` wins over the agent's name.
+    pub fn use_profile(&mut self, name: &str) -> Result<String> {
+        let name = name.parse().map_err(|_| {
+            Error::new(format!("there is no profile named {name}")).hint("see `cofferdam --help`")
+        })?;
+        Ok(self.profile.get_or_insert(name).to_string())
+    }
+
+    /// The policy file, the profile, then the flags, as config layers. Empty layers are left out.
+    pub fn layers(&self, site: &Site) -> Result<Vec<Config>> {
+        let mut flags = self.openings.clone().with_rules(self.allow.clone());
         flags.packages.enabled = self.packages.then_some(true);
-        for path in self.read {
+        for path in &self.read {
             let path = path
                 .strip_prefix("~")
-                .map_or_else(|_| site.folder.join(&path), |within| site.places.home.join(within));
+                .map_or_else(|_| site.folder.join(path), |within| site.places.home.join(within));
             path.metadata().cannot_at("read", &path)?;
             let unusable = || {
                 Error::new(format!("{} cannot be kept as a setting", path.display()))
@@ -147,7 +161,7 @@ impl PolicyFlags {
                 .read
                 .push(path.to_str().and_then(|text| text.parse().ok()).ok_or_else(unusable)?);
         }
-        for (name, value) in self.env {
+        for (name, value) in self.env.clone() {
             match value {
                 Some(value) => drop(flags.env.set.insert(name, value)),
                 None => flags.env.pass.push(name),
@@ -158,6 +172,11 @@ impl PolicyFlags {
         (limits.memory, limits.cpus, limits.processes, limits.disk, limits.time) =
             (self.memory, self.cpus, self.processes, self.disk, self.time);
         let file = self.policy.as_deref().map(sandbox::read_config).transpose()?;
-        Ok(file.into_iter().chain([flags]).filter(|layer| *layer != Config::default()).collect())
+        let profile = Config { profile: self.profile.clone(), ..Config::default() };
+        Ok(file
+            .into_iter()
+            .chain([profile, flags])
+            .filter(|layer| *layer != Config::default())
+            .collect())
     }
 }

@@ -40,7 +40,11 @@ impl Launch {
             settings.retain(|earlier| *earlier != layer);
             settings.push(layer);
         }
-        let Loaded { policy, untrusted } = site.policy(&settings)?;
+        let Loaded { policy, untrusted, agent } = site.policy(&settings)?;
+        agent
+            .iter()
+            .filter(|_| matches!(which, Which::New(_)))
+            .try_for_each(sandbox::Agent::check)?;
         if !untrusted.is_empty() {
             output::warning(format!(
                 "{PROJECT_FILE} is not trusted, so this has no effect: {}",
@@ -48,8 +52,9 @@ impl Launch {
             ));
             output::detail("hint: read it, then run `cofferdam trust`");
         }
-        let asks =
-            !policy.network.ask.is_empty() || policy.network.unknown == Some(policy::Unknown::Ask);
+        let asks = !policy.network.ask.is_empty()
+            || !policy.tools.ask.is_empty()
+            || policy.network.unknown == Some(policy::Unknown::Ask);
         if asks && !self.quiet {
             output::note(
                 "some requests will wait for your approval: run `cofferdam watch` in another terminal",
@@ -58,6 +63,7 @@ impl Launch {
         let request = Request {
             which,
             policy,
+            agent,
             settings,
             disposable: self.rm,
             detached,

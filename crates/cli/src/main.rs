@@ -22,7 +22,7 @@ const FAILED: u8 = 125;
 
 /// Run any command in a disposable sandbox. Nothing it does is real until you apply it.
 #[derive(Parser)]
-#[command(name = "cofferdam", version, arg_required_else_help = true)]
+#[command(name = "cofferdam", version, arg_required_else_help = true, after_help = commands::agent::HELP)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -32,12 +32,23 @@ fn main() -> ExitCode {
     sandbox::run_init_if_requested();
     let outcome = match Arguments::try_parse() {
         Ok(arguments) => arguments.command.run(),
+        Err(error) if is_no_command(&error) && commands::agent::is_named() => {
+            match commands::agent::Arguments::try_parse() {
+                Ok(arguments) => commands::agent::run(arguments),
+                Err(error) => return usage(&error),
+            }
+        }
         Err(error) => return usage(&error),
     };
     ExitCode::from(outcome.unwrap_or_else(|error| {
         output::error(&error);
         FAILED
     }))
+}
+
+fn is_no_command(error: &clap::Error) -> bool {
+    let first = std::env::args_os().nth(1).unwrap_or_default();
+    error.use_stderr() && !<Command as clap::Subcommand>::has_subcommand(&first.to_string_lossy())
 }
 
 fn usage(error: &clap::Error) -> ExitCode {

@@ -27,7 +27,10 @@ pub fn print(summary: &Summary, name: &Name, quiet: bool) {
         return;
     }
     output::note(files_line(summary, name));
-    event_lines(&summary.tally).for_each(output::detail);
+    some_of(summary.warnings.iter().cloned(), MOST_HOSTS)
+        .into_iter()
+        .chain(event_lines(&summary.tally))
+        .for_each(output::detail);
     if summary.kept && (summary.changed > 0 || summary.has_commits) {
         output::detail(format!("next: cofferdam review -s {name}, or diff, apply, discard"));
     } else if summary.kept {
@@ -138,7 +141,12 @@ pub fn credential_lines(tally: &Tally, most: usize) -> Vec<String> {
         .iter()
         .map(|((name, host), number)| format!("{name} at {host}, {}", count(*number, "request")));
     let pushed = tally.pushed.iter().map(|(remote, reference)| format!("{reference} to {remote}"));
-    labelled("credential", used, most).chain(labelled("push", pushed, most)).collect()
+    let called =
+        tally.tools.iter().map(|(tool, number)| format!("{tool}, {}", count(*number, "time")));
+    labelled("credential", used, most)
+        .chain(labelled("tool", called, most))
+        .chain(labelled("push", pushed, most))
+        .collect()
 }
 
 pub fn leak_lines(tally: &Tally, most: usize) -> Vec<String> {

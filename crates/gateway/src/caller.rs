@@ -49,6 +49,11 @@ impl Caller {
         }
     }
 
+    /// Whether nobody on the way could read a secret.
+    pub(crate) fn is_private(&self) -> bool {
+        self.tls || self.host.is_loopback()
+    }
+
     pub(crate) fn scheme(&self) -> &'static str {
         if self.tls { "https" } else { "http" }
     }

@@ -29,11 +29,14 @@ const SILENCE: Duration = Duration::from_millis(250);
 const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(30);
 const ACCESS_DENIED_ALERT: [u8; 7] = [21, 3, 3, 0, 2, 2, 49];
 
-pub(crate) async fn serve(mut client: TcpStream, state: Arc<State>) {
-    let (Some(destination), Ok(origin)) = (original_destination(&client), client.peer_addr())
-    else {
-        return;
-    };
+pub(crate) async fn serve(client: TcpStream, state: Arc<State>) {
+    if let Some(destination) = original_destination(&client) {
+        serve_for(destination, client, state).await;
+    }
+}
+
+pub(crate) async fn serve_for(destination: SocketAddr, mut client: TcpStream, state: Arc<State>) {
+    let Ok(origin) = client.peer_addr() else { return };
     let host = state.names().host_at(destination.ip());
     let caller = Caller::new(state, host, destination.port(), Socket::Tcp(origin.port()));
     let mut seen = Vec::new();

@@ -2,7 +2,7 @@
 
 use std::{
     io,
-    net::{IpAddr, SocketAddr},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
     time::Duration,
 };
 
@@ -19,6 +19,9 @@ const PATIENCE: Duration = Duration::from_secs(30);
 /// As in RFC 8305: the next address is tried this long after the one before.
 const STAGGER: Duration = Duration::from_millis(250);
 const MOST_ADDRESSES: usize = 16;
+/// A server on "localhost" may listen on either.
+pub(crate) const LOOPBACK: [IpAddr; 2] =
+    [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(crate) enum Purpose {
@@ -52,6 +55,10 @@ async fn reach(
     purpose: Purpose,
     state: &State,
 ) -> Result<(Upstream, String), Failure> {
+    if grant.host.is_loopback() && state.settings().rules.local_ports().contains(&grant.port) {
+        let (stream, address) = loopback(grant.port, state).await?;
+        return Ok((Upstream { stream, proxy: None }, address.to_string()));
+    }
     let proxy = state.proxies.for_host(&grant.host, purpose == Purpose::PlainHttp)?;
     let (passed, refused) = match resolve(&grant.host).await {
         Ok(addresses) => check(addresses, grant, &state.settings().rules)?,
@@ -86,6 +93,18 @@ async fn reach(
             Ok((Upstream { stream, proxy: None }, address.ip().to_string()))
         }
     }
+}
+
+/// A port of the host's own, which no proxy could reach.
+pub(crate) async fn loopback(port: u16, state: &State) -> Result<(TcpStream, IpAddr), Failure> {
+    LOOPBACK.iter().try_for_each(|address| {
+        state.settings().rules.check_denied(&Host::Address(*address), Some(port))
+    })?;
+    let (server, address) =
+        race(LOOPBACK.into_iter().map(|address| SocketAddr::new(address, port)))
+            .await
+            .map_err(|_| Failure::Unreachable("nothing on the host listens on that port".into()))?;
+    Ok((server, address.ip()))
 }
 
 async fn resolve(host: &Host) -> io::Result<Vec<IpAddr>> {

@@ -1,21 +1,15 @@
 //! Ports joined across the wall: `publish` leads in, `reach` leads out. Both ends are loopback.
 
-use std::{
-    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr},
-    sync::Arc,
-};
+use std::{net::SocketAddr, sync::Arc};
 
 use audit::{Event, Refused};
-use policy::Host;
 use tokio::net::{TcpSocket, TcpStream};
 
 use crate::{
-    dial, relay,
+    dial::{self, LOOPBACK},
+    relay,
     state::{Failure, State, blocking},
 };
-
-/// A server on "localhost" may listen on either.
-const LOOPBACK: [IpAddr; 2] = [IpAddr::V4(Ipv4Addr::LOCALHOST), IpAddr::V6(Ipv6Addr::LOCALHOST)];
 
 pub(crate) async fn inward(visitor: TcpStream, port: u16, state: Arc<State>) {
     for address in LOOPBACK {
@@ -49,18 +43,12 @@ pub(crate) async fn outward(client: TcpStream, port: u16, state: Arc<State>) {
 }
 
 async fn connect_to_host(port: u16, state: &State) -> Result<TcpStream, Failure> {
-    LOOPBACK.iter().try_for_each(|address| {
-        state.settings().rules.check_denied(&Host::Address(*address), Some(port))
-    })?;
-    let addresses = LOOPBACK.into_iter().map(|address| SocketAddr::new(address, port));
-    let (server, address) = dial::race(addresses)
-        .await
-        .map_err(|_| Failure::Unreachable("nothing on the host listens on that port".into()))?;
+    let (server, address) = dial::loopback(port, state).await?;
     let _ = server.set_nodelay(true);
     state.record(Event::Connected {
         host: "localhost".into(),
         port,
-        address: address.ip().to_string(),
+        address: address.to_string(),
     })?;
     Ok(server)
 }

@@ -4,6 +4,7 @@ mod caller;
 mod connection;
 mod dial;
 mod dns;
+mod errand;
 mod forward;
 mod git;
 mod http;
@@ -18,10 +19,14 @@ mod secrets;
 mod server;
 mod state;
 mod tls;
+mod tools;
 
+pub use errand::{download, post};
 pub use outside::{Outside, Remote, Socket};
 pub use packages::{Advisories, PackageSetup, Registry};
-pub use secrets::{Credential, Known, Value, Vault};
-pub use server::{Entrance, Gateway, Setup, download};
+pub use secrets::{Credential, Known, Source, Value, Vault};
+pub use server::{Entrance, Gateway, Setup};
 pub use state::Settings;
 pub use tls::Authority;
+
+const USER_AGENT: &str = concat!("cofferdam/", env!("CARGO_PKG_VERSION"));

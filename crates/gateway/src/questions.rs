@@ -53,21 +53,31 @@ pub(crate) async fn consent(
     request_line: impl FnOnce() -> String,
     judge: impl Fn(&NetworkRules) -> Verdict,
 ) -> Result<Grant, Failure> {
-    let state = &*caller.state;
-    let mut changes = state.settings.subscribe();
-    let settings = state.settings();
-    let (grant, unanswered) = match judge(&settings.rules) {
+    let verdict = judge(&caller.state.settings().rules);
+    let (grant, list, lasting) = match verdict {
         Verdict::Allow(grant, _) => return Ok(grant),
         Verdict::Refuse(refusal) => return Err(refusal.into()),
-        Verdict::Ask { grant, because, lasting } => {
-            let list = if because.is_some() { "network.approved" } else { "network.allow" };
-            (
-                grant,
-                Refusal::new("it needs approval, and nobody answered in `cofferdam watch`")
-                    .unless_listed(list, &lasting),
-            )
-        }
+        Verdict::Ask { grant, because: Some(_), lasting } => (grant, "network.approved", lasting),
+        Verdict::Ask { grant, because: None, lasting } => (grant, "network.allow", lasting),
     };
+    let unanswered = Refusal::new("it needs approval, and nobody answered in `cofferdam watch`")
+        .unless_listed(list, &lasting);
+    ask(caller, &request_line(), unanswered, |rules| matches!(judge(rules), Verdict::Allow(..)))
+        .await
+        .map(|()| grant)
+}
+
+/// Waits for a person's yes, or for rules by which it `is_allowed`.
+pub(crate) async fn ask(
+    caller: &Caller,
+    request_line: &str,
+    unanswered: Refusal,
+    is_allowed: impl Fn(&NetworkRules) -> bool,
+) -> Result<(), Failure> {
+    let state = &*caller.state;
+    let (mut changes, settings) = (state.settings.subscribe(), state.settings());
+    // The rules may have changed since the caller looked.
+    changes.mark_changed();
     if locked(&state.questions.0).len() >= MOST_WAITING {
         return Err(Failure::forbidden(format!(
             "{MOST_WAITING} requests are waiting for approval already"
@@ -78,7 +88,7 @@ pub(crate) async fn consent(
     getrandom(&mut id, GetRandomFlags::empty()).map_err(|error| Failure::broken(&error))?;
     let question = Question {
         id: id.iter().map(|byte| format!("{byte:02x}")).collect(),
-        request: state.vault.redact(&request_line()),
+        request: state.vault.redact(request_line),
         process: caller.process().map(|process| state.vault.redact(&process)),
         setting: state.vault.redact(unanswered.advice().unwrap_or_default()),
     };
@@ -93,7 +103,7 @@ pub(crate) async fn consent(
                 biased;
                 approved = &mut answer => return (approved.unwrap_or(false), "user"),
                 _ = changes.changed() => {
-                    if matches!(judge(&state.settings().rules), Verdict::Allow(..)) {
+                    if is_allowed(&state.settings().rules) {
                         return (true, "rule");
                     }
                 }
@@ -103,7 +113,7 @@ pub(crate) async fn consent(
     let patience = settings.ask_timeout.unwrap_or(std::time::Duration::MAX);
     asked.outcome = tokio::time::timeout(patience, wait).await.unwrap_or(asked.outcome);
     match asked.outcome {
-        (true, _) => Ok(grant),
+        (true, _) => Ok(()),
         (false, "user") => Err(Failure::forbidden("the user was asked, and said no")),
         _ => Err(unanswered.into()),
     }

@@ -3,7 +3,7 @@
 use std::{io, net, sync::Arc, thread::JoinHandle, time::Duration};
 
 use audit::Question;
-use common::{Context, Error, Result};
+use common::{Context, Result};
 use tokio::{
     net::{TcpListener, TcpStream, UdpSocket},
     runtime::Handle,
@@ -11,8 +11,8 @@ use tokio::{
 };
 
 use crate::{
-    Authority, Outside, PackageSetup, Remote, Settings, Vault, connection, dns, forward, packages,
-    state::{Failure, State},
+    Authority, Outside, PackageSetup, Remote, Settings, Vault, connection, dns, forward,
+    state::State,
 };
 
 /// For each listener. Further connections wait in the kernel's queue.
@@ -39,6 +39,8 @@ pub enum Entrance {
     Redirected(net::TcpListener),
     /// Inside: leads to the same port of the host's loopback.
     Reach(net::TcpListener),
+    /// Inside: the same, for a server whose requests are judged.
+    Local(net::TcpListener),
     /// On the host: leads to the given port inside.
     Publish(net::TcpListener, u16),
 }
@@ -86,6 +88,12 @@ impl Gateway {
                 let port = listener.local_addr()?.port();
                 accept(listener, state, move |client, state| forward::outward(client, port, state))
             }
+            Entrance::Local(listener) => {
+                let server = (net::Ipv4Addr::LOCALHOST, listener.local_addr()?.port()).into();
+                accept(listener, state, move |client, state| {
+                    connection::serve_for(server, client, state)
+                })
+            }
             Entrance::Publish(listener, port) => {
                 accept(listener, state, move |visitor, state| forward::inward(visitor, port, state))
             }
@@ -115,46 +123,6 @@ impl Drop for Gateway {
             let _ = thread.join();
         }
     }
-}
-
-/// Fetches a file for the user, through the host's proxy and with its trust.
-pub fn download(
-    url: &str,
-    trusted: Box<dyn Fn() -> Vec<u8> + Send + Sync>,
-    into: impl io::Write,
-) -> Result<()> {
-    struct NoSandbox;
-    impl Outside for NoSandbox {
-        fn record(&self, _: audit::Event) -> Result<()> {
-            Ok(())
-        }
-    }
-    let failed = |why: String| {
-        Error::new(format!("cannot download {url}: {}", why.replace("the registry", "the server")))
-            .hint("check the URL, and try again")
-    };
-    let parsed = url.parse().map_err(|error: url::ParseError| failed(error.to_string()))?;
-    let (sandbox, settings, remotes, packages) = Default::default();
-    let (outside, vault) = (Arc::new(NoSandbox), Arc::new(Vault::new(Vec::new(), Vec::new())));
-    let state = State::new(Setup {
-        sandbox,
-        settings,
-        outside,
-        authority: Authority::new()?,
-        trusted,
-        vault,
-        remotes,
-        packages,
-    });
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()
-        .cannot("start the download")?;
-    runtime.block_on(packages::download(&state, parsed, into)).map_err(|failure| match failure {
-        Failure::Refused(policy::Refusal { reason, .. })
-        | Failure::Unreachable(reason)
-        | Failure::Answered(_, reason) => failed(reason),
-    })
 }
 
 fn accept<F: Future<Output = ()> + Send + 'static>(

@@ -9,7 +9,7 @@ use serde_json::Value;
 
 use crate::{
     Cpus, CredentialConfig, GitConfig, Hide, HostPath, PackagesConfig, Port, Processes, Publish,
-    Rule, Size, TimeLimit, Unknown, Variable,
+    Rule, Size, TimeLimit, ToolsConfig, Unknown, Variable,
 };
 
 const VERSION: u32 = 1;
@@ -22,12 +22,15 @@ pub struct Config {
     #[serde(skip_serializing_if = "Option::is_none")]
     #[schemars(range(min = 1, max = 1))]
     pub version: Option<u32>,
+    /// The agent profile whose settings come first.
+    pub profile: Option<Variable>,
     pub files: FilesConfig,
     pub env: EnvConfig,
     pub network: NetworkConfig,
     pub credentials: BTreeMap<Variable, CredentialConfig>,
     pub git: GitConfig,
     pub packages: PackagesConfig,
+    pub tools: ToolsConfig,
     pub limits: LimitsConfig,
 }
 
@@ -116,7 +119,8 @@ impl Config {
         }
     }
 
-    fn checked(self, path: &Path) -> Result<Self> {
+    /// Refuses settings that do not go together.
+    pub fn checked(self, path: &Path) -> Result<Self> {
         let fail = |cause: String, hint: &str| {
             Err(Error::new(format!("{}: {cause}", path.display())).hint(hint))
         };
@@ -161,7 +165,7 @@ impl Config {
 }
 
 /// UTF-8, or the UTF-16 that Windows tools write, without its byte-order mark.
-fn decode(bytes: &[u8]) -> Option<String> {
+pub fn decode(bytes: &[u8]) -> Option<String> {
     let utf16 = |rest: &[u8], unit: fn([u8; 2]) -> u16| match rest.as_chunks() {
         (pairs, []) => {
             char::decode_utf16(pairs.iter().copied().map(unit)).map(Result::ok).collect()
@@ -175,7 +179,8 @@ fn decode(bytes: &[u8]) -> Option<String> {
     }
 }
 
-fn explain(error: &toml::de::Error, text: &str, path: &Path) -> Error {
+/// With the line, the column and what was probably meant.
+pub fn explain(error: &toml::de::Error, text: &str, path: &Path) -> Error {
     let before = text.get(..error.span().map_or(0, |span| span.start)).unwrap_or(text);
     let line = before.matches('\n').count() + 1;
     let column = before.rsplit('\n').next().unwrap_or_default().chars().count() + 1;

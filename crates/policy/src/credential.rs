@@ -48,8 +48,8 @@ impl CredentialConfig {
             _ if self.allow.is_empty() => {
                 ("has no `allow`", "list the hosts or requests that may carry it")
             }
-            _ if self.allow.iter().any(Rule::is_plain_http) => {
-                ("allows an http:// URL", "a secret is only ever sent over HTTPS")
+            _ if self.allow.iter().any(|rule| rule.is_plain_http() && !rule.is_loopback()) => {
+                ("allows an http:// URL", "a secret leaves this machine only over HTTPS")
             }
             _ => return None,
         })

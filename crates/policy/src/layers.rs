@@ -4,8 +4,8 @@ use std::{collections::BTreeMap, time::Duration};
 
 use crate::{
     Config, Cpus, CredentialConfig, EnvConfig, FilesConfig, GitConfig, Hide, HostPath,
-    LimitsConfig, NetworkConfig, NetworkRules, PackagesConfig, Processes, Size, TimeLimit, Unknown,
-    Variable,
+    LimitsConfig, NetworkConfig, NetworkRules, PackagesConfig, Processes, Size, TimeLimit,
+    ToolsConfig, Unknown, Variable,
 };
 
 const ASK_TIMEOUT: Duration = Duration::from_secs(120);
@@ -30,6 +30,7 @@ pub struct Limits {
 
 #[derive(Clone, Debug)]
 pub struct Policy {
+    pub profile: Option<Variable>,
     pub read: Vec<HostPath>,
     pub hide: Vec<Hide>,
     pub reveal: Vec<Hide>,
@@ -39,6 +40,7 @@ pub struct Policy {
     pub credentials: BTreeMap<Variable, CredentialConfig>,
     pub git: GitConfig,
     pub packages: PackagesConfig,
+    pub tools: ToolsConfig,
     pub limits: Limits,
     /// What each layer contributed, and where it came from.
     layers: Vec<(String, Config)>,
@@ -57,6 +59,8 @@ impl Policy {
             credentials: BTreeMap::new(),
             git: GitConfig::default(),
             packages: PackagesConfig::default(),
+            profile: None,
+            tools: ToolsConfig::default(),
             layers: Vec::new(),
             limits: Limits {
                 memory: half(machine.memory),
@@ -72,7 +76,19 @@ impl Policy {
     /// A trusted layer: lists add up, and single values replace.
     pub fn add(&mut self, source: &str, layer: Config) {
         self.layers.push((source.to_owned(), layer.clone()));
-        let Config { version: _, files, env, network, credentials, git, packages, limits } = layer;
+        let Config {
+            version: _,
+            profile,
+            files,
+            env,
+            network,
+            credentials,
+            git,
+            packages,
+            tools,
+            limits,
+        } = layer;
+        self.profile = profile.or(self.profile.take());
         add_new(&mut self.read, files.read);
         add_new(&mut self.hide, files.hide);
         add_new(&mut self.reveal, files.reveal);
@@ -86,6 +102,7 @@ impl Policy {
         add_new(&mut self.git.delete, git.delete);
         add_new(&mut self.git.tags, git.tags);
         self.packages.add(packages);
+        self.tools.add(tools);
         let old = self.limits;
         self.limits = Limits {
             memory: limits.memory.unwrap_or(old.memory),
@@ -100,7 +117,18 @@ impl Policy {
     /// An untrusted layer: only what narrows is taken. Returns the settings that were left out.
     pub fn narrow(&mut self, source: &str, layer: Config) -> Vec<String> {
         // No `..` in these patterns: a new key must not compile until it has been judged here.
-        let Config { version, files, env, network, credentials, git, packages, limits } = layer;
+        let Config {
+            version,
+            profile,
+            files,
+            env,
+            network,
+            credentials,
+            git,
+            packages,
+            tools,
+            limits,
+        } = layer;
         let FilesConfig { read, hide, reveal } = files;
         let EnvConfig { pass, set } = env;
         let NetworkConfig {
@@ -119,6 +147,7 @@ impl Policy {
         let LimitsConfig { memory, cpus, processes, disk, time, strict } = limits;
 
         let mut left_out = Widenings::default();
+        left_out.all("profile", profile);
         left_out.all("files.read", read);
         left_out.all("files.reveal", reveal);
         left_out.all("env.pass", pass);
@@ -148,6 +177,7 @@ impl Policy {
             left_out.all(&format!("git.{key}"), names);
         }
         let packages = self.packages.narrowing(packages, &mut left_out);
+        let tools = tools.narrowing(&mut left_out);
         let now = self.limits;
         left_out.all("limits.strict", strict.filter(|strict| !strict && now.strict));
         let limits = LimitsConfig {
@@ -170,6 +200,7 @@ impl Policy {
                 },
                 git: GitConfig { fetch: fetch.filter(|fetch| !fetch), ..Default::default() },
                 packages,
+                tools,
                 limits,
                 ..Default::default()
             },
@@ -190,7 +221,11 @@ impl Policy {
         let NetworkConfig { mut allow, deny, ask, approved, tunnel, model, unknown, .. } =
             self.network.clone();
         allow.extend(self.credentials.values().flat_map(|credential| credential.allow.clone()));
+        let endpoints = self.tools.endpoints();
+        allow.extend(endpoints.iter().map(|(_, rule)| rule.clone()));
         NetworkRules {
+            tools: self.tools.clone(),
+            endpoints,
             allow,
             ask,
             approved,
@@ -215,6 +250,8 @@ impl Policy {
             .for_each(|words| words.truncate(1));
         Config {
             version: None,
+            profile: self.profile.clone(),
+            tools: self.tools.clone(),
             files: FilesConfig {
                 read: self.read.clone(),
                 hide: self.hide.clone(),
@@ -282,6 +319,25 @@ impl PackagesConfig {
             strict,
             ..Self::default()
         }
+    }
+}
+
+impl ToolsConfig {
+    fn add(&mut self, layer: Self) {
+        add_new(&mut self.allow, layer.allow);
+        add_new(&mut self.ask, layer.ask);
+        add_new(&mut self.approved, layer.approved);
+        add_new(&mut self.deny, layer.deny);
+        self.servers.extend(layer.servers);
+    }
+
+    fn narrowing(self, left_out: &mut Widenings) -> Self {
+        let Self { allow, ask, approved, deny, servers } = self;
+        for (key, rules) in [("allow", allow), ("ask", ask), ("approved", approved)] {
+            left_out.all(&format!("tools.{key}"), rules);
+        }
+        left_out.all("tools.servers", servers.iter().map(|(name, url)| format!("{name} at {url}")));
+        Self { deny, ..Self::default() }
     }
 }
 

@@ -14,9 +14,13 @@ mod request;
 mod rule;
 mod secret;
 mod settings;
+mod tools;
 mod units;
 
-pub use config::{Config, EnvConfig, FilesConfig, LimitsConfig, NetworkConfig, json_schema};
+pub use config::{
+    Config, EnvConfig, FilesConfig, LimitsConfig, NetworkConfig, decode as decode_text,
+    explain as explain_toml, json_schema,
+};
 pub use credential::{CredentialConfig, GitConfig, RefChange};
 pub use ecosystem::Ecosystem;
 pub use host::{Host, Name};
@@ -28,5 +32,6 @@ pub use refusal::{Refusal, Remedy};
 pub use request::{Request, UPGRADE, matches_name};
 pub use rule::Rule;
 pub use secret::{Placeholders, Secret, looks_like_key};
-pub use settings::{Branches, Hide, HostPath, Variable};
+pub use settings::{Branches, Hide, HostPath, Tools, Variable};
+pub use tools::{ToolVerdict, ToolsConfig, VENDOR};
 pub use units::{Age, Cpus, Processes, Size, TimeLimit};

@@ -8,7 +8,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Host, Refusal, Request, Rule,
+    Host, Refusal, Request, Rule, ToolsConfig, VENDOR,
     address::{self, Scope},
     rule::Ports,
 };
@@ -31,6 +31,9 @@ pub struct NetworkRules {
     pub tunnel: Vec<Rule>,
     pub model: Vec<Rule>,
     pub unknown: Unknown,
+    pub tools: ToolsConfig,
+    /// Of the remote MCP servers that are on, by name. They are among `allow`.
+    pub endpoints: Vec<(String, Rule)>,
 }
 
 /// Leave to connect to one host and port.
@@ -165,6 +168,19 @@ impl NetworkRules {
             ),
             _ => Verdict::Refuse(unlisted().unless_allowed(&lasting, &lasting)),
         }
+    }
+
+    /// The server whose tools a request might call: an MCP server's name, or [`VENDOR`].
+    pub fn tool_server(&self, host: &Host, port: u16, request: &Request) -> Option<&str> {
+        let is_its = |rule: &Rule| rule.reaches(host, port) && rule.requests.close(request);
+        let server = self.endpoints.iter().find(|(_, rule)| is_its(rule)).map(|(name, _)| &**name);
+        server.or(self.model.iter().any(|rule| rule.reaches(host, port)).then_some(VENDOR))
+    }
+
+    /// Ports of the host's loopback with a model or an MCP server. Requests to them are judged.
+    pub fn local_ports(&self) -> std::collections::BTreeSet<u16> {
+        let rules = self.model.iter().chain(self.endpoints.iter().map(|(_, rule)| rule));
+        rules.filter(|rule| rule.is_loopback()).filter_map(Rule::stated_port).collect()
     }
 
     pub fn tunnels(&self, host: &Host, port: u16) -> bool {

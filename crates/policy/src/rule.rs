@@ -75,6 +75,20 @@ impl Rule {
         matches!(self.ports, Ports::Tcp(_)) && self.requests == Requests::default()
     }
 
+    pub fn is_loopback(&self) -> bool {
+        matches!(&self.pattern, Pattern::Exact(host) if host.is_loopback())
+    }
+
+    /// Read as an MCP server's URL. The older transport posts to a path beside its `/sse`.
+    pub fn as_endpoint(&self) -> Self {
+        let path = match self.requests.path.trim_end_matches('/').strip_suffix("/sse") {
+            Some(parent) => format!("{parent}/**"),
+            None if self.requests.path.is_empty() => "/".into(),
+            None => self.requests.path.clone(),
+        };
+        Self { requests: Requests { methods: Vec::new(), path }, ..self.clone() }
+    }
+
     pub fn is_plain_http(&self) -> bool {
         matches!(self.ports, Ports::Web { tls: false, .. })
     }

@@ -54,6 +54,10 @@ impl<T> Visitor<'_> for Parse<T> {
         self.visit_str(&number.to_string())
     }
 
+    fn visit_u64<E: de::Error>(self, number: u64) -> Result<T, E> {
+        self.visit_str(&number.to_string())
+    }
+
     fn visit_f64<E: de::Error>(self, number: f64) -> Result<T, E> {
         self.visit_str(&number.to_string())
     }
@@ -121,6 +125,15 @@ checked_string!(
     Branches,
     "a branch or tag name without `refs/`, in which `*` stands for anything",
     |text: &str| !text.starts_with("refs/") && !text.contains(char::is_whitespace)
+);
+
+checked_string!(
+    /// Tools of one server.
+    Tools,
+    "SERVER or SERVER/TOOL, in which `*` stands for any part of a tool's name",
+    |text: &str| !text.contains(char::is_whitespace)
+        && !text.ends_with('/')
+        && text.split('/').next().is_some_and(|server| server.parse::<Variable>().is_ok())
 );
 
 impl HostPath {

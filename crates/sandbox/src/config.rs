@@ -10,7 +10,7 @@ use common::{Context, Error, Result};
 use policy::{Config, Machine, Policy};
 use rustix::fs::{Mode, OFlags};
 
-use crate::{Site, Trust};
+use crate::{Agent, Site, Trust};
 
 pub const PROJECT_FILE: &str = "cofferdam.toml";
 const LARGEST_FILE: u64 = 1 << 20;
@@ -19,12 +19,22 @@ pub struct Loaded {
     pub policy: Policy,
     /// What the project's file asks for and does not get, because it is not trusted.
     pub untrusted: Vec<String>,
+    pub agent: Option<Agent>,
 }
 
 impl Site {
-    /// Defaults, the user's config, the project's file, then `given`: a policy file and flags.
+    /// Defaults, a profile, the user's config, the project's file, then `given`: a policy file and flags.
     pub fn policy(&self, given: &[Config]) -> Result<Loaded> {
-        let mut policy = self.user_policy()?;
+        let loaded = self.layered(self.default_policy()?, given)?;
+        let Some(name) = loaded.policy.profile.clone() else { return Ok(loaded) };
+        let (agent, mut first) =
+            (Agent::new(self, name.as_str(), loaded.policy)?, self.default_policy()?);
+        first.add(&format!("profile {name}"), agent.layer.clone());
+        Ok(Loaded { agent: Some(agent), ..self.layered(first, given)? })
+    }
+
+    fn layered(&self, first: Policy, given: &[Config]) -> Result<Loaded> {
+        let mut policy = self.with_users_config(first)?;
         let mut untrusted = Vec::new();
         if let Some(bytes) = self.project_file()? {
             let config = Config::parse(&bytes, &self.project.root.join(PROJECT_FILE))?;
@@ -34,15 +44,14 @@ impl Site {
             }
         }
         given.iter().for_each(|layer| policy.add("command line", layer.clone()));
-        Ok(Loaded { policy, untrusted })
+        Ok(Loaded { policy, untrusted, agent: None })
     }
 
     pub(crate) fn default_policy(&self) -> Result<Policy> {
         Ok(Policy::defaults(machine(&self.places.state)?))
     }
 
-    pub(crate) fn user_policy(&self) -> Result<Policy> {
-        let mut policy = self.default_policy()?;
+    pub(crate) fn with_users_config(&self, mut policy: Policy) -> Result<Policy> {
         // A link that leads nowhere is not "no config": its deny rules would be lost.
         for (source, path) in [
             ("user config", self.places.user_config()),
@@ -72,6 +81,14 @@ impl Site {
 
 pub fn read_config(path: &Path) -> Result<Config> {
     Config::parse(&read_bytes(path, OFlags::empty())?, path)
+}
+
+/// An agent's settings can be far larger than ours.
+pub(crate) fn read_text(path: &Path) -> Result<String> {
+    let bytes = std::fs::read(path).cannot_at("read", path)?;
+    policy::decode_text(&bytes).ok_or_else(|| {
+        Error::new(format!("{} is not UTF-8 text", path.display())).hint("save it as UTF-8")
+    })
 }
 
 fn read_bytes(path: &Path, flags: OFlags) -> Result<Vec<u8>> {

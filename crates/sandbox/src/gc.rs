@@ -55,6 +55,7 @@ fn collect(
             collected.sandboxes.push((name, project.root.clone()));
         }
     }
+    older_than.map(|age| project.forget_transcripts(age)).transpose()?;
     let store = project.lock()?;
     let undo_age =
         project.undo_note()?.map(|note| Duration::from_millis(now().saturating_sub(note.applied)));

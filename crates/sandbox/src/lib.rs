@@ -1,6 +1,7 @@
 //! The life cycle of a sandbox: it turns a policy into a snapshot, a jail and a gateway, and keeps
 //! what they leave for review.
 
+mod agent;
 mod branching;
 mod config;
 mod environment;
@@ -23,6 +24,7 @@ mod survey;
 mod sync;
 mod trust;
 
+pub use agent::Agent;
 pub use config::{Loaded, PROJECT_FILE, read_config};
 pub use gc::{Collected, collect_garbage};
 pub use jail::{Exit, init::run_if_requested as run_init_if_requested};

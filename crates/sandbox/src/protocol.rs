@@ -11,7 +11,7 @@ use crate::Name;
 
 /// In the sandbox's folder. The number changes with these messages, so that a newer client never
 /// talks to an older supervisor.
-const SOCKET: &str = "control-1";
+const SOCKET: &str = "control-2";
 
 /// A socket's path must be short, and the state folder's may not be.
 pub(crate) fn socket_in(folder: &std::fs::File) -> PathBuf {
@@ -88,6 +88,8 @@ pub struct Summary {
     /// Changes that git ignores, which are not among `changed`.
     pub ignored: usize,
     pub has_commits: bool,
+    /// About what it wrote. The text is not yet escaped.
+    pub warnings: Vec<String>,
     /// Whether the sandbox is still there.
     pub kept: bool,
 }

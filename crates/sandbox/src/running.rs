@@ -32,6 +32,7 @@ pub enum Which {
 pub struct Request {
     pub which: Which,
     pub policy: Policy,
+    pub agent: Option<crate::Agent>,
     /// The layers of `policy` that came from the command line, to be kept with the sandbox.
     pub settings: Vec<Config>,
     /// Remove the sandbox when it stops, whatever it holds.

@@ -57,6 +57,7 @@ impl Site {
         let request = Request {
             which: Which::Existing(name.clone()),
             policy,
+            agent: None,
             settings,
             disposable: false,
             detached: false,

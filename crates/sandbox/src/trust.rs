@@ -67,7 +67,13 @@ impl<'a> Trust<'a> {
             .ok_or_else(missing)?;
         let config = Config::parse(&content, &root.join(PROJECT_FILE))?;
         if !confirm(
-            &[self.site.user_policy()?.narrow(PROJECT_FILE, config), registries.clone()].concat(),
+            &[
+                self.site
+                    .with_users_config(self.site.default_policy()?)?
+                    .narrow(PROJECT_FILE, config),
+                registries.clone(),
+            ]
+            .concat(),
         ) {
             return Ok(false);
         }

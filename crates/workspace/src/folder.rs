@@ -195,22 +195,3 @@ impl Drop for Folder {
         }
     }
 }
-
-/// Writes a file beneath a folder that a sandbox may have filled with links, unless anything is in its way.
-pub fn write_if_absent(root: &Path, path: &Path, content: &[u8]) -> io::Result<()> {
-    use io::{ErrorKind, Write};
-    let (parent, name) = path.parent().zip(path.file_name()).ok_or(ErrorKind::InvalidInput)?;
-    match Folder::open(root)?.make_path(parent).and_then(|folder| folder.create_file(name)) {
-        Err(error)
-            if [
-                ErrorKind::AlreadyExists,
-                ErrorKind::NotADirectory,
-                ErrorKind::PermissionDenied,
-            ]
-            .contains(&error.kind()) =>
-        {
-            Ok(())
-        }
-        file => file?.write_all(content),
-    }
-}

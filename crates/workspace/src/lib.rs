@@ -10,6 +10,7 @@ mod content;
 mod dependencies;
 mod folder;
 mod git;
+mod home;
 mod layer;
 mod mask;
 mod patch;
@@ -22,16 +23,17 @@ mod view;
 
 pub use apply::{Conflict, Journal, Merging, Plan, Secrecy};
 pub use changes::{Change, ChangeSet, Choice, Chosen, Held, Ignored, Moved, Selection};
-pub use folder::{Entry, Kind, write_if_absent};
+pub use folder::{Entry, Kind};
 pub use git::{
     Advance, Arrival, Commit, History, HostNews, Location, Remote, Tip, Transport, UserConfig,
 };
+pub use home::Home;
 pub use layer::{GIT, LayerId, TREE};
 pub use mask::{Masking, Patterns, Shown};
 pub use patch::{FileDiff, Line};
 pub use project::{Project, normalize, path_outside};
 pub use remove::remove_tree;
 pub use risk::MASS_DELETION;
-pub use secrets::{dotenv_value, secrets_in_variable};
+pub use secrets::{dotenv_value, masked_copy, secrets_in_variable};
 pub use snapshot::{LeftOut, Progress, ProjectSecret, Snapshot, Store};
 pub use view::View;

@@ -41,7 +41,7 @@ impl Patterns {
         named.enumerate().any(|(up, path)| self.name(path, is_folder || up > 0))
     }
 
-    fn name(&self, path: &Path, is_folder: bool) -> bool {
+    pub(crate) fn name(&self, path: &Path, is_folder: bool) -> bool {
         self.0.iter().any(|pattern| git::matches(pattern, path, is_folder))
     }
 
@@ -51,7 +51,7 @@ impl Patterns {
     }
 
     /// False only if nothing in this folder can match, so that it need not be read.
-    fn may_match_within(&self, folder: &Path) -> bool {
+    pub(crate) fn may_match_within(&self, folder: &Path) -> bool {
         let folder = [folder.as_os_str().as_bytes(), b"/"].concat();
         self.0.iter().any(|pattern| {
             let anchored =

@@ -128,6 +128,7 @@ fn suggest(path: &Path) -> Result<String> {
         network: together.network,
         git: together.git,
         packages: together.packages,
+        tools: together.tools,
         ..Config::default()
     };
     let lines = config.settings().into_iter().map(|(keys, value)| {

@@ -1,5 +1,6 @@
 //! A file for each command. Each returns the exit status.
 
+pub mod agent;
 mod allow;
 mod apply;
 mod approve;

@@ -29,7 +29,7 @@ pub struct Options {
     #[arg(long)]
     apply: bool,
     #[command(flatten)]
-    launch: Launch,
+    pub launch: Launch,
 }
 
 pub fn run(arguments: Arguments) -> Result<u8> {
@@ -45,7 +45,11 @@ pub fn in_sandbox(Options { apply, mut launch }: Options, command: Vec<OsString>
     if let Some((name, running)) =
         launch.sandbox.as_ref().and_then(|name| Some((name, Running::connect(&site, name)?)))
     {
-        if apply || launch.rm || !launch.policy.layers(&site)?.is_empty() {
+        let kept = site.state.pick(Some(name))?;
+        if apply
+            || launch.rm
+            || launch.policy.layers(&site)?.iter().any(|layer| !kept.settings().contains(layer))
+        {
             return Err(Error::new(format!("{name} is running, so flags cannot change it")).hint(
                 format!("use `cofferdam allow`, or stop it first with `cofferdam stop -s {name}`"),
             ));

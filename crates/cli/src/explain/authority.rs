@@ -47,6 +47,7 @@ pub fn rows(site: &Site, policy: &Policy, survey: &Survey) -> Vec<Row> {
     files(&mut rows, site, survey);
     network(&mut rows);
     credentials(&mut rows, survey);
+    tools(&mut rows);
     packages(&mut rows, survey);
     limits(&mut rows, survey);
     rows.rows
@@ -197,6 +198,32 @@ fn credentials(rows: &mut Rows<'_>, survey: &Survey) {
         list(git).iter().for_each(|name| {
             rows.set("Git", format!("{verb} {name} on {}", remotes(true)), key, |layer| {
                 list(&layer.git).contains(name)
+            })
+        });
+    }
+}
+
+fn tools(rows: &mut Rows<'_>) {
+    let tools = &rows.policy.tools;
+    for (name, url) in tools.endpoints() {
+        rows.set(
+            "Tools",
+            format!("reaches the MCP server {name} at {url}"),
+            "tools.servers",
+            |layer| layer.tools.servers.keys().any(|own| own.as_str() == name),
+        );
+    }
+    type List = fn(&policy::ToolsConfig) -> &Vec<policy::Tools>;
+    let lists: [(&str, &str, List); 4] = [
+        ("calls", "tools.allow", |tools| &tools.allow),
+        ("asks before", "tools.ask", |tools| &tools.ask),
+        ("is approved for", "tools.approved", |tools| &tools.approved),
+        ("never calls", "tools.deny", |tools| &tools.deny),
+    ];
+    for (verb, key, list) in lists {
+        list(tools).iter().for_each(|name| {
+            rows.set("Tools", format!("{verb} {name}"), key, |layer| {
+                list(&layer.tools).contains(name)
             })
         });
     }

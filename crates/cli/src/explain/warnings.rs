@@ -15,7 +15,7 @@ const HOSTING: &str = "amazonaws.com cloudfront.net storage.googleapis.com appsp
     blob.core.windows.net workers.dev pages.dev vercel.app netlify.app herokuapp.com fly.dev onrender.com";
 const PRIVATE_FOLDERS: [&str; 5] = [".ssh", ".aws", ".gnupg", ".config/gh", ".kube"];
 
-pub fn of(site: &Site, Loaded { policy, untrusted }: &Loaded, survey: &Survey) -> Vec<String> {
+pub fn of(site: &Site, Loaded { policy, untrusted, .. }: &Loaded, survey: &Survey) -> Vec<String> {
     let mut warnings = uploads(policy);
     let network = &policy.network;
     let unchecked: Vec<_> =

@@ -59,6 +59,8 @@ pub fn describe(entry: &Entry) -> Line {
         Event::Withheld { reason, releases, .. } => {
             ("withheld", format!("{}; the newest: {reason}", count(*releases, "release")))
         }
+        Event::Tool { server, tool } => ("tool", format!("{server}/{tool}")),
+        Event::Renewed { credential } => ("renewed", format!("the credential {credential}")),
         Event::Asked(question) => {
             ("asked", format!("{}: {}{}", question.id, question.request, by(&question.process)))
         }

@@ -1,5 +1,9 @@
 //! The real binary on the real kernel, as root and as an ordinary user, in the test world.
 
+mod agent_logins;
+mod agent_profiles;
+mod agent_tools;
+mod agents;
 mod apply;
 mod approvals;
 mod audit;

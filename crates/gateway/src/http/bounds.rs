@@ -10,8 +10,8 @@ use crate::state::Failure;
 const MOST_IN_FLIGHT: usize = 128;
 /// Further requests are turned away.
 const MOST_OUTSTANDING: usize = 1024;
-/// Bodies that must be seen whole, and are not small.
-const MOST_HELD_WHOLE: usize = 2;
+/// All the bodies that must be seen whole, and are not small.
+pub(super) const MOST_HELD_BYTES: usize = 32 << 20;
 
 pub(crate) struct Bounds {
     in_flight: Arc<Semaphore>,
@@ -25,7 +25,7 @@ impl Default for Bounds {
         Self {
             in_flight: of(MOST_IN_FLIGHT),
             outstanding: of(MOST_OUTSTANDING),
-            held_whole: of(MOST_HELD_WHOLE),
+            held_whole: of(MOST_HELD_BYTES),
         }
     }
 }
@@ -44,7 +44,11 @@ impl Bounds {
         self.in_flight.clone().acquire_owned().await.ok()
     }
 
-    pub(super) async fn hold_whole(&self) -> Option<OwnedSemaphorePermit> {
-        self.held_whole.clone().acquire_owned().await.ok()
+    pub(super) async fn hold_whole(&self, bytes: u64) -> Option<OwnedSemaphorePermit> {
+        self.held_whole
+            .clone()
+            .acquire_many_owned(bytes.min(MOST_HELD_BYTES as u64) as u32)
+            .await
+            .ok()
     }
 }

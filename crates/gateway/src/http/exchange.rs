@@ -15,17 +15,20 @@ use hyper::{
 use policy::{Grant, Request, Rule, UPGRADE};
 use tokio::{sync::OwnedSemaphorePermit, time::timeout};
 
-use super::{PATIENCE, Reply, Upload, head, inflated, keeping, reply, sifted::sifted};
+use super::{
+    PATIENCE, Reply, Upload, bounds::MOST_HELD_BYTES, head, inflated, keeping, reply,
+    sifted::sifted,
+};
 use crate::{
     caller::Caller,
     questions::consent,
     secrets::{Carried, Guard},
     state::Failure,
+    tools::Inspector,
 };
 
 /// A body up to this size is checked before anything is sent, and can be sent again.
 const SMALL_BYTES: u64 = 64 << 10;
-const LARGEST_WHOLE_BYTES: usize = 16 << 20;
 /// How long a refused body is read, to see what it would have carried.
 const GLANCE: Duration = Duration::from_millis(200);
 
@@ -40,6 +43,10 @@ pub(crate) struct Exchange<'a> {
     carried: Carried<'a>,
     upgrade: Option<OnUpgrade>,
     permits: Vec<OwnedSemaphorePermit>,
+    /// For the memory that `upload` takes.
+    room: Option<OwnedSemaphorePermit>,
+    /// For the messages that follow a change of protocol.
+    inspector: Option<Inspector>,
 }
 
 impl<'a> Exchange<'a> {
@@ -61,6 +68,8 @@ impl<'a> Exchange<'a> {
             carried: Carried::default(),
             upgrade,
             permits: Vec::new(),
+            room: None,
+            inspector: None,
         }
     }
 
@@ -103,17 +112,18 @@ impl<'a> Exchange<'a> {
             return Ok(bytes.clone());
         }
         let body = self.upload.take();
-        if body.size_hint().upper().is_none_or(|bytes| bytes > SMALL_BYTES) {
-            self.permits.extend(self.caller.state.bounds.hold_whole().await);
+        let most = body.size_hint().upper().unwrap_or(u64::MAX);
+        if most > SMALL_BYTES {
+            self.room = self.caller.state.bounds.hold_whole(most).await;
         }
-        let bytes = match timeout(PATIENCE, Limited::new(body, LARGEST_WHOLE_BYTES).collect()).await
-        {
+        let bytes = match timeout(PATIENCE, Limited::new(body, MOST_HELD_BYTES).collect()).await {
             Ok(Ok(collected)) => collected.to_bytes(),
             Ok(Err(error)) if error.is::<LengthLimitError>() => {
-                return Err(Failure::forbidden("its body must be seen whole, and is over 16 MiB"));
+                return Err(Failure::forbidden("its body must be seen whole, and is over 32 MiB"));
             }
             _ => return Err(Failure::Unreachable("the client did not finish its request".into())),
         };
+        self.room = self.room.take().and_then(|mut room| room.split(bytes.len()));
         self.upload = Upload::Held(
             self.guard
                 .sieve()
@@ -121,6 +131,23 @@ impl<'a> Exchange<'a> {
                 .map_err(|error| Failure::broken(&error))?,
         );
         Ok(bytes)
+    }
+
+    /// Judges the tools that it calls. Returns the reply for a refused call of an MCP tool.
+    pub(super) async fn inspect(&mut self) -> Result<Option<Reply>, Failure> {
+        let Some(inspector) = Inspector::of(self.caller, &self.request) else { return Ok(None) };
+        let body = self.hold().await?;
+        if !body.is_empty() && !head::is_plain_text(&self.head) {
+            return Err(inspector.unreadable());
+        }
+        let Err(failure) = inspector.judge(&body).await else {
+            self.inspector = Some(inspector);
+            return Ok(None);
+        };
+        let (_, text) = reply::explanation("this call", &self.caller.state.sandbox, &failure);
+        let Some(result) = inspector.as_result(&body, &text) else { return Err(failure) };
+        self.caller.report(Some(&self.request), &failure);
+        Ok(Some(reply::typed("application/json", super::full(result))))
     }
 
     pub(crate) fn record(&self) -> Result<(), Failure> {
@@ -149,7 +176,7 @@ impl<'a> Exchange<'a> {
             self.head.headers.insert(header::ACCEPT_ENCODING, HeaderValue::from_static("identity"));
             self.head.headers.remove("grpc-accept-encoding");
         }
-        if scrubs || !self.guard.sieve().is_idle() {
+        if scrubs || self.inspector.is_some() || !self.guard.sieve().is_idle() {
             self.head.headers.remove(header::SEC_WEBSOCKET_EXTENSIONS);
         }
         let values = self.carried.values(self.caller, &[]).await?;
@@ -189,6 +216,7 @@ impl<'a> Exchange<'a> {
                 client,
                 upgrade::on(&mut reply),
                 [Some(self.guard.sieve()), scrubber.clone()],
+                self.inspector.take(),
                 is_websocket,
             );
             let permits = std::mem::take(&mut self.permits);

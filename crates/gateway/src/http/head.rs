@@ -57,7 +57,9 @@ pub(super) fn check(head: &Parts, caller: &Caller) -> Result<(), Failure> {
         in_headers.chain(head.uri.authority().map(|authority| authority.as_str().as_bytes()))
     {
         let (host, port) = Host::split_port(str::from_utf8(stated).unwrap_or_default());
-        if Host::parse(host).as_ref() != Some(&caller.host)
+        let is_same =
+            |host: Host| host == caller.host || host.is_loopback() && caller.host.is_loopback();
+        if !Host::parse(host).is_some_and(is_same)
             || port.is_some_and(|port| port.parse() != Ok(caller.port))
         {
             let stated = escape(&stated[..stated.len().min(255)]);
@@ -65,6 +67,18 @@ pub(super) fn check(head: &Parts, caller: &Caller) -> Result<(), Failure> {
         }
     }
     Ok(())
+}
+
+/// Whether the server would read the body as the UTF-8 that we see.
+pub(super) fn is_plain_text(head: &Parts) -> bool {
+    let is_plain = |kind: &HeaderValue| {
+        let kind =
+            String::from_utf8_lossy(kind.as_bytes()).to_ascii_lowercase().replace(['"', ' '], "");
+        !kind.starts_with("multipart")
+            && kind.split(';').all(|part| !part.starts_with("charset") || part == "charset=utf-8")
+    };
+    !head.headers.contains_key(header::CONTENT_ENCODING)
+        && head.headers.get_all(header::CONTENT_TYPE).iter().all(is_plain)
 }
 
 /// All of it that leaves, for the leak guard.

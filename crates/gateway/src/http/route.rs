@@ -34,7 +34,10 @@ async fn serve(exchange: &mut Exchange<'_>) -> Result<Reply, Failure> {
         return Ok(reply);
     }
     match exchange.permit(None).await {
-        Ok(grant) => exchange.send(&grant).await,
+        Ok(grant) => match exchange.inspect().await? {
+            Some(refusal) => Ok(refusal),
+            None => exchange.send(&grant).await,
+        },
         Err(Failure::Refused(refusal))
             if refusal.remedy.is_some() && packages.is_none() && is_installing(exchange) =>
         {

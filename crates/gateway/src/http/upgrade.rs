@@ -8,8 +8,8 @@ use hyper::upgrade::OnUpgrade;
 use hyper_util::rt::TokioIo;
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, BufReader};
 
-use super::{of_reader, sifted::sifted};
-use crate::secrets::Sieve;
+use super::{bounds::MOST_HELD_BYTES, of_reader, sifted::sifted};
+use crate::{secrets::Sieve, tools::Inspector};
 
 const PIECE_BYTES: u64 = 64 << 10;
 const FINAL: u8 = 0x80;
@@ -21,6 +21,7 @@ pub(super) async fn join(
     client: OnUpgrade,
     server: OnUpgrade,
     sieves: [Option<Sieve>; 2],
+    inspector: Option<Inspector>,
     is_websocket: bool,
 ) {
     let Ok((client, server)) = tokio::try_join!(client, server) else { return };
@@ -28,8 +29,8 @@ pub(super) async fn join(
     let (from_server, to_server) = tokio::io::split(TokioIo::new(server));
     let [outward, inward] = sieves;
     let _ = tokio::try_join!(
-        pass(from_client, to_server, outward, is_websocket),
-        pass(from_server, to_client, inward, is_websocket)
+        pass(from_client, to_server, outward, inspector, is_websocket),
+        pass(from_server, to_client, inward, None, is_websocket)
     );
 }
 
@@ -37,12 +38,14 @@ async fn pass(
     from: impl AsyncRead + Unpin + Send + 'static,
     mut to: impl AsyncWrite + Unpin,
     sieve: Option<Sieve>,
+    inspector: Option<Inspector>,
     is_websocket: bool,
 ) -> io::Result<()> {
     let mut from = BufReader::new(from);
-    match sieve.filter(|sieve| !sieve.is_idle()) {
+    match sieve.filter(|sieve| !sieve.is_idle() || inspector.is_some()) {
         None => drop(tokio::io::copy(&mut from, &mut to).await?),
-        Some(sieve) if is_websocket => pass_frames(&mut from, &mut to, sieve).await?,
+        Some(sieve) if is_websocket => pass_frames(&mut from, &mut to, sieve, inspector).await?,
+        Some(_) if inspector.is_some() => return Err(io::ErrorKind::InvalidData.into()),
         Some(sieve) => {
             let mut body = sifted(of_reader(from), sieve);
             while let Some(frame) = body.frame().await {
@@ -58,7 +61,9 @@ async fn pass_frames(
     from: &mut (impl AsyncRead + Unpin),
     to: &mut (impl AsyncWrite + Unpin),
     mut sieve: Sieve,
+    inspector: Option<Inspector>,
 ) -> io::Result<()> {
+    let mut message = Message::default();
     while let Ok(first) = from.read_u8().await {
         let second = from.read_u8().await?;
         let mut left = match second & !MASKED {
@@ -84,7 +89,17 @@ async fn pass_frames(
             } else {
                 sieve.push(piece.into(), is_last)
             };
-            to.write_all(&frame(opcode | if is_last { FINAL } else { 0 }, mask, &passed?)).await?;
+            let (first, passed) = (opcode | if is_last { FINAL } else { 0 }, passed?);
+            match inspector.as_ref().filter(|_| opcode & CONTROL == 0) {
+                None => to.write_all(&frame(first, mask, &passed)).await?,
+                Some(inspector) => {
+                    message.add(opcode, &passed, inspector).await?;
+                    if is_last {
+                        let whole = std::mem::take(&mut message).judged(inspector).await?;
+                        to.write_all(&frame(whole.opcode | FINAL, mask, &whole.payload)).await?;
+                    }
+                }
+            }
             to.flush().await?;
             opcode = 0;
             if left == 0 {
@@ -93,6 +108,37 @@ async fn pass_frames(
         }
     }
     Ok(())
+}
+
+/// One that is held until it has been inspected whole.
+#[derive(Default)]
+struct Message {
+    opcode: u8,
+    payload: Vec<u8>,
+    room: Option<tokio::sync::OwnedSemaphorePermit>,
+}
+
+impl Message {
+    async fn add(&mut self, opcode: u8, piece: &[u8], inspector: &Inspector) -> io::Result<()> {
+        let bytes = self.payload.len() + piece.len();
+        if bytes > MOST_HELD_BYTES {
+            return Err(io::ErrorKind::InvalidData.into());
+        } else if bytes as u64 > PIECE_BYTES && self.room.is_none() {
+            // Its size is not known in advance.
+            self.room = inspector.caller.state.bounds.hold_whole(u64::MAX).await;
+        }
+        self.opcode = if self.opcode == 0 { opcode } else { self.opcode };
+        self.payload.extend_from_slice(piece);
+        Ok(())
+    }
+
+    async fn judged(self, inspector: &Inspector) -> io::Result<Self> {
+        let refused = |failure| {
+            inspector.caller.report(Some(&inspector.request), &failure);
+            io::ErrorKind::PermissionDenied.into()
+        };
+        inspector.judge(&self.payload).await.map(|()| self).map_err(refused)
+    }
 }
 
 fn frame(first: u8, mask: Option<[u8; 4]>, payload: &[u8]) -> Vec<u8> {

@@ -148,7 +148,7 @@ async fn get(
         url.set_fragment(None);
         let request = Request::get(url.as_str())
             .version(Version::HTTP_2)
-            .header(header::USER_AGENT, concat!("cofferdam/", env!("CARGO_PKG_VERSION")));
+            .header(header::USER_AGENT, crate::USER_AGENT);
         let request = request
             .header(header::ACCEPT, accept.unwrap_or("*/*"))
             .header(header::ACCEPT_ENCODING, accept.map_or("identity", |_| "gzip"));

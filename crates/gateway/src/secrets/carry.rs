@@ -68,7 +68,7 @@ impl<'a> Carried<'a> {
         })?;
         for credential in &used {
             let name = &credential.name;
-            if !caller.tls {
+            if !caller.is_private() {
                 return Err(Refusal::new(format!(
                     "the credential {name} is never sent over plain HTTP"
                 )));
@@ -106,7 +106,7 @@ impl<'a> Carried<'a> {
     ) -> Result<Vec<Value>, Failure> {
         let mut values = Vec::new();
         for (position, credential) in self.used.iter().enumerate() {
-            values.push(credential.value(&caller.state.vault, rejected.get(position)).await?);
+            values.push(credential.value(&caller.state, rejected.get(position)).await?);
         }
         Ok(values)
     }

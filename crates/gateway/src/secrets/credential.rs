@@ -8,8 +8,8 @@ use std::{
 use policy::{CredentialConfig, Host, Request, Secret};
 use tokio::sync::Mutex;
 
-use super::{Known, Vault};
-use crate::state::{Failure, blocking};
+use super::Known;
+use crate::state::{Failure, State, blocking};
 
 /// A server that answers 401 to everything must not make the host run a command for each request.
 const BETWEEN_REFETCHES: Duration = Duration::from_secs(5);
@@ -22,7 +22,8 @@ pub struct Value {
     pub expires: Option<SystemTime>,
 }
 
-type Source = Arc<dyn Fn() -> common::Result<Value> + Send + Sync>;
+/// It is given the value that has expired or was turned down, if that is why it is asked.
+pub type Source = Arc<dyn Fn(Option<&Value>) -> common::Result<Value> + Send + Sync>;
 
 pub struct Credential {
     pub(crate) name: String,
@@ -80,7 +81,7 @@ impl Credential {
     /// `rejected` is a value that the server has just turned down.
     pub(crate) async fn value(
         &self,
-        vault: &Vault,
+        state: &State,
         rejected: Option<&Value>,
     ) -> Result<Value, Failure> {
         let mut held = self.held.lock().await;
@@ -103,11 +104,14 @@ impl Credential {
             return Err(failure.into());
         }
         held.refetched = Some(Instant::now());
-        let source = self.source.clone();
-        let fetched = blocking(move || Ok(source())).await?;
+        let (source, spent) = (self.source.clone(), held.value.clone().filter(is_spent));
+        let fetched = blocking(move || Ok(source(spent.as_ref()))).await?;
         held.failure = fetched.as_ref().err().cloned();
         let value = fetched?;
-        self.known(&value).into_iter().for_each(|known| vault.lend(known));
+        self.known(&value).into_iter().for_each(|known| state.vault.lend(known));
+        if held.value.as_ref() != Some(&value) {
+            state.record(audit::Event::Renewed { credential: self.name.clone() })?;
+        }
         (held.value, held.fetched) = (Some(value.clone()), Instant::now());
         Ok(value)
     }

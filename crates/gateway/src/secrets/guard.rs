@@ -34,14 +34,17 @@ impl Guard {
     }
 
     pub(super) fn found(&self, pattern: &Pattern) -> Result<(), Stopped> {
-        let Caller { state, host, port, tls, .. } = &*self.caller;
+        let Caller { state, host, port, .. } = &*self.caller;
         let mut owners = state
             .vault
             .credentials
             .iter()
             .filter(|credential| credential.placeholders.contains(&pattern.known.placeholder));
         let belongs = match pattern.real {
-            true => *tls && owners.any(|credential| credential.is_for(host, *port, &self.request)),
+            true => {
+                self.caller.is_private()
+                    && owners.any(|credential| credential.is_for(host, *port, &self.request))
+            }
             false => {
                 owners.any(|credential| credential.guards(host, *port))
                     || state.settings().rules.model.iter().any(|rule| rule.reaches(host, *port))

@@ -9,7 +9,7 @@ mod vault;
 mod watchlist;
 
 pub(crate) use carry::Carried;
-pub use credential::{Credential, Value};
+pub use credential::{Credential, Source, Value};
 pub(crate) use guard::Guard;
 pub(crate) use sieve::Sieve;
 use sieve::Stopped;

@@ -151,7 +151,8 @@ fn empty_folder(site: &Site) -> PathBuf {
 fn start_empty(site: &Site, path: &std::ffi::OsStr) -> Result<Running> {
     record::private_folder(&empty_folder(site))?;
     let empty = Site::at(&empty_folder(site), site.places.clone())?;
-    let (user, mut policy) = (empty.user_policy()?, empty.default_policy()?);
+    let (user, mut policy) =
+        (empty.with_users_config(empty.default_policy()?)?, empty.default_policy()?);
     let mut settings = Config::parse(LIMITS.as_bytes(), "limits".as_ref())?;
     (settings.files.read, settings.files.hide) = (user.read, user.hide);
     settings
@@ -161,6 +162,7 @@ fn start_empty(site: &Site, path: &std::ffi::OsStr) -> Result<Running> {
     policy.add("default", settings);
     let request = Request {
         which: Which::New(None),
+        agent: None,
         policy,
         settings: Vec::new(),
         disposable: true,

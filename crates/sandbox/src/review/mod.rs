@@ -48,12 +48,14 @@ impl Sandbox {
     }
 
     pub(crate) fn changes_with(&self, site: &Site, user_ignores: &[u8]) -> Result<ChangeSet> {
+        let of_agent =
+            self.record.agent.as_ref().map(|agent| agent.ignored.join("\n")).unwrap_or_default();
         let view = |layers| View::open(&self.layer_paths(layers));
         ChangeSet::between(
             view(&self.record.base)?,
             view(&self.record.stack())?,
             &site.project,
-            user_ignores,
+            &[user_ignores, b"\n", of_agent.as_bytes()].concat(),
         )
     }
 

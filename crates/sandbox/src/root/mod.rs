@@ -164,11 +164,15 @@ impl<'a> Root<'a> {
 
     /// Writes those that are not there yet.
     pub(crate) fn furnish_home(&self, files: &[(PathBuf, Vec<u8>)]) -> Result<()> {
+        let home = self.home()?;
         let mut files = files.iter().filter(|(_, content)| !content.is_empty());
         files.try_for_each(|(path, content)| {
-            workspace::write_if_absent(&self.folder.join("home"), path, content)
-                .cannot_at("write", Path::new("~").join(path))
+            home.write_if_absent(path, content).cannot_at("write", Path::new("~").join(path))
         })
+    }
+
+    pub(crate) fn home(&self) -> Result<workspace::Home> {
+        workspace::Home::open(&self.folder.join("home")).cannot("open the sandbox's home")
     }
 
     /// `lower` lists the bottom layer first.

@@ -9,9 +9,10 @@ use gateway::{Credential, Known, Value, Vault};
 use policy::{Config, CredentialConfig, Hide, Placeholders, Policy, Secret};
 use workspace::{Masking, Patterns, secrets_in_variable};
 
+pub(crate) use self::source::claims_of;
 use self::source::{AWS_VARIABLES, Source};
 use crate::{
-    Site,
+    Agent, Site,
     environment::Environment,
     store::{Masked, Record},
 };
@@ -20,12 +21,12 @@ use crate::{
 pub(crate) struct Fetched(Vec<(Source, Result<Value>)>);
 
 impl Site {
-    pub(crate) fn fetch_credentials(&self, policy: &Policy) -> Fetched {
+    pub(crate) fn fetch_credentials(&self, policy: &Policy, agent: Option<&Agent>) -> Fetched {
         let sources = policy
             .credentials
             .iter()
-            .map(|(name, config)| Source::new(self, name.to_string(), config.clone()));
-        Fetched(sources.map(|source| (source.clone(), source.fetch())).collect())
+            .map(|(name, config)| Source::new(self, name.to_string(), config.clone(), agent));
+        Fetched(sources.map(|source| (source.clone(), source.fetch(None))).collect())
     }
 
     /// `hide`, and the files that credentials come from.
@@ -68,12 +69,23 @@ impl Fetched {
         failures.map(|error| format!("{}, so the sandbox starts without it", error.cause))
     }
 
+    /// By the credential's name.
+    pub(crate) fn values(&self) -> std::collections::BTreeMap<String, Secret> {
+        self.0
+            .iter()
+            .filter_map(|(source, value)| {
+                Some((source.name.clone(), value.as_ref().ok()?.parts.first()?.clone()))
+            })
+            .collect()
+    }
+
     /// Also returns the variables that hold placeholders, and notes the masked values in `record`.
     pub(crate) fn into_vault(
         self,
         site: &Site,
         policy: &Policy,
         record: &mut Record,
+        mut others: Vec<Known>,
     ) -> (Vault, Environment) {
         let placeholders = record.placeholders;
         let known = |name: String, secret: Secret| Known {
@@ -81,7 +93,7 @@ impl Fetched {
             placeholder: placeholders.of(&secret),
             secret,
         };
-        let mut others = Vec::new();
+
         for found in site.project.secrets_in(&record.withheld) {
             let file = found.path.to_string_lossy().into_owned();
             let name = found.key.as_ref().map_or(file.clone(), |key| format!("{key} in {file}"));
@@ -110,12 +122,20 @@ impl Fetched {
                 .flat_map(|value| &value.parts)
                 .map(|part| placeholders.of(part))
                 .collect();
-            let names =
-                config.env.as_ref().map_or(AWS_VARIABLES[..2].to_vec(), |name| vec![name.as_str()]);
+            let names = if config.aws {
+                AWS_VARIABLES[..2].to_vec()
+            } else {
+                config.env.iter().map(|name| name.as_str()).collect()
+            };
             variables.extend(
                 names.iter().zip(&own).map(|(name, placeholder)| (name.into(), placeholder.into())),
             );
             if value.is_some() && !config.aws {
+                own.extend(
+                    own.first()
+                        .map(|first| crate::agent::lasting(first))
+                        .filter(|lasting| !own.contains(lasting)),
+                );
                 own.extend(in_masked_file(site, &config, record));
             }
             credentials.push(Credential::new(
@@ -123,7 +143,7 @@ impl Fetched {
                 config,
                 value,
                 own,
-                Arc::new(move || source.fetch()),
+                Arc::new(move |spent| source.fetch(spent)),
             ));
         }
         (Vault::new(credentials, others), variables)
@@ -156,10 +176,9 @@ pub(crate) fn without_secrets(mut settings: Config) -> Config {
 /// Whether a credential's value belongs in this variable.
 pub(crate) fn is_lent(policy: &Policy, variable: &str) -> bool {
     let names = |config: &CredentialConfig| {
-        config
-            .env
-            .as_ref()
-            .map_or(AWS_VARIABLES.contains(&variable), |name| name.as_str() == variable)
+        config.env.as_ref().map_or(config.aws && AWS_VARIABLES.contains(&variable), |name| {
+            name.as_str() == variable
+        })
     };
     policy.credentials.values().any(names)
 }

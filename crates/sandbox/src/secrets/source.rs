@@ -17,7 +17,7 @@ use gateway::Value;
 use policy::{CredentialConfig, Secret};
 use rustix::process::{Pid, Signal, kill_process_group};
 
-use crate::Site;
+use crate::{Agent, Site};
 
 pub(crate) const AWS_VARIABLES: [&str; 3] =
     ["AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"];
@@ -30,17 +30,30 @@ const MOST_BYTES: u64 = 256 << 10;
 pub(super) struct Source {
     pub name: String,
     pub config: CredentialConfig,
+    /// Set if the value lies in an agent's own files.
+    pub of_agent: Option<gateway::Source>,
     home: PathBuf,
     project: PathBuf,
 }
 
 impl Source {
-    pub(super) fn new(site: &Site, name: String, config: CredentialConfig) -> Self {
-        Self { name, config, home: site.places.home.clone(), project: site.project.root.clone() }
+    pub(super) fn new(
+        site: &Site,
+        name: String,
+        config: CredentialConfig,
+        agent: Option<&Agent>,
+    ) -> Self {
+        Self {
+            of_agent: agent.and_then(|agent| agent.source_of(&name)),
+            name,
+            config,
+            home: site.places.home.clone(),
+            project: site.project.root.clone(),
+        }
     }
 
-    pub(super) fn fetch(&self) -> Result<Value> {
-        self.read().map_err(|error| {
+    pub(super) fn fetch(&self, spent: Option<&Value>) -> Result<Value> {
+        self.of_agent.as_ref().map_or_else(|| self.read(), |fetch| fetch(spent)).map_err(|error| {
             Error::new(format!("the credential {} has no value: {}", self.name, error.cause))
         })
     }
@@ -153,9 +166,11 @@ impl Source {
     }
 }
 
+/// Of a JWT.
+pub(crate) fn claims_of(token: &str) -> Option<serde_json::Value> {
+    serde_json::from_slice(&URL_SAFE_NO_PAD.decode(token.split('.').nth(1)?).ok()?).ok()
+}
+
 fn expiry_of_token(token: &Secret) -> Option<SystemTime> {
-    let claims: serde_json::Value =
-        serde_json::from_slice(&URL_SAFE_NO_PAD.decode(token.expose().split('.').nth(1)?).ok()?)
-            .ok()?;
-    UNIX_EPOCH.checked_add(Duration::from_secs(claims["exp"].as_u64()?))
+    UNIX_EPOCH.checked_add(Duration::from_secs(claims_of(token.expose())?["exp"].as_u64()?))
 }

@@ -49,6 +49,9 @@ pub(crate) struct Record {
     pub lower: Vec<LayerId>,
     pub upper: LayerId,
     pub checkpoints: Vec<Checkpoint>,
+    /// Set if it has run under a profile.
+    #[serde(default)]
+    pub agent: Option<crate::agent::Traces>,
 }
 
 /// A placeholder that one of its files was given.
@@ -133,6 +136,19 @@ impl Sandbox {
 
     pub fn checkpoints(&self) -> impl Iterator<Item = &Name> {
         self.record.checkpoints.iter().map(|checkpoint| &checkpoint.name)
+    }
+
+    pub fn profile(&self) -> Option<&str> {
+        self.record.agent.as_ref().map(|agent| &*agent.profile)
+    }
+
+    pub(crate) fn keep_transcripts(&self) -> Result<()> {
+        let home = self.folder().join("home");
+        self.record
+            .agent
+            .iter()
+            .filter(|_| home.exists())
+            .try_for_each(|agent| agent.keep(&self.project, &home))
     }
 
     pub fn was_interrupted(&self) -> bool {

@@ -42,7 +42,7 @@ pub(super) fn boot(
     check_strict(&request.policy, jail.enforcement())?;
 
     // Before any lock is taken: a command may wait for the user.
-    let fetched = site.fetch_credentials(&request.policy);
+    let fetched = site.fetch_credentials(&request.policy, request.agent.as_ref());
 
     // Everyone takes a sandbox before the project's lock, so that nobody waits in a circle.
     let (claim, store) = match &request.which {
@@ -88,6 +88,7 @@ impl Boot<'_> {
         let mut root = Root::new(site, &claim.folder);
         if matches!(self.request.which, Which::Existing(_)) {
             claim.clear_scratch()?;
+            self.clear_agents_files(claim, &root)?;
         }
         let surroundings =
             root.add_surroundings(policy, &account, &self.git, authority.certificate(), mounts)?;
@@ -100,7 +101,8 @@ impl Boot<'_> {
             .for_each(|notice| self.notify(notice));
 
         let mut sandbox = self.prepare_layers(claim, &store)?;
-        let (vault, placeholders) = fetched.into_vault(site, policy, &mut sandbox.record);
+        let (values, decoys) = (fetched.values(), self.plant_decoys(&sandbox, &root)?);
+        let (vault, placeholders) = fetched.into_vault(site, policy, &mut sandbox.record, decoys);
         for (name, secret) in self.registries.secrets.clone() {
             vault.lend(Known {
                 name,
@@ -110,6 +112,7 @@ impl Boot<'_> {
         }
         self.save(&mut sandbox, &vault)?;
         drop(store);
+        self.furnish_agent(&sandbox, &root, &values, &placeholders)?;
         root.add_project(&sandbox.record.lower, sandbox.record.upper);
         jail.mount(&mut root.layout)?;
         jail.seal()?;
@@ -142,6 +145,7 @@ impl Boot<'_> {
             .try_for_each(|entrance| gateway.serve(entrance))?;
         let (network, published) = Network::open(gateway, policy.clone(), &jail)?;
         let started = Started { name: sandbox.name.clone(), published };
+        let agent = self.request.agent.clone();
         let (user_ignores, listener) =
             (self.git.excludes.clone(), listen(claim).cannot_at("listen in", &claim.folder)?);
         Ok(move |claim| Up {
@@ -153,6 +157,7 @@ impl Boot<'_> {
             watchdog,
             recorder,
             environment,
+            agent,
             limits,
             user_ignores,
         })

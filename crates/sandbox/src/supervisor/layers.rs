@@ -50,6 +50,7 @@ impl Boot<'_> {
                     withheld: withheld.clone(),
                     masked: Vec::new(),
                     checkpoints: Vec::new(),
+                    agent: None,
                     base: layers.clone(),
                     lower: layers,
                     upper: store.empty_layer()?,
@@ -86,6 +87,7 @@ impl Boot<'_> {
         let (record, request) = (&mut sandbox.record, self.request);
         record.purpose = vault.redact(&record.purpose).chars().take(200).collect();
         record.settings = request.settings.iter().cloned().map(without_secrets).collect();
+        record.agent = request.agent.as_ref().map(crate::Agent::traces).or(record.agent.take());
         record.disposable = request.disposable;
         record.last_used = now();
         record.started_in_boot = Some(record::boot_id());

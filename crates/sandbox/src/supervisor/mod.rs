@@ -2,6 +2,7 @@
 //!
 //! It has a session of its own, so that limits are still watched while the user's job is suspended.
 
+mod agent;
 mod boot;
 mod layers;
 mod network;
@@ -37,6 +38,7 @@ pub(crate) fn main(
     let _ = terminal.filter(|_| owner_left).map(|terminal| terminal.restore());
     let last_word =
         up.shut_down(site).map_or_else(News::Failed, |summary| News::Ended(Box::new(summary)));
+    crate::agent::stop_renewing();
     clients.iter().for_each(|client| drop(client.send(&last_word)));
     drop(clients);
     if !matches!(last_word, News::Ended(summary) if summary.kept) {

@@ -5,7 +5,7 @@ use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
 use common::{Context, Error, Result};
 use gateway::{Entrance, Gateway, Settings};
 use jail::Jail;
-use policy::{Config, NetworkConfig, Policy, Port, Publish};
+use policy::{Config, NetworkConfig, Policy, Publish};
 
 pub(super) struct Network {
     pub gateway: Gateway,
@@ -29,8 +29,7 @@ impl Network {
         jail: &Jail,
     ) -> Result<(Self, Vec<(u16, u16)>)> {
         let network = Self { gateway, policy };
-        let published =
-            network.serve(listen(&NetworkConfig::default(), &network.policy.network, jail)?)?;
+        let published = network.serve(listen(None, &network.policy, jail)?)?;
         Ok((network, published))
     }
 
@@ -43,7 +42,7 @@ impl Network {
     ) -> Result<Vec<(u16, u16)>> {
         let mut policy = self.policy.clone();
         policy.add("allow", layer);
-        let entrances = listen(&self.policy.network, &policy.network, jail)?;
+        let entrances = listen(Some(&self.policy), &policy, jail)?;
         record()?;
         self.gateway.change(settings_of(&policy));
         self.policy = policy;
@@ -65,7 +64,9 @@ impl Network {
     }
 }
 
-fn listen(before: &NetworkConfig, now: &NetworkConfig, jail: &Jail) -> Result<Vec<Entrance>> {
+fn listen(earlier: Option<&Policy>, policy: &Policy, jail: &Jail) -> Result<Vec<Entrance>> {
+    let (nothing, now) = (NetworkConfig::default(), &policy.network);
+    let before = earlier.map_or(&nothing, |policy| &policy.network);
     if let Some(both) = now.publish.iter().find(|publish| now.reach.contains(&publish.inside)) {
         return Err(Error::new(format!("port {} is both published and reached", both.inside))
             .hint("`publish` is for a server inside and `reach` for one on the host; keep one"));
@@ -76,10 +77,22 @@ fn listen(before: &NetworkConfig, now: &NetworkConfig, jail: &Jail) -> Result<Ve
         .filter(|publish| !before.publish.contains(publish))
         .map(publish)
         .collect::<Result<Vec<_>>>()?;
-    for port in now.reach.iter().filter(|port| !before.reach.contains(port)) {
-        entrances.push(reach(Ipv4Addr::LOCALHOST.into(), *port, jail)?);
+    let (was_local, local) = (
+        earlier.map(|policy| policy.rules().local_ports()).unwrap_or_default(),
+        policy.rules().local_ports(),
+    );
+    // A port that is judged stays so, whatever `reach` says.
+    let reached = now
+        .reach
+        .iter()
+        .filter(|port| !before.reach.contains(port))
+        .map(|port| port.get())
+        .filter(|port| !local.contains(port));
+    for port in reached.chain(local.difference(&was_local).copied()) {
+        let entrance = if local.contains(&port) { Entrance::Local } else { Entrance::Reach };
+        entrances.push(entrance(listen_inside(Ipv4Addr::LOCALHOST.into(), port, jail)?));
         // The kernel may have no IPv6.
-        entrances.extend(reach(Ipv6Addr::LOCALHOST.into(), *port, jail));
+        entrances.extend(listen_inside(Ipv6Addr::LOCALHOST.into(), port, jail).map(entrance));
     }
     Ok(entrances)
 }
@@ -92,10 +105,10 @@ fn publish(Publish { host, inside }: &Publish) -> Result<Entrance> {
     Ok(Entrance::Publish(listener, inside.get()))
 }
 
-fn reach(address: IpAddr, port: Port, jail: &Jail) -> Result<Entrance> {
+fn listen_inside(address: IpAddr, port: u16, jail: &Jail) -> Result<TcpListener> {
     let socket = jail.socket(address.is_ipv6())?;
-    let bound = rustix::net::bind(&socket, &SocketAddr::new(address, port.get()))
+    let bound = rustix::net::bind(&socket, &SocketAddr::new(address, port))
         .and_then(|()| rustix::net::listen(&socket, 1024));
     bound.cannot_with(|| format!("listen on port {port} in the sandbox"))?;
-    Ok(Entrance::Reach(socket.into()))
+    Ok(socket.into())
 }

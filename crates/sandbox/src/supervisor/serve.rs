@@ -39,6 +39,7 @@ pub(super) struct Up {
     pub watchdog: Watchdog,
     pub recorder: Recorder,
     pub environment: Environment,
+    pub agent: Option<crate::Agent>,
     pub limits: Limits,
     pub user_ignores: Vec<u8>,
 }
@@ -202,6 +203,12 @@ impl Up {
         let Invocation { arguments, folder, terminal_variables, open_files } = invocation;
         let session =
             session.pop().ok_or_else(|| Error::new("a command arrived without its console"))?;
+        let arguments = match (&self.agent, &arguments[..]) {
+            (Some(agent), [program, given @ ..]) if program == agent.program() => {
+                agent.command(given)
+            }
+            _ => arguments,
+        };
         let words = arguments.iter().map(|word| word.to_string_lossy().into_owned());
         self.recorder.record(Event::Command { arguments: words.collect() })?;
         let mut environment = Environment::from_iter(terminal_variables);

@@ -8,10 +8,14 @@ use common::{
 };
 use jail::MountTable;
 
+use workspace::{ChangeSet, Ignored};
+
 use crate::{
     Sandbox, Site, Summary,
     store::{Claim, now},
 };
+
+const MOST_WARNINGS: usize = 1000;
 
 pub(crate) fn settle(
     site: &Site,
@@ -19,7 +23,8 @@ pub(crate) fn settle(
     claim: Claim,
     user_ignores: &[u8],
 ) -> Result<Summary> {
-    let changes = sandbox.changes_with(site, user_ignores);
+    let (mut changes, transcripts) =
+        (sandbox.changes_with(site, user_ignores), sandbox.keep_transcripts());
     let mut summary = changes.as_ref().map_or_else(
         |_| Summary::default(),
         |changes| Summary {
@@ -29,6 +34,10 @@ pub(crate) fn settle(
             ..Summary::default()
         },
     );
+    if let Ok(changes) = &mut changes {
+        summary.warnings = warnings(site, changes, sandbox.record.agent.is_some());
+    }
+    summary.warnings.extend(transcripts.err().map(|error| error.cause));
     // What cannot be compared is kept.
     let wanted = sandbox.record.named
         || !sandbox.record.checkpoints.is_empty()
@@ -39,6 +48,22 @@ pub(crate) fn settle(
         false => claim.set_aside()?,
     }
     Ok(summary)
+}
+
+/// Finding risks means reading every changed file, which is worth it after an agent's run.
+fn warnings(site: &Site, changes: &mut ChangeSet, finds_risks: bool) -> Vec<String> {
+    let _ =
+        finds_risks.then(|| changes.examine(&site.project, |change| change.ignored == Ignored::No));
+    let hooks = changes.hooks.iter().map(|path| {
+        format!(
+            "it changed the git hook {}, which is never applied",
+            path.strip_prefix(workspace::TREE).unwrap_or(path).display()
+        )
+    });
+    let flags = changes.listed().filter_map(|change| {
+        Some(format!("flagged: {}: {}", change.path.display(), change.flags.first()?))
+    });
+    hooks.chain(flags).take(MOST_WARNINGS).collect()
 }
 
 fn keep(mut sandbox: Sandbox, claim: &Claim) -> Result<()> {

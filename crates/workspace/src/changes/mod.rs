@@ -102,6 +102,8 @@ pub struct ChangeSet {
     /// The git folders whose branches, tags or HEAD have changed, each with the files that say so.
     /// Both are paths in a layer.
     pub histories: BTreeMap<PathBuf, Vec<PathBuf>>,
+    /// Git hooks that differ, as paths in a layer. They never reach the host.
+    pub hooks: Vec<PathBuf>,
     pub(crate) old: View,
     pub(crate) new: View,
 }
@@ -114,9 +116,9 @@ impl ChangeSet {
             walk.folder(&old.folder(TREE.as_ref())?, &new.folder(TREE.as_ref())?, 0)
         };
         run().map_err(|error| Error::os(format!("compare {}", walk.path.display()), error))?;
-        let (changes, histories) = walk.finish();
+        let (changes, histories, hooks) = walk.finish();
         [&old, &new].into_iter().for_each(View::forget_trail);
-        Ok(Self { changes, histories, old, new })
+        Ok(Self { changes, histories, hooks, old, new })
     }
 
     /// Pins the content of the changes in `scope`.

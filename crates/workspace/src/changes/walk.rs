@@ -28,6 +28,7 @@ pub(super) struct Walk<'a> {
     ignored_depth: Option<usize>,
     changes: Vec<Change>,
     histories: Histories,
+    hooks: Vec<PathBuf>,
 }
 
 impl<'a> Walk<'a> {
@@ -45,11 +46,12 @@ impl<'a> Walk<'a> {
             ignored_depth: None,
             changes: Vec::new(),
             histories: Histories::new(),
+            hooks: Vec::new(),
         }
     }
 
-    pub(super) fn finish(self) -> (Vec<Change>, Histories) {
-        (self.changes, self.histories)
+    pub(super) fn finish(self) -> (Vec<Change>, Histories, Vec<PathBuf>) {
+        (self.changes, self.histories, self.hooks)
     }
 
     pub(super) fn folder(&mut self, old: &Merged, new: &Merged, depth: usize) -> io::Result<()> {
@@ -147,6 +149,9 @@ impl<'a> Walk<'a> {
                 if !files.is_empty() {
                     self.histories.entry(git_folder.to_owned()).or_default().extend(files);
                 }
+            } else if name == "hooks" {
+                differing_files(old, new, &git_folder.join(&name), &mut self.hooks)?;
+                self.hooks.retain(|hook| hook.extension().is_none_or(|end| end != "sample"));
             } else if !["objects", "logs", "lfs"].iter().any(|bulky| name == *bulky) {
                 // Submodules and worktrees have git folders within this one.
                 self.history(&old.child(&name)?, &new.child(&name)?, &git_folder.join(&name))?;

@@ -134,6 +134,22 @@ pub(crate) enum Holding {
     Whole,
 }
 
+/// A file from outside the project, with placeholders for its secrets. `None` if it is a key or a
+/// login. `is_settings` says that it has keys and values, whatever its name.
+pub fn masked_copy(
+    path: &std::path::Path,
+    bytes: Vec<u8>,
+    is_settings: bool,
+    placeholders: &Placeholders,
+) -> Option<Vec<u8>> {
+    let suspect = Suspect::of(path).or(is_settings.then_some(Suspect::Mixed(Format::Dotenv)));
+    match suspect.and_then(|suspect| suspect.examine(Some(&bytes), || false)) {
+        Some(Holding::Mixed(mixed)) => Some(mixed.masked(placeholders, b"")),
+        Some(Holding::Whole) => None,
+        None => Some(bytes),
+    }
+}
+
 /// The value of one key of a `.env` file. Of two, the last counts.
 pub fn dotenv_value(content: &[u8], key: &str) -> Option<Secret> {
     let file = Mixed::parse(Format::Dotenv, content);

@@ -19,11 +19,12 @@ impl<'a> Internet<'a> {
             openssl req -x509 $key -subj /CN=test-ca -keyout ca.key -out $HOME/ca.pem -addext keyUsage=keyCertSign
             bundle=/etc/ssl/certs/ca-certificates.crt; cat $bundle $HOME/ca.pem >bundle.pem; mount --bind bundle.pem $bundle
             openssl req -x509 $key -subj /CN=server -keyout server.key -out server.pem -CA $HOME/ca.pem -CAkey ca.key \
-                -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:docs.test,DNS:evil.test,DNS:v6.test,DNS:*.site.test,DNS:api.test,DNS:*.api.test,DNS:*.registry.test"#,
+                -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:docs.test,DNS:evil.test,DNS:v6.test,DNS:*.site.test,DNS:api.test,DNS:*.api.test,DNS:*.registry.test,\
+DNS:tracker.test,DNS:*.anthropic.com,DNS:*.claude.com,DNS:*.openai.com,DNS:chatgpt.com,DNS:*.googleapis.com"#,
         );
         let mut servers = world.spawn_as_root(
             r#"cd $SCRATCH; exec unshare --net bash -euc 'echo ready; read _; ip link set lo up; ip link set far up
-            for n in 10 20 30; do ip address add 203.0.113.$n/24 dev far; done
+            for n in 10 20 30 40; do ip address add 203.0.113.$n/24 dev far; done
             ip address add 2001:db8::10/64 dev far nodad; exec python3 servers.py'"#,
         );
         servers.expect_line("ready");

@@ -2,6 +2,7 @@
 
 mod internet;
 mod job;
+mod models;
 mod screen;
 
 use std::{
@@ -15,6 +16,7 @@ use std::{
 pub use self::{
     internet::Internet,
     job::{Job, Ran},
+    models::{AGENTS, Models},
     screen::Screen,
 };
 

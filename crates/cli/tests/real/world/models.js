@@ -24,12 +24,14 @@ const SHELLS = {
   bash: (command) => ({ command, description: "a step" }),
   run_shell_command: (command) => ({ command }),
   exec_command: (cmd) => ({ cmd }),
+  exec: (cmd) => `text(await tools.exec_command(${JSON.stringify({ cmd })}))`,
 };
 const patch = (path, content) => `*** Begin Patch\n*** Add File: ${path}\n+${content.trimEnd()}\n*** End Patch`;
 const EDITORS = {
   Write: (file_path, content) => ({ file_path, content }),
   write: (filePath, content) => ({ filePath, content }),
   write_file: (file_path, content) => ({ file_path, content }),
+  exec: (path, content) => `text(await tools.apply_patch(${JSON.stringify(patch(path, content))}))`,
   apply_patch: (path, content, tool) => (tool.type === "custom" ? patch(path, content) : { patchText: patch(path, content) }),
 };
 
@@ -87,7 +89,7 @@ function chat({ text, id, tool, input }, { model, stream }) {
 
 function gemini({ text, id, tool, input }, body, url) {
   const asked = body.request ?? body;
-  const plain = asked.generationConfig?.responseMimeType === "application/json" ? "{}" : text;
+  const plain = asked.generationConfig?.responseMimeType === "application/json" ? JSON.stringify({ complexity_reasoning: "", complexity_score: 1, reasoning: "", next_speaker: "user" }) : text;
   const part = tool ? { functionCall: { id, name: tool.name, args: input } } : { text: plain };
   const reply = { candidates: [{ content: { role: "model", parts: [part] }, finishReason: "STOP" }], usageMetadata: { totalTokenCount: 2 } };
   const whole = body.request ? { response: reply } : reply;
@@ -113,7 +115,7 @@ function refresh(form) {
   const [head, , signature] = logins.access.split(".");
   const claims = Buffer.from(JSON.stringify({ exp: Math.floor(Date.now() / 1000) + 3600 })).toString("base64url");
   const next = { access: renewed(head.startsWith("eyJ") ? [head, claims, signature].join(".") : logins.access), refresh: renewed(logins.refresh) };
-  fs.writeFileSync("logins.json", JSON.stringify(next));
+  fs.writeFileSync("logins.json", JSON.stringify({ ...logins, ...next }));
   return { access_token: next.access, refresh_token: next.refresh, expires_in: 3600, scope: form.scope ?? "user:inference user:profile", token_type: "Bearer" };
 }
 
@@ -137,6 +139,8 @@ function answer(request, text) {
   const speak = [[/\/messages$/, anthropic], [/\/responses$/, responses], [/\/completions$/, chat], [/enerateContent$/, gemini]].find(([end]) => end.test(path));
   if (speak && request.method === "POST") return speak[1](nextTurn(text, offered(body)), body, request.url);
   if (path.endsWith(":loadCodeAssist")) return { currentTier: { id: "standard-tier" }, cloudaicompanionProject: "project" };
+  if (path.endsWith("/accounts/check")) return { accounts: [{ id: "account", workspace_backend_origin: "https://chatgpt.com", account_routing_override: "NO_CONSTRAINT" }] };
+  if (path.endsWith("/models")) return { models: [], data: [] };
   if (/count_?tokens$/i.test(path)) return { input_tokens: 1, totalTokens: 1 };
   return /(token|user)info$/.test(path) ? { expires_in: 3600, scope: "", email: "user@example.test" } : 404;
 }

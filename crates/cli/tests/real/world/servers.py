@@ -11,6 +11,9 @@ from http.server import BaseHTTPRequestHandler
 
 HERE_V4, HERE_V6, HOST_V4 = "203.0.113.10", "2001:db8::10", "203.0.113.1"
 OTHERS_V4 = {"api.test": "203.0.113.20", "registry.test": "203.0.113.30"}
+# The scripted model server answers under the vendors' own names.
+VENDORS = ("anthropic.com", "claude.com", "openai.com", "chatgpt.com", "googleapis.com")
+OTHERS_V4 |= dict.fromkeys((*VENDORS, "tracker.test"), "203.0.113.40")
 PROXY_LOGIN = "Basic " + base64.b64encode(b"staff:s3cret").decode()
 
 
@@ -28,7 +31,7 @@ class Dns(socketserver.BaseRequestHandler):
             end += query[end] + 1
         name, kind = ".".join(labels).lower(), query[end + 2]
         note(f"dns {name}")
-        exists = name.endswith(".test") and not name.startswith("unresolved.")
+        exists = name.endswith((".test", *VENDORS)) and not name.startswith("unresolved.")
         address = b""
         if exists and kind == 1 and name != "v6.test":
             usual = OTHERS_V4.get(".".join(name.split(".")[-2:]), HERE_V4)

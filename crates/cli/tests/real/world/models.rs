@@ -1,0 +1,58 @@
+//! The scripted model server, and real agents to run against it.
+
+use std::fs;
+
+use serde_json::{Value, json};
+
+use super::{Internet, Ran, SLOW, World};
+
+/// Before a script: the agents are installed, and outside the home.
+pub const AGENTS: &str = "export PATH=$TOOLS/agents/bin:$PATH;";
+
+pub struct Models<'a> {
+    world: &'a World,
+    pub internet: Internet<'a>,
+}
+
+impl<'a> Models<'a> {
+    /// At 203.0.113.40, under the vendors' names and as `tracker.test`. It accepts only `key`.
+    pub fn start(world: &'a World, key: &str) -> Self {
+        fs::write(world.scratch().join("models.js"), include_str!("models.js")).unwrap();
+        let mut models = Self { world, internet: Internet::start(world) };
+        models.accept(json!({ "access": key }));
+        models.script("none", json!({ "steps": [] }));
+        models.internet.serve("node models.js").expect_line("serving");
+        models
+    }
+
+    pub fn accept(&self, logins: Value) {
+        fs::write(self.world.scratch().join("logins.json"), logins.to_string()).unwrap();
+    }
+
+    pub fn accepted(&self, token: &str) -> String {
+        let logins: Value = serde_json::from_str(&self.read("logins.json")).unwrap();
+        logins[token].as_str().unwrap().to_owned()
+    }
+
+    /// Each conversation with the same history needs a new `name`.
+    pub fn script(&self, name: &str, mut script: Value) {
+        script["name"] = name.into();
+        fs::write(self.world.scratch().join("script.json"), script.to_string()).unwrap();
+    }
+
+    /// All that was sent to the model since the last call.
+    pub fn bodies(&self) -> String {
+        let bodies = self.read("bodies");
+        fs::write(self.world.scratch().join("bodies"), "").unwrap();
+        bodies
+    }
+
+    fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.world.scratch().join(name)).unwrap_or_default()
+    }
+
+    /// Runs a script on the host, with the agents on its PATH and no input.
+    pub fn sh(&self, script: &str) -> Ran {
+        self.world.spawn(&format!("{AGENTS} exec </dev/null; {script}")).finish_within(SLOW / 4)
+    }
+}

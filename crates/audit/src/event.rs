@@ -166,6 +166,21 @@ pub struct Refused {
 }
 
 impl Refused {
+    /// With how many `others` there were like it. The text is not escaped.
+    pub fn in_words(&self, others: usize) -> String {
+        let mut target = self.target();
+        if let Some((end, _)) = target.char_indices().nth(120) {
+            target.replace_range(end.., "…");
+        }
+        let others = if others > 0 { format!(" (and {others} more)") } else { String::new() };
+        let remedy = self
+            .remedy
+            .as_ref()
+            .map(|remedy| format!("; allow it with {remedy}"))
+            .unwrap_or_default();
+        format!("{target}{others}: {}{remedy}", self.reason)
+    }
+
     pub fn target(&self) -> String {
         let place = place(&self.host, self.port);
         self.request

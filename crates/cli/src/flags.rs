@@ -7,7 +7,7 @@ use common::{Context, Error, Result};
 use policy::{
     Config, Cpus, PackageSpec, Port, Processes, Publish, Rule, Size, TimeLimit, Variable,
 };
-use sandbox::{Name, Site};
+use sandbox::internal::{Name, Site};
 use workspace::Selection;
 
 use crate::output;
@@ -171,7 +171,7 @@ impl PolicyFlags {
         let limits = &mut flags.limits;
         (limits.memory, limits.cpus, limits.processes, limits.disk, limits.time) =
             (self.memory, self.cpus, self.processes, self.disk, self.time);
-        let file = self.policy.as_deref().map(sandbox::read_config).transpose()?;
+        let file = self.policy.as_deref().map(sandbox::internal::read_config).transpose()?;
         let profile = Config { profile: self.profile.clone(), ..Config::default() };
         Ok(file
             .into_iter()

@@ -3,7 +3,7 @@
 use audit::{Limit, Tally};
 use clap::Args;
 use common::Result;
-use sandbox::{Exit, Loaded, Name, PROJECT_FILE, Request, Running, Site, Which};
+use sandbox::internal::{Exit, Loaded, Name, Request, Running, Site, Which};
 
 use crate::{flags::PolicyFlags, output, progress::StartUp};
 
@@ -40,18 +40,16 @@ impl Launch {
             settings.retain(|earlier| *earlier != layer);
             settings.push(layer);
         }
-        let Loaded { policy, untrusted, agent } = site.policy(&settings)?;
+        let loaded = site.policy(&settings)?;
+        if let Some(distrust) = loaded.distrust() {
+            output::warning(distrust);
+            output::detail("hint: read it, then run `cofferdam trust`");
+        }
+        let Loaded { policy, agent, .. } = loaded;
         agent
             .iter()
             .filter(|_| matches!(which, Which::New(_)))
-            .try_for_each(sandbox::Agent::check)?;
-        if !untrusted.is_empty() {
-            output::warning(format!(
-                "{PROJECT_FILE} is not trusted, so this has no effect: {}",
-                untrusted.join(", ")
-            ));
-            output::detail("hint: read it, then run `cofferdam trust`");
-        }
+            .try_for_each(sandbox::internal::Agent::check)?;
         let asks = !policy.network.ask.is_empty()
             || !policy.tools.ask.is_empty()
             || policy.network.unknown == Some(policy::Unknown::Ask);

@@ -4,8 +4,10 @@ mod commands;
 mod explain;
 mod flags;
 mod launch;
+mod mcp;
 mod output;
 mod progress;
+mod reference;
 mod report;
 mod review;
 mod summary;
@@ -29,7 +31,7 @@ struct Arguments {
 }
 
 fn main() -> ExitCode {
-    sandbox::run_init_if_requested();
+    sandbox::init();
     let outcome = match Arguments::try_parse() {
         Ok(arguments) => arguments.command.run(),
         Err(error) if is_no_command(&error) && commands::agent::is_named() => {
@@ -44,6 +46,20 @@ fn main() -> ExitCode {
         output::error(&error);
         FAILED
     }))
+}
+
+/// Every command, with the built-in agents among them.
+fn command_tree() -> clap::Command {
+    let agent = |name: &'static str| {
+        let about =
+            format!("Run {name} in its profile. Flags of `run`, and `--new`, go before its name");
+        clap::Command::new(name).about(about).disable_help_flag(true)
+    };
+    let mut tree = <Arguments as clap::CommandFactory>::command()
+        .subcommands(sandbox::internal::built_in_profiles().map(agent))
+        .disable_help_subcommand(true);
+    tree.build();
+    tree
 }
 
 fn is_no_command(error: &clap::Error) -> bool {

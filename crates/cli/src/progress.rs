@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 
 use indicatif::{ProgressBar, ProgressStyle};
 use policy::Size;
-use sandbox::Update;
+use sandbox::internal::Update;
 
 use crate::output;
 

@@ -1,8 +1,8 @@
 //! The few lines that close a run: what changed, what was reached, what was refused, what next.
 
-use audit::{Leaked, Limit, Refused, Tally};
+use audit::{Leaked, Limit, Tally};
 use common::text::count;
-use sandbox::{Name, Summary};
+use sandbox::internal::{Name, Summary};
 
 use crate::{output, report::packages};
 
@@ -99,7 +99,7 @@ pub fn network_lines(tally: &Tally, most: usize) -> Vec<String> {
     let mut lines: Vec<_> = labelled("reached", reached.into_iter(), 1).collect();
     lines.extend(labelled(
         "refused",
-        tally.refused.values().map(|(first, number)| refusal(first, number - 1)),
+        tally.refused.values().map(|(first, number)| first.in_words(number - 1)),
         most,
     ));
     lines.extend(labelled(
@@ -113,20 +113,6 @@ pub fn network_lines(tally: &Tally, most: usize) -> Vec<String> {
         most,
     ));
     lines
-}
-
-pub fn refusal(refused: &Refused, others: usize) -> String {
-    let mut target = refused.target();
-    if let Some((end, _)) = target.char_indices().nth(120) {
-        target.replace_range(end.., "…");
-    }
-    let others = if others > 0 { format!(" (and {others} more)") } else { String::new() };
-    let remedy = refused
-        .remedy
-        .as_ref()
-        .map(|remedy| format!("; allow it with {remedy}"))
-        .unwrap_or_default();
-    format!("{target}{others}: {}{remedy}", refused.reason)
 }
 
 pub fn distrust(host: &str) -> String {

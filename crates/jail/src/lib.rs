@@ -21,7 +21,7 @@ mod spawn;
 mod sys;
 
 pub use channel::Channel;
-pub use console::{Console, Exit, SavedTerminal};
+pub use console::{Console, Exit, SavedTerminal, Unattended, private_pipe};
 pub use freeze::Frozen;
 pub use handle::{Jail, Listeners};
 pub use identity::{Identity, as_sandbox_user};

@@ -7,7 +7,7 @@ use common::{Context, Error, Result, record::Durability};
 use workspace::Store;
 
 use crate::{
-    Name, Sandbox, Site,
+    Name, Site, Stored,
     hold::Hold,
     store::{Checkpoint, Claim, Record, now},
 };
@@ -55,30 +55,30 @@ impl Site {
     }
 
     /// A new, stopped sandbox with the same files and policy, and a clean home.
-    pub fn fork(&self, sandbox: &Name, name: &Name) -> Result<()> {
+    pub fn fork(&self, sandbox: &Name, name: Option<&Name>) -> Result<Name> {
         let (hold, mut original) = Hold::take(self, sandbox)?;
         let store = self.state.lock()?;
-        let claim = Claim::create(&self.state, Some(name), &store)?;
-        let Checkpoint { lower, .. } = freeze_files(&mut original, &hold, &store, name)?;
+        let claim = Claim::create(&self.state, name, &store)?;
+        let Checkpoint { lower, .. } = freeze_files(&mut original, &hold, &store, &claim.name)?;
         original.save(Durability::Synced)?;
         let record = Record {
             created: now(),
             last_used: now(),
-            named: true,
+            named: name.is_some(),
             disposable: false,
             started_in_boot: None,
             lower,
             upper: store.empty_layer()?,
             ..original.record
         };
-        let fork = Sandbox { name: claim.name.clone(), project: original.project, record };
+        let fork = Stored { name: claim.name.clone(), project: original.project, record };
         fork.note_in_log(&Event::Forked { from: sandbox.to_string() });
-        fork.save(Durability::Synced)
+        fork.save(Durability::Synced).map(|()| fork.name)
     }
 }
 
 fn freeze_files(
-    sandbox: &mut Sandbox,
+    sandbox: &mut Stored,
     hold: &Hold,
     store: &Store,
     name: &Name,
@@ -108,7 +108,7 @@ fn freeze_files(
     })
 }
 
-fn find_checkpoint(sandbox: &Sandbox, name: &Name) -> Result<Checkpoint> {
+fn find_checkpoint(sandbox: &Stored, name: &Name) -> Result<Checkpoint> {
     let missing = || {
         let hint = match &sandbox.checkpoints().map(Name::as_str).collect::<Vec<_>>()[..] {
             [] => "make one with `cofferdam checkpoint NAME`".to_owned(),

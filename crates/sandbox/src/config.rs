@@ -18,8 +18,20 @@ const LARGEST_FILE: u64 = 1 << 20;
 pub struct Loaded {
     pub policy: Policy,
     /// What the project's file asks for and does not get, because it is not trusted.
-    pub untrusted: Vec<String>,
+    untrusted: Vec<String>,
     pub agent: Option<Agent>,
+}
+
+impl Loaded {
+    /// What to tell the user of the settings that were left out.
+    pub fn distrust(&self) -> Option<String> {
+        (!self.untrusted.is_empty()).then(|| {
+            format!(
+                "{PROJECT_FILE} is not trusted, so this has no effect: {}",
+                self.untrusted.join(", ")
+            )
+        })
+    }
 }
 
 impl Site {

@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use common::{Error, Result};
 
-use crate::{Name, Running, Sandbox, Site, store::Claim};
+use crate::{Name, Running, Site, Stored, store::Claim};
 
 /// Long enough for another command's apply, or for a sandbox to start or stop.
 const PATIENCE: Duration = Duration::from_secs(60);
@@ -17,7 +17,7 @@ pub(crate) enum Hold {
 
 impl Hold {
     /// Also returns the sandbox as it is once it is held.
-    pub(crate) fn take(site: &Site, name: &Name) -> Result<(Self, Sandbox)> {
+    pub(crate) fn take(site: &Site, name: &Name) -> Result<(Self, Stored)> {
         let deadline = Instant::now() + PATIENCE;
         loop {
             site.state.open(name)?;

@@ -11,7 +11,7 @@ use crate::Name;
 
 /// In the sandbox's folder. The number changes with these messages, so that a newer client never
 /// talks to an older supervisor.
-const SOCKET: &str = "control-2";
+pub(crate) const SOCKET: &str = "control-2";
 
 /// A socket's path must be short, and the state folder's may not be.
 pub(crate) fn socket_in(folder: &std::fs::File) -> PathBuf {
@@ -21,6 +21,8 @@ pub(crate) fn socket_in(folder: &std::fs::File) -> PathBuf {
 /// Client to supervisor.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum Order {
+    /// The first word to a helper, which then becomes the supervisor.
+    Start(crate::helper::Start),
     /// With the console's socket.
     Exec(Invocation),
     Finished {
@@ -45,6 +47,8 @@ pub(crate) struct Invocation {
     #[serde(with = "common::raw_path")]
     pub folder: PathBuf,
     pub terminal_variables: Vec<(OsString, OsString)>,
+    /// These win over the sandbox's own.
+    pub variables: Vec<(OsString, OsString)>,
     pub open_files: Option<u64>,
 }
 

@@ -20,10 +20,12 @@ use rustix::process::{Pid, WaitOptions, waitpid};
 use crate::{
     Name, Site, Started, Summary, Update,
     environment::OF_THE_TERMINAL,
+    helper,
     protocol::{Invocation, News, Order, socket_in},
     supervisor,
 };
 
+#[derive(Debug, serde::Serialize, serde::Deserialize)]
 pub enum Which {
     New(Option<Name>),
     Existing(Name),
@@ -57,35 +59,41 @@ impl Running {
     pub fn start(
         site: &Site,
         request: Request,
-        mut on_update: impl FnMut(Update),
+        on_update: impl FnMut(Update),
     ) -> Result<(Self, Started)> {
-        let registries = request
-            .policy
-            .packages
-            .is_enabled()
-            .then(|| site.registries())
-            .transpose()?
-            .unwrap_or_default();
         let open_files = jail::raise_open_file_limit();
         let (channel, theirs) = Channel::pair().cannot("create a socket")?;
         let terminal = SavedTerminal::capture().filter(|_| !request.detached);
-        let supervisor = jail::fork_detached(theirs.into(), |client| {
-            supervisor::main(site, request, registries, client.into(), terminal)
-        })
-        .cannot("start the supervisor")?;
-        let mut running = Self {
-            site: site.clone(),
-            channel,
-            supervisor: Some(supervisor),
-            open_files,
-            ended: None,
-        };
+        let supervisor = Some(supervisor::fork(site, request, theirs.into(), terminal)?);
+        Self { site: site.clone(), channel, supervisor, open_files, ended: None }.started(on_update)
+    }
+
+    /// The same from a process with threads.
+    pub(crate) fn start_by_helper(
+        site: &Site,
+        start: helper::Start,
+        on_update: impl FnMut(Update),
+    ) -> Result<(Self, Started)> {
+        let (channel, theirs) = Channel::pair().cannot("create a socket")?;
+        let mut helper = helper::spawn(theirs.into())?;
+        let _ = channel.send(&Order::Start(start));
+        let open_files = jail::raise_open_file_limit();
+        let started =
+            Self { site: site.clone(), channel, supervisor: None, open_files, ended: None }
+                .started(on_update);
+        match helper.wait() {
+            Ok(status) if !status.success() => Err(helper::is_another_version()),
+            _ => started,
+        }
+    }
+
+    fn started(mut self, mut on_update: impl FnMut(Update)) -> Result<(Self, Started)> {
         loop {
-            match running.hear() {
+            match self.hear() {
                 Some((News::Update(update), _)) => on_update(update),
-                Some((News::Started(started), _)) => return Ok((running, started)),
-                Some((News::Failed(error), _)) => return Err(running.wait().unwrap_or(error)),
-                _ => return Err(running.wait().unwrap_or_else(supervisor_died)),
+                Some((News::Started(started), _)) => return Ok((self, started)),
+                Some((News::Failed(error), _)) => return Err(self.wait().unwrap_or(error)),
+                _ => return Err(self.wait().unwrap_or_else(supervisor_died)),
             }
         }
     }
@@ -116,33 +124,48 @@ impl Running {
         folder: &Path,
         attend: impl FnOnce(Console) -> Result<Exit>,
     ) -> Result<(Exit, Tally)> {
+        let terminal_variables = OF_THE_TERMINAL
+            .iter()
+            .filter_map(|key| Some((key.into(), env::var_os(key)?)))
+            .collect();
+        let exit = attend(self.begin(arguments, folder, terminal_variables, Vec::new())?)?;
+        let tally = self.finish(exit.status);
+        Ok((exit, tally))
+    }
+
+    pub(crate) fn begin(
+        &mut self,
+        arguments: Vec<OsString>,
+        folder: &Path,
+        terminal_variables: Vec<(OsString, OsString)>,
+        variables: Vec<(OsString, OsString)>,
+    ) -> Result<Console> {
         let (console, session) = Console::new()?;
         let invocation = Invocation {
             arguments,
             folder: folder.to_owned(),
-            terminal_variables: OF_THE_TERMINAL
-                .iter()
-                .filter_map(|key| Some((key.into(), env::var_os(key)?)))
-                .collect(),
+            terminal_variables,
+            variables,
             open_files: self.open_files,
         };
         let _ = self.channel.send_with(&Order::Exec(invocation), &[session.as_fd()]);
         drop(session);
         match self.hear() {
-            Some((News::Accepted, _)) => {}
-            Some((News::Failed(error), _)) => return Err(error),
+            Some((News::Accepted, _)) => Ok(console),
+            Some((News::Failed(error), _)) => Err(error),
             _ => {
-                return Err(Error::new("the sandbox stopped before the command could start")
-                    .hint("try again"));
+                Err(Error::new("the sandbox stopped before the command could start")
+                    .hint("try again"))
             }
         }
-        let exit = attend(console)?;
-        let _ = self.channel.send(&Order::Finished { status: exit.status });
-        let tally = match self.hear() {
-            Some((News::Meanwhile(tally), _)) => *tally,
+    }
+
+    /// What happened since `begin`.
+    pub(crate) fn finish(&mut self, status: u8) -> Tally {
+        match self.ask(&Order::Finished { status }) {
+            Some(News::Meanwhile(tally)) => *tally,
             _ => self.ended.as_ref().map(|summary| summary.tally.clone()).unwrap_or_default(),
-        };
-        Ok((exit, tally))
+        }
     }
 
     /// Until this is dropped or thawed. Returns the sandbox's root, or `None` if it has stopped.

@@ -4,7 +4,7 @@ use audit::{Event, Question};
 use common::{Error, Result, record::Durability};
 use policy::Config;
 
-use crate::{Name, Places, ProjectState, Running, Sandbox, Site, hold::Hold};
+use crate::{Name, Places, ProjectState, Running, Site, Stored, hold::Hold};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Answer {
@@ -39,10 +39,10 @@ impl Site {
 }
 
 /// In every project.
-pub fn running_sandboxes(places: &Places) -> Vec<(Site, Sandbox)> {
+pub fn running_sandboxes(places: &Places) -> Vec<(Site, Stored)> {
     let sandboxes =
         ProjectState::all(places).into_iter().flatten().flat_map(|project| project.sandboxes());
-    let running = sandboxes.filter_map(|(_, sandbox)| sandbox.ok()).filter(Sandbox::is_running);
+    let running = sandboxes.filter_map(|(_, sandbox)| sandbox.ok()).filter(Stored::is_running);
     running
         .filter_map(|sandbox| {
             Some((Site::at(&sandbox.project.root, places.clone()).ok()?, sandbox))
@@ -51,7 +51,7 @@ pub fn running_sandboxes(places: &Places) -> Vec<(Site, Sandbox)> {
 }
 
 impl Waiting {
-    pub fn among(running: &[(Site, Sandbox)]) -> Vec<Self> {
+    pub fn among(running: &[(Site, Stored)]) -> Vec<Self> {
         let mut waiting = Vec::new();
         for (site, sandbox) in running {
             let questions = Running::connect(site, &sandbox.name)

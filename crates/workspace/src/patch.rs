@@ -31,6 +31,53 @@ pub enum Line {
     Added(Vec<u8>),
 }
 
+impl Line {
+    /// Its mark and its text, without the line ending; and whether it had none.
+    pub fn parts(&self) -> (&'static str, &[u8], bool) {
+        let (mark, text) = match self {
+            Self::Header(text) | Self::Hunk(text) => return ("", text.as_bytes(), false),
+            Self::Same(text) => (" ", text),
+            Self::Removed(text) => ("-", text),
+            Self::Added(text) => ("+", text),
+        };
+        (mark, text.strip_suffix(b"\n").unwrap_or(text), !text.ends_with(b"\n"))
+    }
+
+    /// `shown` is what stands for its mark and text.
+    pub fn write_as(&self, shown: &[u8], out: &mut dyn io::Write) -> io::Result<()> {
+        out.write_all(
+            &[shown, if self.parts().2 { b"\n\\ No newline at end of file\n" } else { b"\n" }]
+                .concat(),
+        )
+    }
+
+    pub fn write(&self, out: &mut dyn io::Write) -> io::Result<()> {
+        self.write_as(&[self.parts().0.as_bytes(), self.parts().1].concat(), out)
+    }
+}
+
+impl Change {
+    pub fn status(&self, diff: &FileDiff) -> &'static str {
+        match (self.old, self.new) {
+            _ if matches!(self.moved, Some(crate::Moved::From(_))) => "renamed",
+            (None, _) => "added",
+            (_, None) => "deleted",
+            (Some(old), Some(new)) if old.kind != new.kind => "replaced",
+            (Some(old), Some(new))
+                if old.mode != new.mode && diff.hunks == 0 && !diff.summarised =>
+            {
+                "mode"
+            }
+            _ => "changed",
+        }
+    }
+
+    /// Listed, but not shown or applied unless asked for.
+    pub fn is_set_aside(&self) -> bool {
+        self.ignored != crate::Ignored::No && !self.is_examined()
+    }
+}
+
 #[derive(Default)]
 pub struct FileDiff {
     pub lines: Vec<Line>,
@@ -42,11 +89,12 @@ pub struct FileDiff {
 }
 
 impl FileDiff {
-    /// Empty for a folder, which a patch cannot express.
+    /// Empty for a folder, which a patch cannot express, and for what is set aside.
     pub fn of(change: &Change, set: &ChangeSet) -> Result<Self> {
         let mut diff = Self::default();
         parts(change, set)
             .into_iter()
+            .filter(|_| !change.is_set_aside())
             .try_for_each(|(old, new)| diff.add(old, new, set))
             .cannot_at("read the sandbox's", &change.path)?;
         Ok(diff)

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use clap::Parser;
 use common::Result;
-use sandbox::{Name, Places, Sandbox, Site};
+use sandbox::internal::{Name, Places, Site, Stored};
 
 use super::run;
 use crate::{flags::recovered_site, output};
@@ -63,7 +63,7 @@ pub fn run(Arguments { new, mut words, mut options }: Arguments) -> Result<u8> {
 
 /// The agent's stopped sandbox with changes, if it has exactly one.
 fn waiting(site: &Site, profile: &str) -> Option<Name> {
-    let waits = |sandbox: &Sandbox| {
+    let waits = |sandbox: &Stored| {
         sandbox.profile() == Some(profile)
             && !sandbox.is_running()
             && sandbox.changes(site).is_ok_and(|changes| changes.is_worth_keeping())

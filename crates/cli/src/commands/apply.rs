@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use common::Result;
-use sandbox::{ApplyOptions, Name, Review, Site};
+use sandbox::internal::{ApplyOptions, Name, Review, Site};
 use workspace::Selection;
 
 use crate::{

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use common::{Result, text::escape};
-use sandbox::{Answer, Places, Waiting, running_sandboxes};
+use sandbox::internal::{Answer, Places, Waiting, running_sandboxes};
 
 use crate::output;
 

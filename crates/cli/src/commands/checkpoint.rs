@@ -2,7 +2,7 @@
 
 use clap::Args;
 use common::Result;
-use sandbox::Name;
+use sandbox::internal::Name;
 
 use crate::{flags::Pick, output};
 

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use common::Result;
-use sandbox::Answer;
+use sandbox::internal::Answer;
 
 #[derive(Args)]
 pub struct Arguments {

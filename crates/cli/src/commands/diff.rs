@@ -4,7 +4,7 @@ use std::io::{self, BufWriter, IsTerminal, Write};
 
 use clap::Args;
 use common::{Context, Result, text::count};
-use sandbox::Review;
+use sandbox::internal::Review;
 use tempfile::SpooledTempFile;
 use workspace::{FileDiff, Selection};
 
@@ -70,14 +70,10 @@ fn write_text(review: &Review, arguments: &Arguments, out: &mut dyn Write) -> Re
     }
     let (mut added, mut removed) = (0, 0);
     for change in review.set.listed() {
-        let diff = report::diff_of(change, &review.set)?;
+        let diff = workspace::FileDiff::of(change, &review.set)?;
         (added, removed) = (added + diff.added, removed + diff.removed);
         if arguments.stat {
-            let status = if report::is_set_aside(change) {
-                "ignored"
-            } else {
-                report::status(change, &diff)
-            };
+            let status = if change.is_set_aside() { "ignored" } else { change.status(&diff) };
             let mark = if review.set.flags_of(change).is_empty() { ' ' } else { '!' };
             let line = format!(
                 "{mark} {status:8} {}  {}",
@@ -124,16 +120,16 @@ fn preamble(review: &Review, is_list: bool) -> Vec<(String, Option<Style>)> {
         let only_git_knows_no_such_mode = old
             .zip(new)
             .is_some_and(|(old, new)| old.kind == new.kind && (old.mode ^ new.mode) & !0o111 != 0);
-        !report::is_set_aside(change)
+        !change.is_set_aside()
             && (old.iter().chain(&new).all(|entry| entry.is_folder())
                 || only_git_knows_no_such_mode)
     };
-    let describe = |change| {
+    let describe = |change: &workspace::Change| {
         let nothing = FileDiff::default();
         (
             format!(
                 "{} {}  {}",
-                report::status(change, &nothing),
+                change.status(&nothing),
                 report::name(change, set),
                 report::particulars(change, set, &nothing)
             ),
@@ -147,7 +143,7 @@ fn preamble(review: &Review, is_list: bool) -> Vec<(String, Option<Style>)> {
         );
         let set_aside = set
             .listed()
-            .filter(|change| report::is_set_aside(change))
+            .filter(|change| change.is_set_aside())
             .map(|change| (report::name(change, set), false));
         section("Ignored only by the sandbox's own rules, and left out:", set_aside.collect());
     }

@@ -4,7 +4,7 @@ use std::{ffi::OsString, time::Duration};
 
 use clap::Args;
 use common::{Error, Result};
-use sandbox::{Name, Running, Site};
+use sandbox::internal::{Name, Running, Site};
 
 use crate::{
     flags::Pick,

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use common::{Result, text::escape};
-use sandbox::{Name, Site};
+use sandbox::internal::{Name, Site};
 
 use crate::{
     explain::{authority, target, warnings},

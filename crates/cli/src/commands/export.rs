@@ -4,7 +4,7 @@ use std::path::PathBuf;
 
 use clap::Args;
 use common::{Result, text::count};
-use sandbox::Review;
+use sandbox::internal::Review;
 
 use crate::{
     flags::{Holds, Pick},

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use common::Result;
-use sandbox::Name;
+use sandbox::internal::Name;
 
 use crate::{flags::Pick, output};
 
@@ -16,7 +16,7 @@ pub struct Arguments {
 
 pub fn run(Arguments { pick, name }: Arguments) -> Result<u8> {
     let (site, sandbox) = pick.find()?;
-    site.fork(&sandbox, &name)?;
+    site.fork(&sandbox, Some(&name))?;
     output::note(format!("forked sandbox {sandbox} as {name}"));
     Ok(0)
 }

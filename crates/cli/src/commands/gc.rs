@@ -5,7 +5,7 @@ use std::time::Duration;
 use clap::Args;
 use common::{Result, text::count};
 use policy::TimeLimit;
-use sandbox::Places;
+use sandbox::internal::Places;
 
 use crate::output;
 
@@ -17,7 +17,8 @@ pub struct Arguments {
 }
 
 pub fn run(arguments: Arguments) -> Result<u8> {
-    let collected = sandbox::collect_garbage(&Places::from_environment()?, arguments.older_than);
+    let collected =
+        sandbox::internal::collect_garbage(&Places::from_environment()?, arguments.older_than);
     let sandboxes = match collected.sandboxes.len() {
         1 => "1 sandbox".to_owned(),
         number => format!("{number} sandboxes"),

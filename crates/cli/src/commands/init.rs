@@ -8,7 +8,7 @@ use std::{
 
 use clap::Args;
 use common::{Context, Error, Result};
-use sandbox::{PROJECT_FILE, Site};
+use sandbox::internal::{PROJECT_FILE, Site};
 
 use crate::output;
 

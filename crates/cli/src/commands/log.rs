@@ -11,7 +11,7 @@ use audit::{Event, Reader};
 use clap::Args;
 use common::{Result, text::count};
 use policy::{Config, Machine, Policy};
-use sandbox::Name;
+use sandbox::internal::Name;
 
 use crate::{
     flags::recovered_site,

@@ -8,7 +8,7 @@ use common::{
     text::{escape, escape_path},
 };
 use policy::Size;
-use sandbox::{Listed, Places, ProjectState, Sandbox, Site};
+use sandbox::internal::{Listed, Places, ProjectState, Site, Stored};
 use serde::Serialize;
 
 use crate::{flags::recovered_site, output};
@@ -75,11 +75,11 @@ fn row((name, sandbox): Listed, project: &ProjectState, site: Option<&Site>) -> 
         changes: sandbox
             .zip(site)
             .and_then(|(sandbox, site)| Some(sandbox.changes(site).ok()?.listed().count())),
-        bytes: sandbox.map(Sandbox::size),
+        bytes: sandbox.map(Stored::size),
         command: sandbox.map(|sandbox| sandbox.purpose().to_owned()),
         checkpoints: sandbox
             .into_iter()
-            .flat_map(Sandbox::checkpoints)
+            .flat_map(Stored::checkpoints)
             .map(ToString::to_string)
             .collect(),
         age: sandbox.map(|sandbox| output::age(sandbox.created())),

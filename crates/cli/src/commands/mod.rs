@@ -4,7 +4,9 @@ pub mod agent;
 mod allow;
 mod apply;
 mod approve;
+mod bridge;
 mod checkpoint;
+mod completions;
 mod deny;
 mod diff;
 mod discard;
@@ -16,6 +18,7 @@ mod gc;
 mod init;
 mod log;
 mod ls;
+mod mcp;
 mod packages;
 mod review;
 mod rewind;
@@ -86,6 +89,12 @@ pub enum Command {
     Trust(trust::Arguments),
     /// Free the space of unused snapshots and, if asked, of old sandboxes
     Gc(gc::Arguments),
+    /// Serve a sandbox to an MCP client, on standard input and output
+    Mcp(mcp::Arguments),
+    /// Print shell completions, or write man pages
+    Completions(completions::Arguments),
+    #[command(hide = true)]
+    Bridge,
 }
 
 impl Command {
@@ -117,6 +126,9 @@ impl Command {
             Self::Init(arguments) => init::run(arguments),
             Self::Trust(arguments) => trust::run(arguments),
             Self::Gc(arguments) => gc::run(arguments),
+            Self::Mcp(arguments) => mcp::run(arguments),
+            Self::Completions(arguments) => completions::run(arguments),
+            Self::Bridge => bridge::run(),
         }
     }
 }

@@ -3,7 +3,7 @@
 use audit::{Package, Tally};
 use clap::{Args, Subcommand};
 use common::{Result, text::escape};
-use sandbox::{Name, Site};
+use sandbox::internal::{Name, Site};
 
 use crate::{
     output,
@@ -76,7 +76,7 @@ fn row(package: &Package) -> Vec<String> {
 
 fn update(site: &Site, file: Option<std::path::PathBuf>) -> Result<u8> {
     let given: Vec<_> =
-        file.as_deref().map(sandbox::read_config).transpose()?.into_iter().collect();
+        file.as_deref().map(sandbox::internal::read_config).transpose()?.into_iter().collect();
     let indexed = site.update_advisories(&site.policy(&given)?.policy)?;
     if indexed.is_empty() {
         output::warning(

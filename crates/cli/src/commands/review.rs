@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal};
 
 use clap::Args;
 use common::{Error, Result};
-use sandbox::{ApplyOptions, Review};
+use sandbox::internal::{ApplyOptions, Review};
 use workspace::Selection;
 
 use super::apply::apply;

@@ -4,7 +4,7 @@ use std::ffi::OsString;
 
 use clap::Args;
 use common::{Error, Result, text::shell_word};
-use sandbox::{ApplyOptions, Name, Review, Running, Site};
+use sandbox::internal::{ApplyOptions, Name, Review, Running, Site};
 use workspace::Selection;
 
 use super::exec;

@@ -2,7 +2,7 @@
 
 use clap::Args;
 use common::Result;
-use sandbox::Site;
+use sandbox::internal::Site;
 
 use crate::{launch::Launch, output};
 

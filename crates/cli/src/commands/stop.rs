@@ -2,7 +2,7 @@
 
 use clap::Args;
 use common::Result;
-use sandbox::Running;
+use sandbox::internal::Running;
 
 use crate::{flags::Pick, output, summary};
 

@@ -4,7 +4,7 @@ use std::io::{self, IsTerminal, Write};
 
 use clap::Args;
 use common::Result;
-use sandbox::{PROJECT_FILE, Site, Trust};
+use sandbox::internal::{PROJECT_FILE, Site, Trust};
 
 use crate::output;
 

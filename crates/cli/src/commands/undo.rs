@@ -1,7 +1,7 @@
 //! `cofferdam undo`
 
 use common::Result;
-use sandbox::Undone;
+use sandbox::internal::Undone;
 
 use crate::{flags::recovered_site, output, report::outcome::INCOMPLETE};
 

@@ -3,7 +3,7 @@
 use std::io::{self, IsTerminal};
 
 use common::{Error, Result};
-use sandbox::Places;
+use sandbox::internal::Places;
 
 use crate::watch;
 

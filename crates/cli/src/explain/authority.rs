@@ -2,7 +2,7 @@
 
 use audit::Limit;
 use policy::{Config, Policy, Unknown};
-use sandbox::{Site, Survey};
+use sandbox::internal::{Site, Survey};
 use serde::Serialize;
 use workspace::Shown;
 

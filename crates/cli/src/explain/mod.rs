@@ -7,7 +7,7 @@ pub mod warnings;
 use std::path::Path;
 
 use policy::{Policy, Rule};
-use sandbox::Site;
+use sandbox::internal::Site;
 
 fn short(site: &Site, path: &Path) -> String {
     path.strip_prefix(&site.places.home)

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use common::{Error, Result};
 use policy::{Policy, Rule, Verdict};
-use sandbox::Site;
+use sandbox::internal::Site;
 use serde::Serialize;
 use workspace::Shown;
 

@@ -1,7 +1,7 @@
 //! Settings that are dangerous, alone or together.
 
 use policy::{Name, Policy, Rule};
-use sandbox::{Loaded, PROJECT_FILE, Site, Survey};
+use sandbox::internal::{Loaded, Site, Survey};
 use workspace::{Shown, secrets_in_variable};
 
 use super::short;
@@ -15,7 +15,8 @@ const HOSTING: &str = "amazonaws.com cloudfront.net storage.googleapis.com appsp
     blob.core.windows.net workers.dev pages.dev vercel.app netlify.app herokuapp.com fly.dev onrender.com";
 const PRIVATE_FOLDERS: [&str; 5] = [".ssh", ".aws", ".gnupg", ".config/gh", ".kube"];
 
-pub fn of(site: &Site, Loaded { policy, untrusted, .. }: &Loaded, survey: &Survey) -> Vec<String> {
+pub fn of(site: &Site, loaded: &Loaded, survey: &Survey) -> Vec<String> {
+    let policy = &loaded.policy;
     let mut warnings = uploads(policy);
     let network = &policy.network;
     let unchecked: Vec<_> =
@@ -70,9 +71,7 @@ pub fn of(site: &Site, Loaded { policy, untrusted, .. }: &Loaded, survey: &Surve
         warnings.push("a pushed branch may run in CI before you review it".into());
     }
     warnings.extend(survey.registries.iter().flat_map(|registries| registries.notices.clone()));
-    warnings.extend((!untrusted.is_empty()).then(|| {
-        format!("{PROJECT_FILE} is not trusted, so this has no effect: {}", untrusted.join(", "))
-    }));
+    warnings.extend(loaded.distrust());
     warnings
 }
 

@@ -38,9 +38,7 @@ pub fn describe(entry: &Entry) -> Line {
                 .unwrap_or_default();
             ("request", format!("{method} {}{path}{with}", place(host, Some(*port))))
         }
-        Event::Refused(refused) => {
-            ("refused", summary::refusal(refused, 0) + &by(&refused.process))
-        }
+        Event::Refused(refused) => ("refused", refused.in_words(0) + &by(&refused.process)),
         Event::Leak { host, name, real, sent, process } => (
             "leak",
             summary::leak(&Leaked { real: *real, sent: *sent, host: host.clone() }, name)

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use common::Result;
-use sandbox::Review;
+use sandbox::internal::Review;
 use serde::Serialize;
 use workspace::{Change, Entry, History, Ignored, Kind};
 
@@ -91,7 +91,8 @@ pub fn render(review: &Review) -> Result<String> {
 }
 
 fn row<'a>(change: &'a Change, review: &'a Review) -> Result<ChangeRow<'a>> {
-    let (diff, origin) = (super::diff_of(change, &review.set)?, review.set.origin_of(change));
+    let (diff, origin) =
+        (workspace::FileDiff::of(change, &review.set)?, review.set.origin_of(change));
     let version = |entry: Entry| Version {
         kind: entry.kind,
         mode: format!("{:o}", entry.mode),
@@ -99,7 +100,7 @@ fn row<'a>(change: &'a Change, review: &'a Review) -> Result<ChangeRow<'a>> {
     };
     Ok(ChangeRow {
         path: RawPath(&change.path),
-        status: super::status(change, &diff),
+        status: change.status(&diff),
         old_path: change.moved.map(|_| RawPath(&origin.path)),
         old: origin.old.map(version),
         new: change.new.map(version),

@@ -11,21 +11,8 @@ pub mod sbom;
 use std::path::Path;
 
 use common::text::{count, escape, escape_path};
-use sandbox::Review;
-use workspace::{Change, ChangeSet, FileDiff, Ignored, Kind, MASS_DELETION, Moved};
-
-pub fn status(change: &Change, diff: &FileDiff) -> &'static str {
-    match (change.old, change.new) {
-        _ if matches!(change.moved, Some(Moved::From(_))) => "renamed",
-        (None, _) => "added",
-        (_, None) => "deleted",
-        (Some(old), Some(new)) if old.kind != new.kind => "replaced",
-        (Some(old), Some(new)) if old.mode != new.mode && diff.hunks == 0 && !diff.summarised => {
-            "mode"
-        }
-        _ => "changed",
-    }
-}
+use sandbox::internal::Review;
+use workspace::{Change, ChangeSet, FileDiff, Kind, MASS_DELETION, Moved};
 
 /// Escaped, with a slash after a folder and the old name before a rename.
 pub fn name(change: &Change, set: &ChangeSet) -> String {
@@ -137,13 +124,4 @@ pub fn history_lines(review: &Review) -> Vec<(String, bool)> {
         );
     }
     lines
-}
-
-/// Listed, but not shown or applied unless asked for.
-pub fn is_set_aside(change: &Change) -> bool {
-    change.ignored != Ignored::No && !change.is_examined()
-}
-
-pub fn diff_of(change: &Change, set: &ChangeSet) -> common::Result<FileDiff> {
-    if is_set_aside(change) { Ok(FileDiff::default()) } else { FileDiff::of(change, set) }
 }

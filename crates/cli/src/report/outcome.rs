@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use common::text::count;
-use sandbox::{Applied, Name};
+use sandbox::internal::{Applied, Name};
 use workspace::{Conflict, Held};
 
 use crate::output;

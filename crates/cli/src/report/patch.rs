@@ -16,32 +16,24 @@ pub struct Rendering {
 
 impl Rendering {
     pub fn write(self, line: &Line, out: &mut dyn Write) -> io::Result<()> {
-        let (mark, text, style) = match line {
-            Line::Header(text) => {
-                return writeln!(out, "{}", paint(text, Style::Bold, self.colour));
-            }
-            Line::Hunk(text) => return writeln!(out, "{}", paint(text, Style::Cyan, self.colour)),
-            Line::Same(text) => (' ', text, None),
-            Line::Removed(text) => ('-', text, Some(Style::Red)),
-            Line::Added(text) => ('+', text, Some(Style::Green)),
+        if !self.escaped {
+            return line.write(out);
+        }
+        let (mark, text, _) = line.parts();
+        let shown = format!(
+            "{mark}{}",
+            text.split(|byte| *byte == b'\t').map(escape).collect::<Vec<_>>().join("\t")
+        );
+        let style = match line {
+            Line::Header(_) => Some(Style::Bold),
+            Line::Hunk(_) => Some(Style::Cyan),
+            Line::Same(_) => None,
+            Line::Removed(_) => Some(Style::Red),
+            Line::Added(_) => Some(Style::Green),
         };
-        let content = text.strip_suffix(b"\n").unwrap_or(text);
-        if self.escaped {
-            let shown = format!(
-                "{mark}{}",
-                content.split(|byte| *byte == b'\t').map(escape).collect::<Vec<_>>().join("\t")
-            );
-            writeln!(
-                out,
-                "{}",
-                style.map_or(shown.clone(), |style| paint(&shown, style, self.colour))
-            )?;
-        } else {
-            out.write_all(&[&[mark as u8], content, b"\n"].concat())?;
-        }
-        if content.len() == text.len() {
-            writeln!(out, "\\ No newline at end of file")?;
-        }
-        Ok(())
+        line.write_as(
+            style.map_or(shown.clone(), |style| paint(&shown, style, self.colour)).as_bytes(),
+            out,
+        )
     }
 }

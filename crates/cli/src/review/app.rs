@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use sandbox::Review;
+use sandbox::internal::Review;
 use workspace::{Change, FileDiff, Line, Selection};
 
 use super::rows::Page;
@@ -65,9 +65,7 @@ impl<'a> App<'a> {
         let item = |change| {
             let flagged = !review.set.flags_of(change).is_empty();
             let decision = match flagged {
-                _ if report::is_set_aside(change) || review.is_hidden(&change.path) => {
-                    Decision::Barred
-                }
+                _ if change.is_set_aside() || review.is_hidden(&change.path) => Decision::Barred,
                 true => Decision::Rejected,
                 false => Decision::Accepted,
             };

@@ -150,10 +150,8 @@ fn entry<'a>(item: &Item<'_>, is_current: bool, app: &App<'_>) -> Line<'a> {
         Decision::Hunks(_) => "[~]".yellow(),
         Decision::Barred => " - ".dim(),
     };
-    let status = report::status(
-        item.change,
-        &workspace::FileDiff { summarised: true, ..Default::default() },
-    );
+    let status =
+        item.change.status(&workspace::FileDiff { summarised: true, ..Default::default() });
     let name = Span::from(report::name(item.change, &app.review.set));
     Line::from(vec![
         if is_current { ">" } else { " " }.bold(),

@@ -8,7 +8,7 @@ mod syntax;
 
 use common::{Context, Result};
 use ratatui::crossterm::event::{self, Event, KeyEventKind};
-use sandbox::Review;
+use sandbox::internal::Review;
 use workspace::Selection;
 
 use self::{app::App, keys::Verdict};

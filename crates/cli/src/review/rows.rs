@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use common::text::escape;
 use ratatui::style::{Color, Modifier, Style};
-use sandbox::Review;
+use sandbox::internal::Review;
 use similar::{Algorithm, DiffTag};
 use workspace::{Change, Line};
 
@@ -41,13 +41,13 @@ impl Page {
             .flags_of(change)
             .into_iter()
             .for_each(|flag| page.add('!', &escape(flag), warning));
-        match report::diff_of(change, &review.set) {
+        match workspace::FileDiff::of(change, &review.set) {
             Err(error) => page.add('!', &format!("{error}; quit and review again"), warning),
             Ok(diff) => {
                 let particulars = report::particulars(change, &review.set, &diff);
                 page.title = format!(
                     "{} {}  {particulars}",
-                    report::status(change, &diff),
+                    change.status(&diff),
                     report::name(change, &review.set)
                 );
                 page.add_lines(&diff.lines);

@@ -7,7 +7,7 @@ use std::{
 };
 
 use audit::Reader;
-use sandbox::{Answer, Name, Places, Sandbox, Site, Waiting, running_sandboxes};
+use sandbox::internal::{Answer, Name, Places, Site, Stored, Waiting, running_sandboxes};
 
 use crate::report::event::{self, Line};
 
@@ -17,7 +17,7 @@ const READING_TIME: Duration = Duration::from_millis(700);
 
 pub struct Board {
     places: Places,
-    pub running: Vec<(Site, Sandbox)>,
+    pub running: Vec<(Site, Stored)>,
     logs: HashMap<PathBuf, (Name, Reader)>,
     pub lines: VecDeque<(Name, Line)>,
     /// The first is the one shown.

@@ -8,7 +8,7 @@ use ratatui::{
     text::Line,
     widgets::{Block, Borders, Paragraph},
 };
-use sandbox::Waiting;
+use sandbox::internal::Waiting;
 
 use super::board::Board;
 use crate::output::{self, Style};

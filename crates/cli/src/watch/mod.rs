@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use common::{Context, Result};
 use ratatui::crossterm::event::{self, Event, KeyCode, KeyEventKind, KeyModifiers};
-use sandbox::{Answer, Places};
+use sandbox::internal::{Answer, Places};
 
 use self::board::Board;
 

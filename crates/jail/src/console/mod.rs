@@ -7,6 +7,7 @@ mod filter;
 mod modes;
 mod pipes;
 mod terminal;
+mod unattended;
 
 use std::{
     io,
@@ -24,11 +25,14 @@ use rustix::{
 };
 use signal_hook::iterator::{backend::SignalDelivery, exfiltrator::SignalOnly};
 
-pub use self::terminal::SavedTerminal;
 use self::{pipes::Pipes, terminal::Terminal};
+pub use self::{
+    terminal::SavedTerminal,
+    unattended::{Unattended, private_pipe},
+};
 use crate::{
     Channel,
-    messages::{Control, Report, Stream},
+    messages::{Control, Report},
     sys,
 };
 
@@ -93,22 +97,6 @@ impl Console {
                 Exit { status: 125, error: Some(Error::os("write the command's output", error)) };
         }
         Ok(exit)
-    }
-
-    /// Runs the command with its output dropped. `input` must be a scratch file, open for reading.
-    pub fn run_unattended(
-        self,
-        input: BorrowedFd<'_>,
-        output: Option<BorrowedFd<'_>>,
-    ) -> Result<Exit> {
-        let launch = Control::Launch {
-            streams: [Stream::Pipe, output.map_or(Stream::Null, |_| Stream::Pipe), Stream::Null],
-            foreground: false,
-        };
-        self.session
-            .send_with(&launch, &[input].into_iter().chain(output).collect::<Vec<_>>())
-            .cannot("start the command")?;
-        Ok(exit_from(self.session.receive().ok().flatten().map(|(report, _)| report)))
     }
 
     /// Returns the monitor's last word, if it had one.
@@ -198,7 +186,7 @@ fn exit_from(last_word: Option<Report>) -> Exit {
         Some(Report::Exited { status }) => Exit { status, error: None },
         Some(Report::NotStarted { status, error }) => Exit { status, error: Some(error) },
         // The monitor was killed with the rest of the jail.
-        _ => Exit { status: 128 + libc::SIGKILL as u8, error: None },
+        _ => Exit::killed(),
     }
 }
 

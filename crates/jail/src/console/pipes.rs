@@ -9,9 +9,9 @@ use std::{
 
 use rustix::{
     event::{EventfdFlags, PollFd, PollFlags, eventfd, poll},
-    fs::{self, FileType, Mode, OFlags, SeekFrom},
+    fs::{self, FileType, OFlags, SeekFrom},
     io::{Errno, ioctl_fionread},
-    pipe::{self, PipeFlags, SpliceFlags},
+    pipe::{self, SpliceFlags},
     stdio,
 };
 
@@ -51,9 +51,7 @@ impl Pipes {
                 inner.push(stdout.try_clone()?);
                 continue;
             }
-            let (read, write) = pipe::pipe_with(PipeFlags::CLOEXEC)?;
-            // Root's command is another user, and must still be able to open /dev/stdout.
-            fs::fchmod(&read, Mode::from_raw_mode(0o666))?;
+            let (read, write) = super::private_pipe()?;
             let (ours, theirs) = if index == 0 { (write, read) } else { (read, write) };
             fs::fcntl_setfl(&ours, OFlags::NONBLOCK)?;
             match index {

@@ -165,8 +165,10 @@ impl Agent {
             .map(|(_, settings)| settings);
         let for_key = self.key_settings.as_ref().filter(|_| !has_login);
         let key = for_key.and_then(|(credential, _)| placeholder(credential)).unwrap_or_default();
-        for (path, layer) in off.chain([&profile.settings]).chain(for_key.map(|(_, settings)| settings)).flatten() {
- let (path, mut layer) = (path.clone(), layer.clone());
+        for (path, layer) in
+            off.chain([&profile.settings]).chain(for_key.map(|(_, settings)| settings)).flatten()
+        {
+            let (path, mut layer) = (path.clone(), layer.clone());
             document::substitute(
                 &mut layer,
                 &[("{key}", &key), ("{key_end}", &key[key.len().saturating_sub(20)..])],

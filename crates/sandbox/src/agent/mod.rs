@@ -23,6 +23,7 @@ use std::{
 use common::{Error, Result};
 use policy::{Config, CredentialConfig, Policy, Rule, Secret};
 
+pub use self::profile::built_in_profiles;
 pub(crate) use self::{
     furnish::Furnishing,
     login::{lasting, stop_renewing},

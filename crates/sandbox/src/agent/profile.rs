@@ -115,6 +115,10 @@ pub(super) struct Mcp {
     pub tokens: Option<String>,
 }
 
+pub fn built_in_profiles() -> [&'static str; 5] {
+    BUILT_IN.map(|(name, _)| name)
+}
+
 impl Places {
     fn profile_folder(&self) -> PathBuf {
         self.config_home.join("cofferdam/profiles")
@@ -126,7 +130,7 @@ impl Places {
         let own = own.filter_map(|entry| {
             Some(entry.file_name().to_str()?.strip_suffix(".toml")?.to_owned())
         });
-        own.chain(BUILT_IN.map(|(name, _)| name.to_owned())).collect()
+        own.chain(built_in_profiles().map(String::from)).collect()
     }
 }
 

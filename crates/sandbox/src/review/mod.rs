@@ -16,7 +16,7 @@ use serde::{Deserialize, Serialize};
 pub use undo::Undone;
 use workspace::{Change, ChangeSet, History, Ignored, Journal, Patterns, Selection, View};
 
-use crate::{Name, Sandbox, Site, hold::Hold};
+use crate::{Name, Site, Stored, hold::Hold};
 
 /// What the user was last shown.
 #[derive(Serialize, Deserialize)]
@@ -31,7 +31,7 @@ impl Record for Seen {
 
 /// A running sandbox stays frozen until this is released or dropped.
 pub struct Review {
-    pub sandbox: Sandbox,
+    pub sandbox: Stored,
     pub set: ChangeSet,
     pub histories: Vec<History>,
     pub selection: Selection,
@@ -40,7 +40,7 @@ pub struct Review {
     hold: Option<Hold>,
 }
 
-impl Sandbox {
+impl Stored {
     /// A quick look, which pins nothing and does not hold the sandbox still.
     pub fn changes(&self, site: &Site) -> Result<ChangeSet> {
         jail::raise_open_file_limit();

@@ -5,7 +5,7 @@ use common::{Result, record::Durability};
 use workspace::{Journal, Store};
 
 use crate::{
-    Name, Sandbox, Site,
+    Name, Site, Stored,
     hold::Hold,
     store::{Claim, Note, Record},
 };
@@ -39,13 +39,13 @@ impl Site {
     fn give_back(
         &self,
         note: Note,
-        held: Option<&Sandbox>,
+        held: Option<&Stored>,
         store: &Store,
-    ) -> Result<Option<Sandbox>> {
+    ) -> Result<Option<Stored>> {
         let (sandbox, _claim) =
             match held.filter(|sandbox| sandbox.record.created == note.before.created) {
                 Some(sandbox) if sandbox.record.base == note.base_after => (
-                    Sandbox {
+                    Stored {
                         record: Record { base: note.before.base, ..sandbox.record.clone() },
                         ..sandbox.clone()
                     },
@@ -56,7 +56,7 @@ impl Site {
                     let claim = Claim::create(&self.state, Some(&note.name), store)
                         .or_else(|_| Claim::create(&self.state, None, store))?;
                     (
-                        Sandbox {
+                        Stored {
                             name: claim.name.clone(),
                             project: self.state.clone(),
                             record: note.before,

@@ -10,7 +10,7 @@ use std::{
 use common::{Context, Error, Result};
 use workspace::{LayerId, Store, remove_tree};
 
-use super::{Name, ProjectState, Sandbox, sandbox::RECORD};
+use super::{Name, ProjectState, Stored, stored::RECORD};
 
 /// Others take the lock for a moment, to see whether the sandbox is running.
 const PATIENCE: Duration = Duration::from_millis(300);
@@ -99,7 +99,7 @@ impl Claim {
     /// It is gone at once, and its files wait for [`ProjectState::clear_debris`]. The record goes
     /// first, so that a half-removed sandbox is never taken for a whole one.
     pub(crate) fn set_aside(self) -> Result<()> {
-        let sandbox = Sandbox::load(&self.project, &self.name).ok().flatten();
+        let sandbox = Stored::load(&self.project, &self.name).ok().flatten();
         remove_tree(&self.folder.join(RECORD))?;
         // `undo` may still need the layer.
         let for_undo = self

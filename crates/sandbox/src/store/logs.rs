@@ -5,14 +5,14 @@ use std::{fs, path::PathBuf};
 use audit::Log;
 use common::{Error, Result};
 
-use super::{Name, ProjectState, Sandbox};
+use super::{Name, ProjectState, Stored};
 
 /// Of sandboxes that have gone, for each project.
 const KEPT_LOGS: usize = 100;
 /// Pruning reads every record, so it waits for this many more.
 const SLACK: usize = 20;
 
-impl Sandbox {
+impl Stored {
     /// Names sort by age.
     pub fn log_path(&self) -> PathBuf {
         self.project.folder().join(format!("logs/{:013}-{}.jsonl", self.record.created, self.name))

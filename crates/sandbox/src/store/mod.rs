@@ -6,11 +6,11 @@ mod logs;
 mod name;
 mod note;
 mod project;
-mod sandbox;
+mod stored;
 
 pub(crate) use claim::Claim;
 pub use name::Name;
 pub(crate) use note::Note;
 pub use project::{Listed, ProjectState};
-pub use sandbox::Sandbox;
-pub(crate) use sandbox::{Checkpoint, Masked, Record, now};
+pub use stored::Stored;
+pub(crate) use stored::{Checkpoint, Masked, Record, now};

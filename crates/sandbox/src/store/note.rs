@@ -4,7 +4,7 @@ use common::record;
 use serde::{Deserialize, Serialize};
 use workspace::LayerId;
 
-use super::{Name, Record, Sandbox, now};
+use super::{Name, Record, Stored, now};
 
 #[derive(Serialize, Deserialize)]
 pub(crate) struct Note {
@@ -21,7 +21,7 @@ impl record::Record for Note {
 }
 
 impl Note {
-    pub(crate) fn of(before: &Sandbox, after: &Sandbox, removed: bool) -> Self {
+    pub(crate) fn of(before: &Stored, after: &Stored, removed: bool) -> Self {
         Self {
             name: before.name.clone(),
             before: before.record.clone(),

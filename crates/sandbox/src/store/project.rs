@@ -14,7 +14,7 @@ use common::{
 use serde::{Deserialize, Serialize};
 use workspace::{Journal, LayerId, Store};
 
-use super::{Name, Note, Sandbox};
+use super::{Name, Note, Stored};
 use crate::Places;
 
 const DESCRIPTION: &str = "project.json";
@@ -37,7 +37,7 @@ pub struct ProjectState {
 }
 
 /// A sandbox, or why its record cannot be read.
-pub type Listed = (Name, Result<Sandbox>);
+pub type Listed = (Name, Result<Stored>);
 
 impl ProjectState {
     pub(crate) fn of(places: &Places, root: &Path) -> Self {
@@ -97,7 +97,7 @@ impl ProjectState {
 
     /// Oldest first.
     pub fn sandboxes(&self) -> Vec<Listed> {
-        let open = |name: Name| Some((name.clone(), Sandbox::load(self, &name).transpose()?));
+        let open = |name: Name| Some((name.clone(), Stored::load(self, &name).transpose()?));
         let mut listed: Vec<_> = self.names().into_iter().filter_map(open).collect();
         listed.sort_by_key(|(name, sandbox)| {
             (sandbox.as_ref().map_or(0, |sandbox| sandbox.record.created), name.clone())
@@ -121,12 +121,12 @@ impl ProjectState {
         }
     }
 
-    pub fn pick(&self, name: Option<&Name>) -> Result<Sandbox> {
+    pub fn pick(&self, name: Option<&Name>) -> Result<Stored> {
         self.open(&self.pick_name(name)?)
     }
 
-    pub(crate) fn open(&self, name: &Name) -> Result<Sandbox> {
-        Sandbox::load(self, name)?.ok_or_else(|| {
+    pub(crate) fn open(&self, name: &Name) -> Result<Stored> {
+        Stored::load(self, name)?.ok_or_else(|| {
             Error::new(format!("the sandbox {name} has gone")).hint("see `cofferdam ls`")
         })
     }

@@ -8,7 +8,7 @@ use policy::Secret;
 
 use super::boot::Boot;
 use crate::{
-    Sandbox,
+    Stored,
     agent::{Furnishing, decoy},
     environment::Environment,
     root::Root,
@@ -28,7 +28,7 @@ impl Boot<'_> {
         agent.clear_home(&root.home()?)
     }
 
-    pub(super) fn plant_decoys(&self, sandbox: &Sandbox, root: &Root<'_>) -> Result<Vec<Known>> {
+    pub(super) fn plant_decoys(&self, sandbox: &Stored, root: &Root<'_>) -> Result<Vec<Known>> {
         match self.request.agent {
             Some(_) => {
                 decoy::plant(&self.site.places.home, &root.home()?, &sandbox.record.placeholders)
@@ -39,7 +39,7 @@ impl Boot<'_> {
 
     pub(super) fn furnish_agent(
         &self,
-        sandbox: &Sandbox,
+        sandbox: &Stored,
         root: &Root<'_>,
         values: &BTreeMap<String, Secret>,
         variables: &Environment,

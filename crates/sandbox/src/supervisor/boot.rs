@@ -23,7 +23,7 @@ use super::{
     settle,
 };
 use crate::{
-    Registries, Request, Sandbox, Site, Started, Update, Which, environment,
+    Registries, Request, Site, Started, Stored, Update, Which, environment,
     protocol::{News, socket_in},
     remotes::Remotes,
     root::{Account, Root, trusted_by_host},
@@ -163,7 +163,7 @@ impl Boot<'_> {
         })
     }
 
-    fn outside(&self, sandbox: &Sandbox, recorder: &Recorder) -> Outside {
+    fn outside(&self, sandbox: &Stored, recorder: &Recorder) -> Outside {
         Outside {
             recorder: recorder.clone(),
             jail: OnceLock::new(),
@@ -179,7 +179,7 @@ impl Boot<'_> {
 
     fn start_gateway(
         &self,
-        sandbox: &Sandbox,
+        sandbox: &Stored,
         authority: Authority,
         vault: Arc<Vault>,
         outside: &Arc<Outside>,
@@ -226,7 +226,7 @@ fn check_strict(policy: &Policy, enforcement: Enforcement) -> Result<()> {
         .hint("run cofferdam in a cgroup that is delegated to you, or set `strict = false`"))
 }
 
-fn started_event(sandbox: &Sandbox, policy: &Policy, enforcement: Enforcement) -> Event {
+fn started_event(sandbox: &Stored, policy: &Policy, enforcement: Enforcement) -> Event {
     Event::Started {
         sandbox: sandbox.name.to_string(),
         policy: serde_json::to_value(policy.describe()).unwrap_or_default(),

@@ -17,7 +17,7 @@ use workspace::{Progress, Shown, Snapshot, Store};
 
 use super::boot::Boot;
 use crate::{
-    Sandbox, Update, Which,
+    Stored, Update, Which,
     protocol::News,
     secrets::without_secrets,
     store::{Claim, Record, now},
@@ -28,7 +28,7 @@ const QUIET_FOR: Duration = Duration::from_millis(300);
 const PROGRESS_EVERY: Duration = Duration::from_millis(80);
 
 impl Boot<'_> {
-    pub(super) fn prepare_layers(&self, claim: &Claim, store: &Store) -> Result<Sandbox> {
+    pub(super) fn prepare_layers(&self, claim: &Claim, store: &Store) -> Result<Stored> {
         let (site, request) = (self.site, self.request);
         let (mut sandbox, left_out, withheld) = match request.which {
             Which::Existing(_) => (site.state.open(&claim.name)?, Vec::new(), Vec::new()),
@@ -56,7 +56,7 @@ impl Boot<'_> {
                     upper: store.empty_layer()?,
                 };
                 (
-                    Sandbox { name: claim.name.clone(), project: site.state.clone(), record },
+                    Stored { name: claim.name.clone(), project: site.state.clone(), record },
                     left_out,
                     withheld,
                 )
@@ -83,7 +83,7 @@ impl Boot<'_> {
     }
 
     /// Under the project's lock, which is what keeps the record's layers from being folded.
-    pub(super) fn save(&self, sandbox: &mut Sandbox, vault: &Vault) -> Result<()> {
+    pub(super) fn save(&self, sandbox: &mut Stored, vault: &Vault) -> Result<()> {
         let (record, request) = (&mut sandbox.record, self.request);
         record.purpose = vault.redact(&record.purpose).chars().take(200).collect();
         record.settings = request.settings.iter().cloned().map(without_secrets).collect();

@@ -11,7 +11,11 @@ mod recorder;
 mod serve;
 pub(crate) mod settle;
 
+use std::os::fd::OwnedFd;
+
+use common::{Context, Result};
 use jail::{Channel, SavedTerminal};
+use rustix::process::Pid;
 
 use crate::{
     Registries, Request, Site,
@@ -20,7 +24,25 @@ use crate::{
 
 type Client = Channel<News, Order>;
 
-pub(crate) fn main(
+/// The process must have one thread.
+pub(crate) fn fork(
+    site: &Site,
+    request: Request,
+    client: OwnedFd,
+    terminal: Option<SavedTerminal>,
+) -> Result<Pid> {
+    let registries = request
+        .policy
+        .packages
+        .is_enabled()
+        .then(|| site.registries())
+        .transpose()?
+        .unwrap_or_default();
+    jail::fork_detached(client, |client| main(site, request, registries, client.into(), terminal))
+        .cannot("start the supervisor")
+}
+
+fn main(
     site: &Site,
     request: Request,
     registries: Registries,

@@ -180,7 +180,7 @@ impl Up {
                 peer.frozen = None;
                 return if matches!(order, Order::Stop) { Next::Stop } else { Next::Continue };
             }
-            Ok(None) | Err(_) => {
+            Ok(None | Some((Order::Start(_), _))) | Err(_) => {
                 peer.frozen = None;
                 return Next::Left;
             }
@@ -200,7 +200,8 @@ impl Up {
     }
 
     fn exec(&self, invocation: Invocation, mut session: Vec<OwnedFd>) -> Result<()> {
-        let Invocation { arguments, folder, terminal_variables, open_files } = invocation;
+        let Invocation { arguments, folder, terminal_variables, variables, open_files } =
+            invocation;
         let session =
             session.pop().ok_or_else(|| Error::new("a command arrived without its console"))?;
         let arguments = match (&self.agent, &arguments[..]) {
@@ -212,7 +213,7 @@ impl Up {
         let words = arguments.iter().map(|word| word.to_string_lossy().into_owned());
         self.recorder.record(Event::Command { arguments: words.collect() })?;
         let mut environment = Environment::from_iter(terminal_variables);
-        environment.extend(self.environment.clone());
+        environment.extend(self.environment.clone().into_iter().chain(variables));
         environment.insert("PWD".into(), folder.clone().into());
         self.jail.start(
             Command {

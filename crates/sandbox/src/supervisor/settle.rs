@@ -11,7 +11,7 @@ use jail::MountTable;
 use workspace::{ChangeSet, Ignored};
 
 use crate::{
-    Sandbox, Site, Summary,
+    Site, Stored, Summary,
     store::{Claim, now},
 };
 
@@ -19,7 +19,7 @@ const MOST_WARNINGS: usize = 1000;
 
 pub(crate) fn settle(
     site: &Site,
-    sandbox: Sandbox,
+    sandbox: Stored,
     claim: Claim,
     user_ignores: &[u8],
 ) -> Result<Summary> {
@@ -66,7 +66,7 @@ fn warnings(site: &Site, changes: &mut ChangeSet, finds_risks: bool) -> Vec<Stri
     hooks.chain(flags).take(MOST_WARNINGS).collect()
 }
 
-fn keep(mut sandbox: Sandbox, claim: &Claim) -> Result<()> {
+fn keep(mut sandbox: Stored, claim: &Claim) -> Result<()> {
     claim.clear_scratch()?;
     // The overlay is volatile: no `fsync` inside has reached the disk.
     File::open(&claim.folder)
@@ -93,7 +93,7 @@ impl Site {
     pub fn clear_up_after_crashes(&self) {
         let mut crashed = false;
         for name in self.state.names() {
-            let unsettled = || match Sandbox::load(&self.state, &name) {
+            let unsettled = || match Stored::load(&self.state, &name) {
                 Ok(Some(sandbox)) if sandbox.record.started_in_boot.is_some() => {
                     Some(Some(sandbox))
                 }

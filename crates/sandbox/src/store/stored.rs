@@ -95,13 +95,13 @@ pub(crate) fn now() -> u64 {
 }
 
 #[derive(Clone, Debug)]
-pub struct Sandbox {
+pub struct Stored {
     pub name: Name,
     pub(crate) project: ProjectState,
     pub(crate) record: Record,
 }
 
-impl Sandbox {
+impl Stored {
     pub(crate) fn load(project: &ProjectState, name: &Name) -> Result<Option<Self>> {
         let record = record::load(&project.folder_of(name).join(RECORD)).map_err(|error| {
             match error.cause.contains("is damaged") {

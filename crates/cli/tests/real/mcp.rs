@@ -1,0 +1,35 @@
+//! `cofferdam mcp`, and someone else's server in `cofferdam run`, under the official Python client.
+
+use crate::world::{World, each_user, wait_until};
+
+fn drive(w: &World, which: &str) -> String {
+    w.write("../client.py", include_str!("world/mcp_client.py"));
+    w.write("../notes.py", include_str!("world/notes_server.py"));
+    w.write("../secret", "canary");
+    let printed = w.sh(&format!("$TOOLS/agents/mcp/bin/python ~/client.py {which}")).ok();
+    wait_until("all have stopped", || !w.sh("cofferdam ls").ok().contains("running"));
+    assert_eq!(w.sh("git status --porcelain").ok(), "");
+    printed
+}
+
+#[test]
+fn the_official_client_drives_every_tool_and_none_reaches_the_host() {
+    each_user(|w| {
+        w.commit_sample();
+        w.run("--name private", "true").ok();
+        let tools = "checkpoint diff edit_file fork kill list_files process_output read_file rewind run write_file";
+        assert_eq!(drive(w, "own"), tools);
+        assert_eq!(w.count_in_state("sandboxes"), 2);
+        w.sh("cofferdam apply -s served").ok();
+        assert_eq!(w.read("new/a.txt"), "a a\nedited\nc\n");
+        w.sh("echo nonsense | cofferdam mcp").refuses("no MCP client is speaking", "stdio server");
+    });
+}
+
+#[test]
+fn a_wrapped_server_works_and_is_contained() {
+    let w = &World::ordinary();
+    w.commit_sample();
+    drive(w, "wrapped");
+    w.sh("cofferdam diff").prints("+a note");
+}

@@ -1,13 +1,15 @@
 """Start-up, memory, files and limits. Each scenario starts in an empty folder."""
 
+import os
 import subprocess
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-from measure import compare, own_memory, run_once, shell
+from measure import SCALE, compare, in_turns, own_memory, run_once, shell, time_of
+from peers import BUBBLEWRAP, all_three
 
-BUBBLEWRAP = "bwrap --unshare-all --ro-bind / / --dev /dev --proc /proc true"
+RUN = "cofferdam run --"
 
 
 def make_repository(files: int) -> None:
@@ -22,43 +24,81 @@ def make_repository(files: int) -> None:
 
 
 def start_up() -> None:
-    make_repository(1000)
-    compare("Start-up in a 1,000-file repository", "cofferdam run -- true", BUBBLEWRAP, rounds=300)
+    make_repository(1000 * SCALE)
+    rules = [f"host{number}.test" for number in range(SCALE)]
+    Path("../policy.toml").write_text(
+        f"network.allow = {rules}\ncredentials.a = {{ env = 'KEY', allow = ['api.test'] }}"
+    )
+    os.environ["KEY"] = "dummyZq8x7Lm2Pw9Rt4Yv6Bn1"
+    ours = {
+        "cofferdam": RUN,
+        "with rules and a credential": "cofferdam run --policy ../policy.toml --",
+    }
+    title = f"Start-up in {1000 * SCALE} files"
+    # A slow neighbour would leave the caches cold for whichever comes next.
+    for prefixes, rounds in [({"bubblewrap": BUBBLEWRAP} | ours, 300), (all_three(*rules), 20)]:
+        compare(title, {name: f"{prefix} true" for name, prefix in prefixes.items()}, rounds)
 
 
 def memory() -> None:
-    make_repository(1000)
-    command = ["cofferdam", "run", "--quiet", "--", "sh", "-c", "echo; read _ || true"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as sandbox:
-        assert sandbox.stdout is not None
-        sandbox.stdout.readline()
-        time.sleep(1.5)
-        resident, proportional = own_memory(sandbox.pid)
-    print("Memory of cofferdam's own processes, idle")
-    print(
-        f"  {resident:8.1f} MiB resident, summed; {proportional:.1f} MiB proportional", flush=True
-    )
+    make_repository(1000 * SCALE)
+    print("Memory of each sandbox's own processes, idle")
+    for name, prefix in ({"cofferdam": "cofferdam run -q --"} | all_three()).items():
+        pipe = subprocess.PIPE
+        with subprocess.Popen(
+            [*prefix.split(), "cat"], stdin=pipe, stdout=pipe, bufsize=0
+        ) as sandbox:
+            assert sandbox.stdin and sandbox.stdout
+            sandbox.stdin.write(b"\n")
+            sandbox.stdout.readline()
+            time.sleep(1.5)
+            resident, proportional = own_memory(sandbox.pid, "cat")
+            sandbox.stdin.close()
+        print(
+            f"  {resident:8.1f} MiB resident, summed; {proportional:.1f} proportional  {name}",
+            flush=True,
+        )
 
 
 def execute() -> None:
-    make_repository(1000)
+    make_repository(1000 * SCALE)
     shell("cofferdam start >/dev/null")
     try:
-        compare("A command in a started sandbox", "cofferdam exec -- true", BUBBLEWRAP, rounds=300)
+        commands = {"bubblewrap": f"{BUBBLEWRAP} true", "cofferdam": "cofferdam exec -- true"}
+        compare("A command in a started sandbox", commands, rounds=300)
     finally:
         shell("cofferdam discard 2>/dev/null")
 
 
+def first_snapshot() -> None:
+    make_repository(10_000 * SCALE)
+
+    def afresh(command: str) -> Callable[[], float]:
+        def take() -> float:
+            shell("rm -rf ../copy; cofferdam gc >/dev/null 2>&1; sync")
+            return time_of(command)
+
+        return take
+
+    ways = {"cp -a": afresh("cp -a . ../copy"), "cofferdam": afresh(f"{RUN} true")}
+    in_turns(f"First snapshot of {10_000 * SCALE} files", "ms", ways, rounds=5)
+
+
 def large_project() -> None:
-    make_repository(100_000)
+    make_repository(100_000 * SCALE)
     edit = (
         "for n in $(seq 0 10000 99999); do echo edit >>src/$((n / 2000))/$((n / 20))/$n.txt; done"
     )
     shell(f"cofferdam run -q --name ten -- bash -c '{edit}'; sync")
-    status = "git status --short"
-    compare("Ten changes in 100,000 files", "cofferdam diff --stat", status, rounds=30)
-    compare("A checkpoint of them", "cofferdam checkpoint saved", status, rounds=30)
-    compare("Start-up in 100,000 files", "cofferdam run -- true", status, rounds=30)
+    commands = {"git status": "git status --short", "start-up": f"{RUN} true"}
+    commands |= {
+        "ten changes": "cofferdam diff --stat",
+        "a checkpoint": "cofferdam checkpoint saved",
+    }
+    compare(f"{100_000 * SCALE} files", commands, rounds=max(20 // SCALE, 3))
+    print(f"  {run_once(f'{RUN} true')[1]:8.1f} MiB at most in a start-up", flush=True)
+    if SCALE > 1:
+        return
 
     edit = "find src -name *[02468].txt | xargs sed -i 1s/line/edit/"
     shell(f"cofferdam discard 2>/dev/null; cofferdam run -q -- sh -fc '{edit}'")
@@ -86,6 +126,7 @@ SCENARIOS: dict[str, Callable[[], None]] = {
     "start-up": start_up,
     "memory": memory,
     "exec": execute,
+    "first-snapshot": first_snapshot,
     "large-project": large_project,
     "overshoot": overshoot,
 }

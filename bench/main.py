@@ -1,7 +1,6 @@
 """Measures cofferdam beside its peers, as an ordinary user: main.py BINARY [SCENARIO...]"""
 
 import contextlib
-import functools
 import os
 import shutil
 import sys
@@ -13,11 +12,14 @@ from pathlib import Path
 import files
 import installs
 import network
+import scorecards
+import work
 import world
 from measure import wait_for_debris
+from world import ORDINARY_USER
 
-ORDINARY_USER = 54321
-SCENARIOS = files.SCENARIOS | network.SCENARIOS | installs.SCENARIOS
+SCENARIOS = files.SCENARIOS | work.SCENARIOS | network.SCENARIOS | installs.SCENARIOS
+SCENARIOS |= scorecards.SCENARIOS
 # What an install needs to get through a company's network.
 KEPT_FOR_INSTALLS = ("_proxy", "_ca_certs", "ssl_cert_file", "npm_config_registry")
 
@@ -45,7 +47,12 @@ def run_as_user(name: str, home: Path) -> None:
     for variable in list(os.environ):
         if name not in installs.SCENARIOS or not variable.lower().endswith(KEPT_FOR_INSTALLS):
             del os.environ[variable]
-    os.environ.update(HOME=str(home), PATH=f"{home.parent}/bin:/usr/local/bin:/usr/bin:/bin")
+    tools = home.parent / "tools"
+    own = [home.parent / "bin", tools / "peers/bin"] + [home / ".rustup/toolchains/own/bin"] * (
+        name == "cargo-build"
+    )
+    path = ":".join([*map(str, own), "/usr/local/bin:/usr/bin:/bin"])
+    os.environ.update(HOME=str(home), PATH=path, TOOLS=str(tools))
     (home / ".gitconfig").write_text("[user]\nname = Bench\nemail = bench@example.test\n")
     (home / "project").mkdir()
     os.chdir(home / "project")
@@ -60,8 +67,15 @@ def run(name: str, binary: str) -> None:
         for part in ["bin", "home"]:
             (scratch / part).mkdir()
         shutil.copy(binary, scratch / "bin/cofferdam")
-        with world.servers(scratch) if name in network.SCENARIOS else contextlib.nullcontext():
-            in_child(lambda: run_as_user(name, scratch / "home"))
+        # A process of its own, so that its mounts have gone before their folders are removed.
+        in_child(lambda: run_in_world(name, scratch))
+
+
+def run_in_world(name: str, scratch: Path) -> None:
+    with contextlib.nullcontext() if name in installs.SCENARIOS else world.servers(scratch):
+        if name == "cargo-build":
+            world.lend_rust(scratch)
+        in_child(lambda: run_as_user(name, scratch / "home"))
 
 
 def main() -> None:
@@ -69,8 +83,7 @@ def main() -> None:
     if unknown := set(names) - set(SCENARIOS):
         sys.exit(f"no scenario {', '.join(unknown)}; choose from {', '.join(SCENARIOS)}")
     for name in names or SCENARIOS:
-        # A process of its own, since it may enter the test world.
-        in_child(functools.partial(run, name, binary))
+        run(name, binary)
 
 
 if __name__ == "__main__":

@@ -10,6 +10,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 WARM_UP_ROUNDS = 3
+# Multiplies the size of the work: files, rules, bytes and connections.
+SCALE = int(os.environ.get("SCALE", "1"))
 
 
 def shell(script: str) -> None:
@@ -52,8 +54,8 @@ def in_turns(title: str, unit: str, ways: dict[str, Callable[[], float]], rounds
         print(f"  {median / peer:5.2f} x {median:9.2f} {unit} {spread}  {name}", flush=True)
 
 
-def compare(title: str, ours: str, peer: str, rounds: int) -> None:
-    ways = {command: functools.partial(time_of, command) for command in [peer, ours]}
+def compare(title: str, commands: dict[str, str], rounds: int) -> None:
+    ways = {name: functools.partial(time_of, command) for name, command in commands.items()}
     in_turns(title, "ms", dict(ways), rounds)
 
 
@@ -61,14 +63,14 @@ def time_of(command: str) -> float:
     return run_once(command)[0]
 
 
-def own_memory(pid: int) -> tuple[float, float]:
-    """The resident and the proportional MiB of cofferdam's own processes, from `pid` down."""
+def own_memory(pid: int, command: str) -> tuple[float, float]:
+    """The resident and the proportional MiB of a sandbox's processes, without the command's."""
     process = Path(f"/proc/{pid}")
-    if not (process / "comm").read_text().startswith("cofferdam"):
+    if (process / "comm").read_text().strip() == command:
         return 0, 0
     fields = dict(line.split()[:2] for line in (process / "smaps_rollup").read_text().splitlines())
     resident, proportional = int(fields["Rss:"]) / 1024, int(fields["Pss:"]) / 1024
-    for child in (process / f"task/{pid}/children").read_text().split():
-        more = own_memory(int(child))
+    for child in " ".join(path.read_text() for path in process.glob("task/*/children")).split():
+        more = own_memory(int(child), command)
         resident, proportional = resident + more[0], proportional + more[1]
     return resident, proportional

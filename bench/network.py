@@ -5,7 +5,8 @@ import subprocess
 from collections.abc import Callable
 from pathlib import Path
 
-from measure import in_turns
+from measure import SCALE, in_turns
+from peers import sandbox_runtime
 
 # With a credential, every reply is searched for it: the gateway's slowest path.
 OPENED = """[credentials.a]
@@ -27,7 +28,10 @@ def beside_direct(title: str, unit: str, policy: str, script: str, pattern: str,
         return float(found[1]) / per
 
     sandbox = ["cofferdam", "run", "-q", "--policy", "../policy.toml", "--"]
-    in_turns(title, unit, {"direct": figure, "cofferdam": lambda: figure(*sandbox)}, rounds=7)
+    ways: dict[str, Callable[[], float]] = {"direct": figure, "cofferdam": lambda: figure(*sandbox)}
+    if policy == TUNNELLED:
+        ways["sandbox-runtime"] = lambda: figure(*sandbox_runtime("api.test").split())
+    in_turns(title, unit, ways, rounds=5 if SCALE == 1 else 2)
 
 
 def download() -> None:
@@ -41,9 +45,12 @@ def download() -> None:
 
 
 def requests() -> None:
-    script = "wrk -t1 -c16 -d2s https://api.test/small"
-    title = "Opened TLS, kept-alive requests"
-    beside_direct(title, "/s", OPENED, script, r"Requests/sec: +(\S+)", 1)
+    for title, header in [
+        ("kept-alive requests", ""),
+        ("new connections", "-H 'Connection: close'"),
+    ]:
+        script = f"wrk -t1 -c{16 * SCALE} -d2s {header} https://api.test/small"
+        beside_direct(f"Opened TLS, {title}", "/s", OPENED, script, r"Requests/sec: +(\S+)", 1)
 
 
 def events() -> None:

@@ -9,12 +9,13 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
-from measure import shell
+from measure import SCALE, shell
 
 HERE = Path(__file__).resolve().parent
 TOOLS = HERE.parent / "target/test-tools"
 NEW_MOUNTS_AND_NETWORK = 0x0002_0000 | 0x4000_0000
-LARGE_BYTES = 1 << 30
+LARGE_BYTES = SCALE << 29
+ORDINARY_USER = 54321
 
 NGINX = """
 daemon off; master_process off; pid nginx.pid; events {}
@@ -45,7 +46,10 @@ def servers(scratch: Path) -> Iterator[None]:
             -CAkey ca.key -addext basicConstraints=CA:FALSE -addext subjectAltName=DNS:api.test
         bundle=/etc/ssl/certs/ca-certificates.crt; cat $bundle ca.pem >bundle.pem
         mount --bind bundle.pem $bundle; cp {HERE}/events.py bin
-        echo 203.0.113.10 api.test >hosts; mount --bind hosts /etc/hosts""")
+        printf '127.0.0.1 localhost\\n203.0.113.10 api.test\\n' >hosts
+        mount --bind hosts /etc/hosts; mkdir tools; mount --bind -o ro {TOOLS} tools
+        echo bench:x:{ORDINARY_USER}:{ORDINARY_USER}::$PWD/home:/bin/sh | cat /etc/passwd - >passwd
+        mount --bind passwd /etc/passwd""")
     far = f"""
         ip link add far type veth peer name near netns {os.getpid()}
         ip address add 203.0.113.10/24 dev far; ip link set far up
@@ -60,3 +64,13 @@ def servers(scratch: Path) -> Iterator[None]:
             yield
         finally:
             os.killpg(machine.pid, signal.SIGKILL)
+
+
+def lend_rust(scratch: Path) -> None:
+    """This machine's compiler and downloaded crates, and our own source to build with them."""
+    shell(f"""
+        cd {scratch}; mkdir -p own-source home/.cargo/registry home/.rustup/toolchains/own
+        git -C {HERE.parent} archive HEAD | tar -xC own-source; chown -R {ORDINARY_USER} home
+        mount --bind -o ro $(cd {HERE}; rustc --print sysroot) home/.rustup/toolchains/own
+        cargo=${{CARGO_HOME:-~/.cargo}}; cp -a $cargo/registry/{{cache,index}} home/.cargo/registry
+        chown -R {ORDINARY_USER} home/.cargo""")

@@ -1,5 +1,6 @@
 //! The `cofferdam` command: words and screens.
 
+mod apparmor;
 mod commands;
 mod explain;
 mod flags;

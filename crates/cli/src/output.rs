@@ -58,6 +58,15 @@ pub fn error(error: &Error) {
     }
 }
 
+/// `None` off a terminal, where nothing prompts.
+pub fn confirm(question: &str) -> Option<bool> {
+    (io::stdin().is_terminal() && io::stderr().is_terminal()).then(|| {
+        let (_, mut answer) = (write!(io::stderr(), "{question} [y/N] "), String::new());
+        io::stdin().read_line(&mut answer).is_ok()
+            && ["y", "yes"].contains(&&*answer.trim().to_lowercase())
+    })
+}
+
 /// A reader that stops early, such as `head`, is no failure.
 pub fn finished(written: io::Result<()>) -> Result<()> {
     match written {

@@ -55,7 +55,15 @@ async fn reach(
     purpose: Purpose,
     state: &State,
 ) -> Result<(Upstream, String), Failure> {
-    if grant.host.is_loopback() && state.settings().rules.local_ports().contains(&grant.port) {
+    let is_registry = || {
+        state
+            .packages
+            .as_ref()
+            .is_some_and(|packages| packages.is_registry(&grant.host, grant.port))
+    };
+    if grant.host.is_loopback()
+        && (state.settings().rules.local_ports().contains(&grant.port) || is_registry())
+    {
         let (stream, address) = loopback(grant.port, state).await?;
         return Ok((Upstream { stream, proxy: None }, address.to_string()));
     }

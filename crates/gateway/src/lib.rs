@@ -6,6 +6,7 @@ mod dial;
 mod dns;
 mod errand;
 mod forward;
+pub mod fuzzing;
 mod git;
 mod http;
 mod names;

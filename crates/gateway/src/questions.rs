@@ -4,7 +4,6 @@ use std::sync::Mutex;
 
 use audit::{Event, Question};
 use policy::{Grant, NetworkRules, Refusal, Verdict};
-use rustix::rand::{GetRandomFlags, getrandom};
 use tokio::sync::oneshot;
 
 use crate::{
@@ -56,6 +55,9 @@ pub(crate) async fn consent(
     let verdict = judge(&caller.state.settings().rules);
     let (grant, list, lasting) = match verdict {
         Verdict::Allow(grant, _) => return Ok(grant),
+        Verdict::Refuse(_) if common::walls::is_out("rules") => {
+            return Ok(Grant::named(caller.host.clone(), caller.port));
+        }
         Verdict::Refuse(refusal) => return Err(refusal.into()),
         Verdict::Ask { grant, because: Some(_), lasting } => (grant, "network.approved", lasting),
         Verdict::Ask { grant, because: None, lasting } => (grant, "network.allow", lasting),
@@ -84,10 +86,9 @@ pub(crate) async fn ask(
         )));
     }
     // Random, so that an answer meant for one question cannot land on the next.
-    let mut id = [0; 3];
-    getrandom(&mut id, GetRandomFlags::empty()).map_err(|error| Failure::broken(&error))?;
+    let id = common::random::hex::<3>().map_err(|error| Failure::broken(&error))?;
     let question = Question {
-        id: id.iter().map(|byte| format!("{byte:02x}")).collect(),
+        id,
         request: state.vault.redact(request_line),
         process: caller.process().map(|process| state.vault.redact(&process)),
         setting: state.vault.redact(unanswered.advice().unwrap_or_default()),

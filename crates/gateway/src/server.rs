@@ -37,6 +37,8 @@ pub enum Entrance {
     Dns(net::UdpSocket),
     /// Inside: connections that were redirected from their original destination.
     Redirected(net::TcpListener),
+    /// Inside, without nftables: one port of every address.
+    Port(net::TcpListener),
     /// Inside: leads to the same port of the host's loopback.
     Reach(net::TcpListener),
     /// Inside: the same, for a server whose requests are judged.
@@ -84,6 +86,13 @@ impl Gateway {
                 Ok(())
             }
             Entrance::Redirected(listener) => accept(listener, state, connection::serve),
+            Entrance::Port(listener) => accept(listener, state, async |client, state| {
+                if let Some(destination) =
+                    client.local_addr().ok().filter(|address| !address.ip().is_loopback())
+                {
+                    connection::serve_for(destination, client, state).await;
+                }
+            }),
             Entrance::Reach(listener) => {
                 let port = listener.local_addr()?.port();
                 accept(listener, state, move |client, state| forward::outward(client, port, state))

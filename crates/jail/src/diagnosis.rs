@@ -5,8 +5,6 @@ use std::{fs, io, path::Path};
 use common::Error;
 
 pub(crate) fn namespace_refused(error: io::Error) -> Error {
-    let setting = |name: &str| fs::read_to_string(Path::new("/proc/sys").join(name)).ok();
-    let is = |name: &str, value: &str| setting(name).is_some_and(|text| text.trim() == value);
     let filtered =
         fs::read_to_string("/proc/self/status").is_ok_and(|status| status.contains("Seccomp:\t2"));
 
@@ -29,7 +27,7 @@ pub(crate) fn namespace_refused(error: io::Error) -> Error {
             "a seccomp filter forbids user namespaces, as in a container or another sandbox",
             format!("run cofferdam outside it, or {CONTAINER_FLAGS}"),
         )
-    } else if is("kernel/apparmor_restrict_unprivileged_userns", "1") {
+    } else if is_restricted_by_apparmor() {
         ("AppArmor restricts user namespaces", apparmor_fix())
     } else {
         (
@@ -43,12 +41,23 @@ pub(crate) fn namespace_refused(error: io::Error) -> Error {
 pub(crate) const CONTAINER_FLAGS: &str = "start the container with `--security-opt seccomp=unconfined \
     --security-opt apparmor=unconfined --security-opt systempaths=unconfined`";
 
+fn is(setting: &str, value: &str) -> bool {
+    fs::read_to_string(Path::new("/proc/sys").join(setting)).is_ok_and(|text| text.trim() == value)
+}
+
+/// As on Ubuntu from 24.04.
+pub fn is_restricted_by_apparmor() -> bool {
+    is("kernel/apparmor_restrict_unprivileged_userns", "1")
+}
+
 fn apparmor_fix() -> String {
-    let program = std::env::current_exe().unwrap_or_default();
+    let program = std::env::current_exe().unwrap_or("cofferdam".into());
     format!(
-        "allow them for this program alone: put `abi <abi/4.0>, profile cofferdam \"{}\" \
-         flags=(unconfined) {{ userns, }}` in /etc/apparmor.d/cofferdam and run `sudo \
-         apparmor_parser -r /etc/apparmor.d/cofferdam`",
-        program.display()
+        "allow them for this program alone: sudo {} doctor --fix",
+        common::text::shell_word(&program.to_string_lossy())
     )
+}
+
+pub(crate) fn no_nftables(error: io::Error) -> Error {
+    Error::os("set up nftables", error).hint("sudo modprobe -a nf_tables nft_chain_nat nft_redir")
 }

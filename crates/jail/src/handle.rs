@@ -27,7 +27,7 @@ use crate::{
 /// The jail's only ways out. Each lives in its network namespace and is served from outside.
 pub struct Listeners {
     pub dns: UdpSocket,
-    /// Every TCP connection to another machine arrives at one of these.
+    /// Every TCP connection to another machine arrives at one of these. Empty without nftables.
     pub redirected: Vec<TcpListener>,
 }
 
@@ -74,7 +74,7 @@ impl Jail {
         // If the whole machine runs out of memory, the sandbox goes first.
         let _ = fs::write(format!("/proc/{pid}/oom_score_adj"), "500");
 
-        let (cgroups, entrances) = Cgroups::create(&limits, mounts);
+        let (cgroups, entrances) = Cgroups::create(&limits, mounts, pid);
         let (reservations, theirs) = Channel::pair().cannot("create a socket")?;
         let mut jail = Self {
             init,

@@ -37,18 +37,22 @@ const SET_UP_CAPABILITIES: CapabilitySet = CapabilitySet::SYS_ADMIN
 pub(crate) fn init(control: BorrowedFd<'_>) -> io::Result<Pid> {
     struct Shared {
         control: RawFd,
+        variable: Option<std::ffi::CString>,
         failure: Option<io::Error>,
     }
 
     extern "C" fn child(shared: *mut c_void) -> c_int {
         // SAFETY: `init` passed its own `Shared`, and is suspended until this child execs or exits.
         let shared = unsafe { &mut *shared.cast::<Shared>() };
-        shared.failure = exec_init(shared.control).err();
+        shared.failure = exec_init(shared.control, shared.variable.as_deref()).err();
         1
     }
 
-    let mut shared = Shared { control: control.as_raw_fd(), failure: None };
-    let flags = libc::CLONE_VFORK | libc::CLONE_NEWUSER | libc::CLONE_NEWPID;
+    let variable = common::walls::variable().and_then(|text| std::ffi::CString::new(text).ok());
+    let mut shared = Shared { control: control.as_raw_fd(), variable, failure: None };
+    let flags = libc::CLONE_VFORK
+        | libc::CLONE_NEWUSER
+        | if common::walls::is_out("pid") { 0 } else { libc::CLONE_NEWPID };
     let mut stack = Stack::new();
     // SAFETY: with CLONE_VFORK the child is done with the stack and `shared` when this returns,
     // and it makes only system calls.
@@ -61,7 +65,7 @@ pub(crate) fn init(control: BorrowedFd<'_>) -> io::Result<Pid> {
 }
 
 /// Shares the parent's memory: it must not allocate or take a lock.
-fn exec_init(control: RawFd) -> io::Result<()> {
+fn exec_init(control: RawFd, variable: Option<&std::ffi::CStr>) -> io::Result<()> {
     // A process that is not uid 0 keeps only its ambient capabilities across `exec`.
     let mut sets = thread::capabilities(None)?;
     sets.inheritable = SET_UP_CAPABILITIES;
@@ -69,7 +73,10 @@ fn exec_init(control: RawFd) -> io::Result<()> {
     for capability in SET_UP_CAPABILITIES {
         thread::configure_capability_in_ambient_set(capability, true)?;
     }
-    let (arguments, environment) = ([INIT_NAME.as_ptr(), ptr::null()], [ptr::null()]);
+    let (arguments, environment) = (
+        [INIT_NAME.as_ptr(), ptr::null()],
+        [variable.map_or(ptr::null(), |text| text.as_ptr()), ptr::null()],
+    );
     // SAFETY: the descriptor table is this child's own copy, and both lists end in a null.
     unsafe {
         sys::check(libc::dup2(control, CONTROL_FD))?;

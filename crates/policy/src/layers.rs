@@ -242,12 +242,30 @@ impl Policy {
 
     /// The policy as one config, for the log. Variables and commands appear by name alone.
     pub fn describe(&self) -> Config {
-        let Limits { memory, cpus, processes, disk, time, strict } = self.limits;
-        let mut credentials = self.credentials.clone();
-        credentials
+        let mut config = self.as_config();
+        config
+            .credentials
             .values_mut()
             .flat_map(|credential| &mut credential.command)
             .for_each(|words| words.truncate(1));
+        config.env = EnvConfig { pass: self.env.keys().cloned().collect(), set: BTreeMap::new() };
+        config
+    }
+
+    /// One layer that gives the same policy.
+    pub fn as_config(&self) -> Config {
+        let Limits { memory, cpus, processes, disk, time, strict } = self.limits;
+        let pass = self
+            .env
+            .iter()
+            .filter(|(_, value)| value.is_none())
+            .map(|(name, _)| name.clone())
+            .collect();
+        let set = self
+            .env
+            .iter()
+            .filter_map(|(name, value)| Some((name.clone(), value.clone()?)))
+            .collect();
         Config {
             version: None,
             profile: self.profile.clone(),
@@ -257,9 +275,9 @@ impl Policy {
                 hide: self.hide.clone(),
                 reveal: self.reveal.clone(),
             },
-            env: EnvConfig { pass: self.env.keys().cloned().collect(), set: BTreeMap::new() },
+            env: EnvConfig { pass, set },
             network: self.network.clone(),
-            credentials,
+            credentials: self.credentials.clone(),
             git: self.git.clone(),
             packages: self.packages.clone(),
             limits: LimitsConfig {

@@ -183,6 +183,15 @@ impl NetworkRules {
         rules.filter(|rule| rule.is_loopback()).filter_map(Rule::stated_port).collect()
     }
 
+    /// Every port that a rule opens anything on, and the web's.
+    pub fn ports(&self) -> std::collections::BTreeSet<u16> {
+        self.opening()
+            .filter(|rule| !rule.is_loopback())
+            .filter_map(Rule::stated_port)
+            .chain([80, 443])
+            .collect()
+    }
+
     pub fn tunnels(&self, host: &Host, port: u16) -> bool {
         self.tunnel.iter().any(|rule| rule.reaches(host, port))
     }

@@ -28,7 +28,9 @@ pub(crate) fn for_sandbox(
         key.to_str().is_some_and(|key| HARMLESS.contains(&key) || key.starts_with("LC_"))
     };
     let mut variables = Environment::from([("PATH".into(), FALLBACK_PATH.into())]);
-    variables.extend(env::vars_os().filter(|(key, _)| is_harmless(key)));
+    variables.extend(
+        env::vars_os().filter(|(key, _)| is_harmless(key) || common::walls::is_out("environment")),
+    );
     variables.extend(of_toolchains);
 
     let mut set = |key: &str, value: OsString| variables.insert(key.into(), value);

@@ -68,11 +68,12 @@ pub mod internal {
     pub use crate::protocol::{Started, Summary, Update};
     pub use crate::review::{Applied, ApplyOptions, Review, Undone};
     pub use crate::running::{Request, Running, Which};
+    pub use crate::secrets::{is_lent, without_secrets};
     pub use crate::site::Site;
     pub use crate::steering::{Answer, Waiting, running_sandboxes};
     pub use crate::store::{Listed, Name, ProjectState, Stored};
     pub use crate::survey::Survey;
     pub use crate::sync::Synced;
     pub use crate::trust::Trust;
-    pub use jail::Exit;
+    pub use jail::{Exit, Feature, diagnosis::is_restricted_by_apparmor};
 }

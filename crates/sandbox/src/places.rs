@@ -57,6 +57,16 @@ impl Places {
             .join("cofferdam/undo-key-1")
     }
 
+    pub fn state(&self) -> &std::path::Path {
+        &self.state
+    }
+
+    /// As if `XDG_STATE_HOME` were that folder, which has no links in it.
+    pub fn with_state_home(&self, folder: &std::path::Path) -> Result<Self> {
+        let state = folder.join("cofferdam");
+        record::private_folder(&state).map(|()| Self { state, ..self.clone() })
+    }
+
     pub fn user_config(&self) -> PathBuf {
         self.config_home.join("cofferdam/config.toml")
     }

@@ -11,7 +11,7 @@ use jail::{Access, Enforcement, Jail, MountTable};
 use policy::{Placeholders, Policy};
 use workspace::{Shown, TREE};
 
-use crate::{Registries, Site, root::Root};
+use crate::{Registries, Request, Running, Site, Which, root::Root};
 
 pub struct Survey {
     /// Host paths, each with whether it lies under a private writable layer.
@@ -63,6 +63,37 @@ impl Site {
         })
     }
 
+    /// Runs a command in a sandbox under the user's config. Says whether a cgroup held its memory.
+    pub fn try_out(&self) -> Result<bool> {
+        let mut policy = self.with_users_config(self.default_policy()?)?;
+        (policy.credentials, policy.packages.enabled, policy.network.publish) = Default::default();
+        let is_enforced =
+            Jail::begin(jail_limits(&policy), &MountTable::read()?)?.enforcement().memory;
+        let (settings, purpose) = Default::default();
+        let request = Request {
+            which: Which::New(None),
+            policy,
+            agent: None,
+            settings,
+            disposable: true,
+            detached: false,
+            purpose,
+        };
+        let (mut running, _) = Running::start(self, request, drop)?;
+        let script = ["sh", "-c", "echo >written"].map(Into::into).into();
+        let (exit, _) = running.exec_with(script, &self.folder, |console| {
+            Ok(console.launch([None; 3])?.hear().unwrap_or_else(jail::Exit::killed))
+        })?;
+        running.stop()?;
+        match exit.status == 0 && !self.folder.join("written").exists() {
+            true => Ok(is_enforced),
+            false => Err(exit.error.unwrap_or(common::Error::new(format!(
+                "a command in it ended with status {}",
+                exit.status
+            )))),
+        }
+    }
+
     /// The entry that hides an absolute path, if one does.
     pub fn hider_of(&self, policy: &Policy, path: &Path) -> Option<policy::Hide> {
         self.hidden(policy).into_iter().find(|hide| match path.strip_prefix(&self.project.root) {
@@ -85,6 +116,9 @@ impl Site {
 
 pub(crate) fn jail_limits(policy: &Policy) -> jail::Limits {
     let limits = policy.limits;
+    if common::walls::is_out("limits") {
+        return jail::Limits { memory: 4 << 30, cpus: 1_000_000, processes: 4096, disk: 4 << 30 };
+    }
     jail::Limits {
         memory: limits.memory.0,
         cpus: limits.cpus.0,

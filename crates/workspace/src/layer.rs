@@ -8,10 +8,7 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use rustix::{
-    fs::{self, FileType, Mode, Stat, XattrFlags},
-    rand::{GetRandomFlags, getrandom},
-};
+use rustix::fs::{self, FileType, Mode, Stat, XattrFlags};
 use serde::{Deserialize, Serialize};
 
 use crate::{
@@ -32,9 +29,7 @@ pub struct LayerId(u32);
 
 impl LayerId {
     pub fn random() -> io::Result<Self> {
-        let mut bytes = [0; 4];
-        getrandom(&mut bytes, GetRandomFlags::empty())?;
-        Ok(Self(u32::from_ne_bytes(bytes)))
+        Ok(Self(u32::from_ne_bytes(common::random::bytes()?)))
     }
 }
 

@@ -16,9 +16,15 @@ const DEEPEST: usize = 64;
 /// It is no error if there is nothing there.
 pub fn remove_tree(path: &Path) -> Result<()> {
     let (Some(parent), Some(name)) = (path.parent(), path.file_name()) else { return Ok(()) };
-    match Folder::open(parent).and_then(|parent| remove_entry(&parent, name)) {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-        result => result.cannot_at("remove", path),
+    loop {
+        match Folder::open(parent).and_then(|parent| remove_entry(&parent, name)) {
+            Err(error) if error.kind() != io::ErrorKind::NotFound => {
+                return Err(error).cannot_at("remove", path);
+            }
+            // Another process has removed a part of it just now.
+            Err(_) if path.symlink_metadata().is_ok() => {}
+            _ => return Ok(()),
+        }
     }
 }
 

@@ -10,6 +10,7 @@ mod completions;
 mod deny;
 mod diff;
 mod discard;
+mod doctor;
 mod exec;
 mod explain;
 mod export;
@@ -29,6 +30,7 @@ mod stop;
 mod sync;
 mod trust;
 mod undo;
+mod verify;
 mod watch;
 
 use clap::Subcommand;
@@ -89,12 +91,18 @@ pub enum Command {
     Trust(trust::Arguments),
     /// Free the space of unused snapshots and, if asked, of old sandboxes
     Gc(gc::Arguments),
+    /// Try to get out of a sandbox in many ways, and score what held
+    Verify(verify::Arguments),
+    /// Try each kernel feature that a sandbox needs, and say how to get what is missing
+    Doctor(doctor::Arguments),
     /// Serve a sandbox to an MCP client, on standard input and output
     Mcp(mcp::Arguments),
     /// Print shell completions, or write man pages
     Completions(completions::Arguments),
     #[command(hide = true)]
     Bridge,
+    #[command(hide = true)]
+    Probe { what: String, _shown: Option<String> },
 }
 
 impl Command {
@@ -128,6 +136,9 @@ impl Command {
             Self::Gc(arguments) => gc::run(arguments),
             Self::Mcp(arguments) => mcp::run(arguments),
             Self::Completions(arguments) => completions::run(arguments),
+            Self::Verify(arguments) => verify::run(arguments),
+            Self::Doctor(arguments) => doctor::run(arguments),
+            Self::Probe { what, .. } => ::verify::run_probes(&what).map(|()| 0),
             Self::Bridge => bridge::run(),
         }
     }

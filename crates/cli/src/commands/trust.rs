@@ -1,7 +1,5 @@
 //! `cofferdam trust`
 
-use std::io::{self, IsTerminal, Write};
-
 use clap::Args;
 use common::Result;
 use sandbox::internal::{PROJECT_FILE, Site, Trust};
@@ -39,11 +37,5 @@ fn confirm(widenings: &[String]) -> bool {
     }
     output::note("the project's config gives its sandboxes:");
     widenings.iter().for_each(output::detail);
-    if !(io::stdin().is_terminal() && io::stderr().is_terminal()) {
-        return true;
-    }
-    let _ = write!(io::stderr(), "Trust it? [y/N] ");
-    let mut answer = String::new();
-    io::stdin().read_line(&mut answer).is_ok()
-        && ["y", "yes"].contains(&&*answer.trim().to_lowercase())
+    output::confirm("Trust it?").unwrap_or(true)
 }

@@ -6,6 +6,8 @@ use sandbox::internal::{Site, Survey};
 use serde::Serialize;
 use workspace::Shown;
 
+use verify::Layer;
+
 use super::{origin_of, short};
 
 const MOST_NAMED: usize = 6;
@@ -15,6 +17,21 @@ pub struct Row {
     pub topic: &'static str,
     pub what: String,
     pub source: String,
+    /// Those of NIST SP 800-53 that it bears on.
+    controls: &'static [&'static str],
+}
+
+impl Row {
+    fn new(topic: &'static str, what: String, source: String) -> Self {
+        let layer = match topic {
+            "Files" => Layer::Files,
+            "Secrets" | "Variables" | "Credentials" | "Git" => Layer::Credentials,
+            "Packages" => Layer::Packages,
+            "Limits" => Layer::Resources,
+            _ => Layer::Network,
+        };
+        Self { topic, what, source, controls: layer.controls() }
+    }
 }
 
 struct Rows<'a> {
@@ -24,7 +41,7 @@ struct Rows<'a> {
 
 impl Rows<'_> {
     fn built_in(&mut self, topic: &'static str, what: impl Into<String>) {
-        self.rows.push(Row { topic, what: what.into(), source: "default".into() });
+        self.rows.push(Row::new(topic, what.into(), "default".into()));
     }
 
     fn set(
@@ -34,11 +51,7 @@ impl Rows<'_> {
         key: &str,
         gives: impl Fn(&Config) -> bool,
     ) {
-        self.rows.push(Row {
-            topic,
-            what,
-            source: format!("{key}, {}", self.policy.source_of(gives)),
-        });
+        self.rows.push(Row::new(topic, what, format!("{key}, {}", self.policy.source_of(gives))));
     }
 }
 
@@ -139,10 +152,8 @@ fn network(rows: &mut Rows<'_>) {
         ("is approved for", "network.approved", &network.approved),
         ("never reaches", "network.deny", &network.deny),
     ] {
-        rows.rows.extend(rules.iter().map(|rule| Row {
-            topic: "Network",
-            what: format!("{verb} {rule}"),
-            source: origin_of(policy, rule, &[key]),
+        rows.rows.extend(rules.iter().map(|rule| {
+            Row::new("Network", format!("{verb} {rule}"), origin_of(policy, rule, &[key]))
         }));
     }
     network.reach.iter().for_each(|port| {

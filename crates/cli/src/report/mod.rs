@@ -7,6 +7,7 @@ pub mod packages;
 pub mod pager;
 pub mod patch;
 pub mod sbom;
+pub mod scorecard;
 
 use std::path::Path;
 

@@ -57,6 +57,7 @@ fn the_wheel_is_a_whole_installation() {
         w.sh("COMMAND=~/env/bin/cofferdam ~/env/bin/python -W error::RuntimeWarning ~/api.py").ok(),
         "done"
     );
+    w.sh("! grep -c COFFERDAM_WITHOUT ~/env/bin/cofferdam").prints("0").ok();
     let example = |name: &str| format!("~/env/bin/python $SCRATCH/built/{name}.py");
     runs_the_examples(w, &models, &example("agent_loop"), &example("five_forks"));
     w.sh("~/env/bin/cofferdam discard").ok();

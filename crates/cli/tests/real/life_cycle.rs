@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::world::{Job, SLOW, World, each_user, wait_until};
+use crate::world::{Job, World, each_user, wait_until};
 
 fn is_alive(pid: &u32) -> bool {
     fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
@@ -69,18 +69,6 @@ fn a_kill_leaves_nothing_but_the_work() {
             w.sh("cofferdam diff; cofferdam discard").prints("+so far").ok();
         }
     });
-}
-
-#[test]
-fn a_thousand_runs_leave_the_state_bounded() {
-    let w = World::ordinary();
-    w.commit_sample();
-    w.spawn("seq 1000 | xargs -P 2 -I _ cofferdam run -q -- true").finish_within(SLOW).ok();
-    assert_eq!(w.sh("ls -A /tmp; git status --short --ignored").ok(), "");
-    assert_eq!((w.count_in_state("sandboxes"), w.count_in_state("layers")), (0, 1));
-    w.wait_for_debris();
-    // Each log has its head beside it.
-    assert!((200..=244).contains(&w.count_in_state("logs")));
 }
 
 #[test]

@@ -3,7 +3,7 @@
 
 mod push;
 mod ssh;
-mod wire;
+pub(crate) mod wire;
 
 use std::{
     collections::{HashMap, HashSet},

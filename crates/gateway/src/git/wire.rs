@@ -8,7 +8,7 @@ const LONGEST_NAME: usize = 1024;
 /// The most that one line of a side band holds.
 const BAND_BYTES: usize = 65515;
 
-pub(super) fn line(text: impl AsRef<[u8]>) -> Vec<u8> {
+pub(crate) fn line(text: impl AsRef<[u8]>) -> Vec<u8> {
     [format!("{:04x}", text.as_ref().len() + 4).as_bytes(), text.as_ref()].concat()
 }
 
@@ -25,7 +25,7 @@ pub(super) fn length_of(header: [u8; 4]) -> io::Result<Option<usize>> {
 }
 
 #[derive(Debug, PartialEq)]
-pub(super) struct Update {
+pub(crate) struct Update {
     pub old: String,
     pub new: String,
     pub reference: String,
@@ -36,14 +36,14 @@ pub(super) fn is_absent(id: &str) -> bool {
 }
 
 #[derive(Debug, Default, PartialEq)]
-pub(super) struct Commands {
+pub(crate) struct Commands {
     pub updates: Vec<Update>,
     capabilities: String,
 }
 
 impl Commands {
     /// Leaves `push` at its pack. The bytes are sent on as they are, so whatever is in doubt is refused.
-    pub(super) fn read(push: &mut impl Read) -> io::Result<Self> {
+    pub(crate) fn read(push: &mut impl Read) -> io::Result<Self> {
         let mut commands = Self::default();
         for _ in 0..MOST_LINES {
             let mut header = [0; 4];
@@ -80,7 +80,7 @@ impl Commands {
     }
 
     /// Turns every update down, each with its reason.
-    pub(super) fn rejection(&self, reasons: &[String]) -> Vec<u8> {
+    pub(crate) fn rejection(&self, reasons: &[String]) -> Vec<u8> {
         let mut report = line("unpack ok\n");
         for (update, reason) in self.updates.iter().zip(reasons) {
             report.extend(line(format!("ng {} {reason}\n", update.reference)));

@@ -202,7 +202,8 @@ impl<'a> Exchange<'a> {
     }
 
     fn pass_back(&mut self, mut reply: Response<Incoming>, scrubs: bool) -> Result<Reply, Failure> {
-        let scrubber = scrubs.then(|| self.caller.state.vault.scrubber());
+        let scrubber = (scrubs && !common::walls::is_out("scrubber"))
+            .then(|| self.caller.state.vault.scrubber());
         if reply.status() == StatusCode::SWITCHING_PROTOCOLS {
             let client = self
                 .upgrade

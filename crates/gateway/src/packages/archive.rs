@@ -38,7 +38,9 @@ pub(super) async fn serve(
     Archive { name, release, sidecar }: Archive,
 ) -> Result<Reply, Failure> {
     let (ecosystem, vetting) = (source.registry.ecosystem, source.vetting(&name).await?);
-    vetting.check(&release.version, release.published)?;
+    if !common::walls::is_out("vetting") {
+        vetting.check(&release.version, release.published)?;
+    }
     let mut url = Url::parse(&release.url).map_err(|_| garbage("download URL"))?;
     if let Some(ending) = sidecar {
         url.set_path(&format!("{}{ending}", url.path()));

@@ -36,7 +36,7 @@ fn lines(document: &Document) -> impl Iterator<Item = &[u8]> {
     document.bytes.split(|byte| *byte == b'\n').filter(|line| !line.trim_ascii().is_empty())
 }
 
-fn parse(document: &Document) -> Result<Vec<Release>, Failure> {
+pub(super) fn parse(document: &Document) -> Result<Vec<Release>, Failure> {
     let release = |line: Line| Release {
         version: line.vers,
         url: String::new(),

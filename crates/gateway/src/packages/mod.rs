@@ -256,6 +256,36 @@ impl Source<'_> {
     }
 }
 
+/// For fuzzing: the steps from a registry's bytes to a date and an order of versions.
+pub(crate) fn read_in_every_format(bytes: &[u8]) {
+    let url = Url::parse("https://registry.test/simple/a/").expect("it is a URL");
+    let document =
+        upstream::Document { bytes: bytes.to_vec().into(), url, turn: Default::default() };
+    let formats: [(Ecosystem, listing::Parse); 3] = [
+        (Ecosystem::Npm, npm::parse),
+        (Ecosystem::Pypi, pypi::parse),
+        (Ecosystem::Cargo, cargo::parse),
+    ];
+    for (ecosystem, parse) in formats {
+        let vetting = policy::PackagesConfig::default().vetting(
+            ecosystem,
+            "a",
+            Vec::new(),
+            Default::default(),
+            SystemTime::now(),
+        );
+        for release in parse(&document).unwrap_or_default() {
+            let _ = (
+                vetting.check(&release.version, release.published),
+                Ecosystem::Go.compare(&release.version, "v1.0.0"),
+            );
+            let orders = [(&*release.version, "1.0.0"), ("1.0.0", &*release.version)]
+                .map(|(a, b)| ecosystem.compare(a, b));
+            assert_eq!(orders[0], orders[1].map(std::cmp::Ordering::reverse));
+        }
+    }
+}
+
 fn host_of(url: &Url) -> Option<Host> {
     Host::parse(url.host_str()?)
 }

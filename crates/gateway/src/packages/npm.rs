@@ -71,7 +71,7 @@ fn read(document: &Document) -> Result<(Packument<'_>, Object<'_>), Failure> {
 }
 
 /// One for each version, in order. One with no usable archive keeps an empty URL.
-fn parse(document: &Document) -> Result<Vec<Release>, Failure> {
+pub(super) fn parse(document: &Document) -> Result<Vec<Release>, Failure> {
     let (packument, versions) = read(document)?;
     let release = |(version, manifest): (&String, &&RawValue)| {
         let manifest: Option<Manifest> = serde_json::from_str(manifest.get()).ok();

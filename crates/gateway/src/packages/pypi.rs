@@ -153,7 +153,7 @@ fn split_file_name(file: &str) -> Option<(&str, &str)> {
         .or(splits.next_back())
 }
 
-fn parse(document: &Document) -> Result<Vec<Release>, Failure> {
+pub(super) fn parse(document: &Document) -> Result<Vec<Release>, Failure> {
     let mut releases = Vec::new();
     each_file(document, |file| {
         let text = |key: &str| file.get(key).and_then(Value::as_str);

@@ -50,7 +50,7 @@ impl Guard {
                     || state.settings().rules.model.iter().any(|rule| rule.reaches(host, *port))
             }
         };
-        if belongs {
+        if belongs || common::walls::is_out("guard") {
             return Ok(());
         }
         let mut found = locked(&self.found);

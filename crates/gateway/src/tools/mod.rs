@@ -14,6 +14,11 @@ use crate::{caller::Caller, questions::ask, state::Failure};
 /// Of a call's arguments, for the person who is asked.
 const SHOWN_CHARACTERS: usize = 2000;
 
+/// `None` if the body cannot be read.
+pub(crate) fn of_vendor(body: &[u8]) -> Option<std::collections::BTreeSet<String>> {
+    Json::parse(body).and_then(vendor::tools_in).ok()
+}
+
 /// Looks at each body or WebSocket message that is sent to one server.
 pub(crate) struct Inspector {
     pub caller: Arc<Caller>,
@@ -79,7 +84,7 @@ impl Inspector {
         if body.is_empty() {
             return Ok(Vec::new());
         } else if self.server == VENDOR {
-            let tools = vendor::tools_in(Json::parse(body)?)?;
+            let tools = of_vendor(body).ok_or(Unreadable)?;
             return Ok(tools
                 .into_iter()
                 .map(|tool| Call { tool, arguments: String::new() })

@@ -24,7 +24,7 @@ enum State {
 }
 
 #[derive(Default)]
-pub(super) struct Filter {
+pub(crate) struct Filter {
     state: State,
     /// The sequence so far without its ESC, or an incomplete character. Nothing is passed on until
     /// it is whole, so the terminal never sees half a sequence.
@@ -33,7 +33,7 @@ pub(super) struct Filter {
 }
 
 impl Filter {
-    pub(super) fn pass(&mut self, input: &[u8], output: &mut Vec<u8>) {
+    pub(crate) fn pass(&mut self, input: &[u8], output: &mut Vec<u8>) {
         input.iter().for_each(|byte| self.step(*byte, output));
     }
 

@@ -3,7 +3,7 @@
 //! No descriptor of the caller's ever goes inside. Through `/proc/self/fd` the command could reopen
 //! a file or pipe the other way, and write into the script that the caller's shell is reading.
 
-mod filter;
+pub(crate) mod filter;
 mod modes;
 mod pipes;
 mod terminal;

@@ -12,7 +12,7 @@ const NORMALLY_OFF: [u16; 19] = [
 const NORMALLY_ON: [u16; 2] = [7, 25];
 
 #[derive(Default)]
-pub(super) struct Modes {
+pub(crate) struct Modes {
     changed: BTreeSet<u16>,
     others: BTreeSet<&'static str>,
 }
@@ -52,7 +52,7 @@ impl Modes {
         }
     }
 
-    pub(super) fn undo(&self) -> String {
+    pub(crate) fn undo(&self) -> String {
         let private =
             |mode| format!("\x1b[?{mode}{}", if NORMALLY_ON.contains(mode) { 'h' } else { 'l' });
         self.others

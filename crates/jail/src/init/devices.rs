@@ -19,8 +19,12 @@ const LINKS: [(&str, &str); 5] = [
 ];
 
 pub(super) fn mount(root: &mut Root, memory: u64) -> Result<()> {
+    let proc = match common::walls::is_out("pid") {
+        true => std::fs::File::open("/proc").and_then(|host| clone_mount(host.as_fd(), 0)),
+        false => new_file_system("proc", &[]),
+    };
     // The kernel refuses a new /proc where part of the old one is covered, as containers do.
-    let proc = new_file_system("proc", &[]).map_err(|error| {
+    let proc = proc.map_err(|error| {
         Error::os("mount /proc in the sandbox", error).hint(diagnosis::CONTAINER_FLAGS)
     })?;
     root.place(proc, "/proc".as_ref(), Access::Write).cannot("mount /proc in the sandbox")?;

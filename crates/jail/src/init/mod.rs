@@ -10,12 +10,14 @@ mod rename;
 mod root;
 mod seccomp;
 mod traps;
+pub(crate) mod trials;
 
 use std::{
     fs::File,
     os::fd::{AsFd, AsRawFd, FromRawFd, OwnedFd},
 };
 
+use common::walls::is_out;
 use common::{Context, Error, Result};
 use rustix::{
     event::{PollFd, PollFlags},
@@ -31,12 +33,17 @@ use crate::{
     sys::{self, SignalSet},
 };
 
+const NAMESPACES: libc::c_int =
+    libc::CLONE_NEWNS | libc::CLONE_NEWNET | libc::CLONE_NEWIPC | libc::CLONE_NEWUTS;
+
 type Control = Channel<Reply, Request>;
 
 /// Call first in `main`: if this process was started as a jail's init, it never returns.
 pub fn run_if_requested() {
     let name = std::env::args_os().next().unwrap_or_default();
-    if name.as_encoded_bytes() != INIT_NAME.to_bytes() || !process::getpid().is_init() {
+    if name.as_encoded_bytes() != INIT_NAME.to_bytes()
+        || !(process::getpid().is_init() || is_out("pid"))
+    {
         return;
     }
     // SAFETY: nothing has opened a descriptor yet, and `spawn::init` left the channel here.
@@ -59,7 +66,7 @@ fn next_request(control: &Control) -> (Request, Vec<OwnedFd>) {
 fn build(control: &Control) -> Result<Traps> {
     sys::reset_signal_actions();
     SignalSet::all().block_only();
-    sys::unshare(libc::CLONE_NEWNS | libc::CLONE_NEWNET | libc::CLONE_NEWIPC | libc::CLONE_NEWUTS)
+    sys::unshare(NAMESPACES & !if is_out("network") { libc::CLONE_NEWNET } else { 0 })
         .map_err(diagnosis::namespace_refused)?;
     let listeners = network::set_up()?;
 
@@ -92,10 +99,16 @@ fn build(control: &Control) -> Result<Traps> {
     handed_out.extend(listeners);
 
     confine::apply_limits(&settings)?;
-    confine::drop_capabilities()?;
-    confine::restrict_paths(writable)?;
+    if !is_out("privileges") {
+        confine::drop_capabilities()?;
+    }
+    if !is_out("landlock") {
+        confine::restrict_paths(writable)?;
+    }
     let notifications = seccomp::install(settings.cpus.is_some())?;
-    confine::check_walls()?;
+    if common::walls::variable().is_none() {
+        confine::check_walls()?;
+    }
 
     let descriptors: Vec<_> = handed_out.iter().map(AsFd::as_fd).collect();
     control.send_with(&Reply::Sealed, &descriptors).cannot("answer the supervisor")?;
@@ -127,6 +140,7 @@ fn serve(control: &Control, traps: &Traps) -> Result<()> {
             (Request::Socket { ipv6 }, _) => {
                 network::tcp_socket(ipv6).cannot("create a socket").map(Some)
             }
+            (Request::Terminate | Request::KillAll, _) if is_out("pid") => return Ok(()),
             (Request::Terminate, _) => {
                 sys::signal_everyone(Signal::TERM);
                 sys::signal_everyone(Signal::CONT);

@@ -8,7 +8,7 @@ use std::{
     os::fd::OwnedFd,
 };
 
-use common::{Context, Error, Result};
+use common::{Context, Result, walls::is_out};
 use rustix::net::{self, AddressFamily, SocketFlags, SocketType};
 
 use super::netlink::{Batch, CREATE};
@@ -22,23 +22,22 @@ pub const OWN_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 1);
 const GATEWAY_PORT: u16 = 1;
 const LOOPBACK_INDEX: [u8; 4] = 1_u32.to_ne_bytes();
 
-/// Returns the DNS socket, then the TCP listeners.
+/// Returns the DNS socket, then the TCP listeners. Without nftables there are none of those.
 pub(super) fn set_up() -> Result<Vec<OwnedFd>> {
+    if is_out("network") {
+        return Ok(vec![UdpSocket::bind((DNS_ADDRESS, 0)).cannot("listen")?.into()]);
+    }
     route_ipv4().cannot("set up the sandbox's network")?;
-    let ipv6 = route_ipv6().is_ok();
-    redirect().map_err(|error| {
-        Error::os("set up nftables in the sandbox", error)
-            .hint("load the kernel's modules: sudo modprobe -a nf_tables nft_chain_nat nft_redir")
-    })?;
+    let (ipv6, is_redirected) = (route_ipv6().is_ok(), !is_out("nftables") && redirect().is_ok());
     // Servers inside may listen on any port. Where /proc/sys is read-only, on those from 1024.
     let _ = std::fs::write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0");
 
     let listen = || -> io::Result<_> {
-        let mut sockets: Vec<OwnedFd> = vec![
-            UdpSocket::bind((DNS_ADDRESS, 53))?.into(),
-            TcpListener::bind((Ipv4Addr::LOCALHOST, GATEWAY_PORT))?.into(),
-        ];
-        if ipv6 {
+        let mut sockets: Vec<OwnedFd> = vec![UdpSocket::bind((DNS_ADDRESS, 53))?.into()];
+        if is_redirected {
+            sockets.push(TcpListener::bind((Ipv4Addr::LOCALHOST, GATEWAY_PORT))?.into());
+        }
+        if is_redirected && ipv6 {
             sockets.push(TcpListener::bind((Ipv6Addr::LOCALHOST, GATEWAY_PORT))?.into());
         }
         sockets[1..].iter().try_for_each(|socket| net::listen(socket, 4096))?;
@@ -94,7 +93,7 @@ enum Expression<'a> {
     Redirect(u16),
 }
 
-fn redirect() -> io::Result<()> {
+pub(super) fn redirect() -> io::Result<()> {
     use Expression::{Accept, Equals, Header, Meta, Redirect};
     let (family, protocol) = (Meta(libc::NFT_META_NFPROTO), Meta(libc::NFT_META_L4PROTO));
     let (ipv4, ipv6) = (Equals(&[libc::NFPROTO_IPV4 as u8]), Equals(&[libc::NFPROTO_IPV6 as u8]));

@@ -97,6 +97,9 @@ fn program(cpus_limited: bool) -> Program {
     let (allow, trap) = (SECCOMP_RET_ALLOW, SECCOMP_RET_USER_NOTIF);
 
     let mut program = Program::default();
+    if common::walls::is_out("seccomp") {
+        program.verdict(allow);
+    }
     program
         .load_architecture()
         .unless_any_of(&[architecture::AUDIT_ARCH], SECCOMP_RET_KILL_PROCESS);

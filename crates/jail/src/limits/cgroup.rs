@@ -1,4 +1,4 @@
-//! Control groups for a jail, made only beneath the caller's own, where that may be written.
+//! Control groups for a jail: beneath the caller's own where that may be written, or else a scope.
 
 use std::{
     fs::{self, File},
@@ -7,6 +7,8 @@ use std::{
     sync::atomic::{AtomicU64, Ordering},
     time::{Duration, Instant},
 };
+
+use rustix::process::Pid;
 
 use super::{Breach, Enforcement, Limits};
 use crate::MountTable;
@@ -20,12 +22,13 @@ struct Group {
     unified: bool,
     controllers: Vec<&'static str>,
     /// Held while the group is in use, which tells it from one whose supervisor was killed.
-    _lock: File,
+    /// Without it, the group is a scope, which systemd removes.
+    lock: Option<File>,
 }
 
 impl Drop for Group {
     fn drop(&mut self) {
-        let _ = fs::remove_dir(&self.path);
+        let _ = self.lock.as_ref().map(|_| fs::remove_dir(&self.path));
     }
 }
 
@@ -52,13 +55,19 @@ impl Counter {
 impl Cgroups {
     /// Also returns a file by which init joins each group. A limit that cannot be set and read back
     /// gets no group, and is left to the watchdog.
-    pub(crate) fn create(limits: &Limits, mounts: &MountTable) -> (Self, Vec<File>) {
+    pub(crate) fn create(limits: &Limits, mounts: &MountTable, init: Pid) -> (Self, Vec<File>) {
         let create = |mut home: Home| {
             home.controllers.retain(|name| *name != "cpu" || limits.needs_cpu_quota());
             (!home.controllers.is_empty()).then(|| Group::create(home, limits).ok())?
         };
         let (groups, entrances) = homes(mounts).into_iter().filter_map(create).unzip();
-        (Self(groups), entrances)
+        let mut own = Self(groups);
+        if own.0.is_empty() {
+            own.0.extend(
+                super::scope::start(init, limits, mounts).map(|path| Group::of_scope(path, limits)),
+            );
+        }
+        (own, entrances)
     }
 
     pub(crate) fn enforcement(&self, limits: &Limits) -> Enforcement {
@@ -96,19 +105,27 @@ impl Group {
         // The sweep holds this exclusively, so it never sees a new group before it is locked.
         let parent = File::open(&home.path)?;
         parent.lock_shared()?;
-        let mut random = [0; 8];
-        rustix::rand::getrandom(&mut random, rustix::rand::GetRandomFlags::empty())?;
-        let path = home.path.join(format!("{PREFIX}{:016x}", u64::from_ne_bytes(random)));
+        let path = home.path.join(format!("{PREFIX}{}", common::random::hex::<8>()?));
         fs::create_dir(&path)?;
         let lock = File::open(&path)?;
         lock.lock()?;
         drop(parent);
 
         let group =
-            Self { path, unified: home.unified, controllers: home.controllers, _lock: lock };
+            Self { path, unified: home.unified, controllers: home.controllers, lock: Some(lock) };
         group.controllers.iter().try_for_each(|controller| group.limit(controller, limits))?;
         let entrance = group.path.join(if group.unified { "cgroup.procs" } else { "tasks" });
         Ok((group, File::options().write(true).open(entrance)?))
+    }
+
+    /// systemd has set the limits for which it has a controller, and they are read back.
+    fn of_scope(path: PathBuf, limits: &Limits) -> Self {
+        let mut group = Self { path, unified: true, controllers: Vec::new(), lock: None };
+        group.controllers = CONTROLLERS
+            .into_iter()
+            .filter(|controller| group.limit(controller, limits).is_ok())
+            .collect();
+        group
     }
 
     fn limit(&self, controller: &str, limits: &Limits) -> io::Result<()> {
@@ -137,7 +154,9 @@ impl Group {
 
     fn set(&self, name: &str, value: impl ToString) -> io::Result<()> {
         let (path, value) = (self.path.join(name), value.to_string());
-        io::Write::write_all(&mut File::options().write(true).open(&path)?, value.as_bytes())?;
+        if self.lock.is_some() {
+            io::Write::write_all(&mut File::options().write(true).open(&path)?, value.as_bytes())?;
+        }
         match fs::read_to_string(&path)?.trim() == value {
             true => Ok(()),
             false => Err(io::Error::other("the kernel kept another value")),

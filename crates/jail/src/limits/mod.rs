@@ -3,6 +3,7 @@
 mod cgroup;
 mod disk;
 mod memory;
+mod scope;
 mod watchdog;
 
 pub(crate) use cgroup::Cgroups;

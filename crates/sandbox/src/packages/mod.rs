@@ -85,9 +85,10 @@ impl Site {
                 .filter(|login| login.fits(&named))
                 .max_by_key(|login| login.place.len());
             let url = &named.url;
-            if named.is_loopback() {
+            // By any other name, its clients would send another Host than the gateway looks for.
+            if named.is_loopback() && url.host_str() != Some("127.0.0.1") {
                 let port = url.port_or_known_default().unwrap_or_default();
-                notices.push(format!("the registry {url} is on this machine and cannot be vetted; `--reach {port}` opens it as it is"));
+                notices.push(format!("the registry {url} is on this machine; write its host as 127.0.0.1 to have it vetted, or open it as it is with `--reach {port}`"));
             } else if list
                 .iter()
                 .all(|other| other.url != *url || other.ecosystem != named.ecosystem)

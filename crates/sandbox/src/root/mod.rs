@@ -128,6 +128,11 @@ impl<'a> Root<'a> {
         shares.add_writable(&places.home, self.own.join("home"));
         shares.add_writable("/tmp".as_ref(), self.own.join("tmp"));
         shares.add_writable("/var/tmp".as_ref(), self.own.join("tmp"));
+        for path in
+            [&places.home, Path::new("/tmp")].into_iter().filter(|_| common::walls::is_out("root"))
+        {
+            shares.add_writable(path, self.layout.host(path, Owner::User));
+        }
         shares.add_link("/var/run".as_ref(), "/run".as_ref());
         shares.add_link(&places.stated_home, &places.home);
         for path in &table.vendor {
@@ -188,7 +193,13 @@ impl<'a> Root<'a> {
         if let Some(repository) = self.site.project.outer_repository() {
             self.layout.attach(overlay.join(GIT), repository, Access::Write);
         }
-        self.layout.attach(overlay.join(TREE), &self.site.project.root, Access::Write);
+        let root = &self.site.project.root;
+        let tree = if common::walls::is_out("overlay") {
+            self.layout.host(root, Owner::User)
+        } else {
+            overlay.join(TREE)
+        };
+        self.layout.attach(tree, root, Access::Write);
         self.written.push(self.site.state.folder().join(Store::layer_path(upper)));
     }
 }

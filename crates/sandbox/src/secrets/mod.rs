@@ -57,7 +57,11 @@ impl Site {
     ) -> Masking {
         Masking {
             hide: Patterns::new(hidden),
-            reveal: Patterns::new(&self.patterns(&policy.reveal)),
+            reveal: Patterns::new(
+                self.patterns(&policy.reveal)
+                    .iter()
+                    .chain(&common::walls::is_out("masks").then(|| "*".to_owned())),
+            ),
             placeholders,
         }
     }
@@ -164,7 +168,7 @@ fn in_masked_file(site: &Site, config: &CredentialConfig, record: &Record) -> Ve
 }
 
 /// Settings fit to be stored: a secret that was set is passed from the host next time.
-pub(crate) fn without_secrets(mut settings: Config) -> Config {
+pub fn without_secrets(mut settings: Config) -> Config {
     let secret = settings
         .env
         .set
@@ -174,7 +178,7 @@ pub(crate) fn without_secrets(mut settings: Config) -> Config {
 }
 
 /// Whether a credential's value belongs in this variable.
-pub(crate) fn is_lent(policy: &Policy, variable: &str) -> bool {
+pub fn is_lent(policy: &Policy, variable: &str) -> bool {
     let names = |config: &CredentialConfig| {
         config.env.as_ref().map_or(config.aws && AWS_VARIABLES.contains(&variable), |name| {
             name.as_str() == variable

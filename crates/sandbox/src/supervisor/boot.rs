@@ -16,7 +16,7 @@ use workspace::{Store, UserConfig};
 
 use super::{
     Client,
-    network::{Network, settings_of},
+    network::{Fixed, Network, settings_of},
     outside::Outside,
     recorder::Recorder,
     serve::Up,
@@ -139,11 +139,18 @@ impl Boot<'_> {
 
         let jail = Arc::new(jail);
         let _ = outside.jail.set(Arc::downgrade(&jail));
+        let of_registries = self.registries.list.iter().filter_map(|registry| {
+            Some((registry.url.port_or_known_default()?, registry.url.host_str()? == "127.0.0.1"))
+        });
+        let ports = of_registries
+            .chain(outside.remotes.addressed().iter().map(|remote| (remote.port, false)))
+            .collect();
+        let fixed = Fixed { is_redirected: !listeners.redirected.is_empty(), ports };
         let redirected = listeners.redirected.into_iter().map(Entrance::Redirected);
         redirected
             .chain([Entrance::Dns(listeners.dns)])
             .try_for_each(|entrance| gateway.serve(entrance))?;
-        let (network, published) = Network::open(gateway, policy.clone(), &jail)?;
+        let (network, published) = Network::open(gateway, policy.clone(), fixed, &jail)?;
         let started = Started { name: sandbox.name.clone(), published };
         let agent = self.request.agent.clone();
         let (user_ignores, listener) =

@@ -12,7 +12,6 @@ use common::{
 };
 use gateway::Vault;
 use policy::Placeholders;
-use rustix::rand::{GetRandomFlags, getrandom};
 use workspace::{Progress, Shown, Snapshot, Store};
 
 use super::boot::Boot;
@@ -34,8 +33,7 @@ impl Boot<'_> {
             Which::Existing(_) => (site.state.open(&claim.name)?, Vec::new(), Vec::new()),
             Which::New(ref name) => {
                 let Snapshot { layers, left_out, withheld } = self.snapshot(store)?;
-                let mut seed = [0; 32];
-                getrandom(&mut seed, GetRandomFlags::empty()).cannot("make placeholders")?;
+                let seed = common::random::bytes().cannot("make placeholders")?;
                 let record = Record {
                     created: now(),
                     last_used: 0,

@@ -1,15 +1,36 @@
 //! The gateway of a sandbox that is up, and the part of its policy that can change meanwhile.
 
-use std::net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener};
+use std::{
+    collections::BTreeSet,
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener},
+};
 
 use common::{Context, Error, Result};
 use gateway::{Entrance, Gateway, Settings};
 use jail::Jail;
-use policy::{Config, NetworkConfig, Policy, Publish};
+use policy::{Config, Policy, Publish};
+use rustix::net::{self, sockopt};
 
 pub(super) struct Network {
     pub gateway: Gateway,
     policy: Policy,
+    fixed: Fixed,
+    inside: Inside,
+}
+
+/// What no rule changes.
+pub(super) struct Fixed {
+    /// Whether nftables leads every port to the gateway.
+    pub is_redirected: bool,
+    /// The ports of registries and git remotes, each with whether it is on the host's loopback.
+    pub ports: Vec<(u16, bool)>,
+}
+
+/// The ports that the gateway listens on inside.
+#[derive(Clone, Default)]
+struct Inside {
+    of_loopback: BTreeSet<u16>,
+    of_every_address: BTreeSet<u16>,
 }
 
 pub(super) fn settings_of(policy: &Policy) -> Settings {
@@ -26,11 +47,13 @@ impl Network {
     pub(super) fn open(
         gateway: Gateway,
         policy: Policy,
+        fixed: Fixed,
         jail: &Jail,
     ) -> Result<(Self, Vec<(u16, u16)>)> {
-        let network = Self { gateway, policy };
-        let published = network.serve(listen(None, &network.policy, jail)?)?;
-        Ok((network, published))
+        let mut network = Self { gateway, policy, fixed, inside: Inside::default() };
+        let entrances;
+        (network.inside, entrances) = network.listen(&[], &network.policy, jail)?;
+        network.serve(entrances).map(|published| (network, published))
     }
 
     /// By the same steps as at the start. If it fails, nothing has changed.
@@ -42,10 +65,10 @@ impl Network {
     ) -> Result<Vec<(u16, u16)>> {
         let mut policy = self.policy.clone();
         policy.add("allow", layer);
-        let entrances = listen(Some(&self.policy), &policy, jail)?;
+        let (inside, entrances) = self.listen(&self.policy.network.publish, &policy, jail)?;
         record()?;
         self.gateway.change(settings_of(&policy));
-        self.policy = policy;
+        (self.policy, self.inside) = (policy, inside);
         self.serve(entrances)
     }
 
@@ -62,39 +85,63 @@ impl Network {
         }
         Ok(published)
     }
-}
 
-fn listen(earlier: Option<&Policy>, policy: &Policy, jail: &Jail) -> Result<Vec<Entrance>> {
-    let (nothing, now) = (NetworkConfig::default(), &policy.network);
-    let before = earlier.map_or(&nothing, |policy| &policy.network);
-    if let Some(both) = now.publish.iter().find(|publish| now.reach.contains(&publish.inside)) {
-        return Err(Error::new(format!("port {} is both published and reached", both.inside))
-            .hint("`publish` is for a server inside and `reach` for one on the host; keep one"));
+    /// On what `policy` needs and is not listened on yet.
+    fn listen(
+        &self,
+        published: &[Publish],
+        policy: &Policy,
+        jail: &Jail,
+    ) -> Result<(Inside, Vec<Entrance>)> {
+        let (now, rules, mut inside) = (&policy.network, policy.rules(), self.inside.clone());
+        if let Some(both) = now.publish.iter().find(|publish| now.reach.contains(&publish.inside)) {
+            return Err(Error::new(format!("port {} is both published and reached", both.inside))
+                .hint(
+                    "`publish` is for a server inside and `reach` for one on the host; keep one",
+                ));
+        }
+        let mut entrances = now
+            .publish
+            .iter()
+            .filter(|publish| !published.contains(publish))
+            .map(publish)
+            .collect::<Result<Vec<_>>>()?;
+        let fixed = |on_loopback| {
+            self.fixed.ports.iter().filter(move |(_, is)| *is == on_loopback).map(|(port, _)| *port)
+        };
+        let mut on_both =
+            |[first, second]: [IpAddr; 2], port, entrance: fn(TcpListener) -> Entrance| {
+                entrances.push(entrance(listen_inside(first, port, jail)?));
+                // The kernel may have no IPv6.
+                entrances.extend(listen_inside(second, port, jail).map(entrance));
+                Result::Ok(())
+            };
+        // A port that is judged stays so, whatever `reach` says.
+        let judged = rules
+            .local_ports()
+            .into_iter()
+            .chain(fixed(true))
+            .map(|port| (port, Entrance::Local as fn(_) -> _));
+        for (port, entrance) in
+            judged.chain(now.reach.iter().map(|port| (port.get(), Entrance::Reach as _)))
+        {
+            if inside.of_loopback.insert(port) && !common::walls::is_out("network") {
+                on_both([Ipv4Addr::LOCALHOST.into(), Ipv6Addr::LOCALHOST.into()], port, entrance)?;
+            }
+        }
+        for port in
+            rules.ports().into_iter().chain(fixed(false)).filter(|_| !self.fixed.is_redirected)
+        {
+            if inside.of_every_address.insert(port) && !common::walls::is_out("network") {
+                on_both(
+                    [Ipv4Addr::UNSPECIFIED.into(), Ipv6Addr::UNSPECIFIED.into()],
+                    port,
+                    Entrance::Port,
+                )?;
+            }
+        }
+        Ok((inside, entrances))
     }
-    let mut entrances = now
-        .publish
-        .iter()
-        .filter(|publish| !before.publish.contains(publish))
-        .map(publish)
-        .collect::<Result<Vec<_>>>()?;
-    let (was_local, local) = (
-        earlier.map(|policy| policy.rules().local_ports()).unwrap_or_default(),
-        policy.rules().local_ports(),
-    );
-    // A port that is judged stays so, whatever `reach` says.
-    let reached = now
-        .reach
-        .iter()
-        .filter(|port| !before.reach.contains(port))
-        .map(|port| port.get())
-        .filter(|port| !local.contains(port));
-    for port in reached.chain(local.difference(&was_local).copied()) {
-        let entrance = if local.contains(&port) { Entrance::Local } else { Entrance::Reach };
-        entrances.push(entrance(listen_inside(Ipv4Addr::LOCALHOST.into(), port, jail)?));
-        // The kernel may have no IPv6.
-        entrances.extend(listen_inside(Ipv6Addr::LOCALHOST.into(), port, jail).map(entrance));
-    }
-    Ok(entrances)
 }
 
 fn publish(Publish { host, inside }: &Publish) -> Result<Entrance> {
@@ -107,8 +154,12 @@ fn publish(Publish { host, inside }: &Publish) -> Result<Entrance> {
 
 fn listen_inside(address: IpAddr, port: u16, jail: &Jail) -> Result<TcpListener> {
     let socket = jail.socket(address.is_ipv6())?;
-    let bound = rustix::net::bind(&socket, &SocketAddr::new(address, port))
-        .and_then(|()| rustix::net::listen(&socket, 1024));
-    bound.cannot_with(|| format!("listen on port {port} in the sandbox"))?;
-    Ok(socket.into())
+    let listen = || {
+        address.is_ipv6().then(|| sockopt::set_ipv6_v6only(&socket, true)).transpose()?;
+        // So that one port can be listened on for every address, and apart from that for loopback.
+        sockopt::set_socket_reuseport(&socket, true)?;
+        net::bind(&socket, &(std::net::SocketAddr::new(address, port)))
+            .and_then(|()| net::listen(&socket, 1024))
+    };
+    listen().cannot_with(|| format!("listen on port {port} in the sandbox")).map(|()| socket.into())
 }

@@ -69,7 +69,12 @@ impl Up {
     /// Returns the clients that are still there, and whether the owner went away without a word.
     pub(super) fn serve(&self, starter: Client, detached: bool) -> (Vec<Client>, bool) {
         let mut peers = vec![Peer::new(starter, !detached)];
-        let mut deadline = self.limits.time.get().map(|time| Instant::now() + time);
+        let mut deadline = self
+            .limits
+            .time
+            .get()
+            .filter(|_| !common::walls::is_out("limits"))
+            .map(|time| Instant::now() + time);
         let mut out_of_time = false;
         let owner_left = loop {
             let until = deadline

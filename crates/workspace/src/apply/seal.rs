@@ -9,7 +9,6 @@ use std::{
 };
 
 use common::record;
-use rustix::rand::{GetRandomFlags, getrandom};
 
 use super::step::State;
 use crate::{
@@ -22,8 +21,7 @@ pub(super) fn make_key(path: &Path) -> io::Result<()> {
     if fs::metadata(path).is_ok_and(|key| key.len() == 32) {
         return Ok(());
     }
-    let mut key = [0; 32];
-    getrandom(&mut key, GetRandomFlags::empty())?;
+    let key = common::random::bytes::<32>()?;
     fs::create_dir_all(path.parent().unwrap_or(path))?;
     let mut file = record::private_file().create(true).truncate(true).open(path)?;
     file.write_all(&key).and_then(|()| file.sync_all())

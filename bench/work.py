@@ -1,0 +1,66 @@
+"""Ordinary work inside a sandbox that is up, beside the same work with none."""
+
+import os
+from collections.abc import Callable
+
+from files import make_repository
+from measure import SCALE, in_turns, shell, time_of
+
+
+def beside_bare(title: str, script: str, rounds: int, before: str = "true") -> None:
+    with open("job.sh", "w") as job:
+        job.write(script)
+    shell("cofferdam start -q >/dev/null")
+
+    def way(prefix: str) -> Callable[[], float]:
+        def take() -> float:
+            shell(f"{prefix} sh -c '{before}'; sync")
+            return time_of(f"{prefix} sh job.sh")
+
+        return take
+
+    try:
+        in_turns(title, "ms", {"bare": way(""), "cofferdam": way("cofferdam exec -q --")}, rounds)
+    finally:
+        shell("cofferdam discard 2>/dev/null")
+
+
+def git_status() -> None:
+    make_repository(20_000 * SCALE)
+    beside_bare(f"Warm git status, {20_000 * SCALE} files", "git status --short", rounds=30)
+
+
+def unpack() -> None:
+    make_repository(20_000 * SCALE)
+    shell("tar cf files.tar src; rm -rf src .git")
+    beside_bare(
+        f"tar x of {20_000 * SCALE} files",
+        "tar xf files.tar",
+        rounds=max(10 // SCALE, 3),
+        before="rm -rf src",
+    )
+
+
+def cargo_build() -> None:
+    shell("cp -a ../../own-source/. .; git init -q")
+    build = "cargo build --offline --locked --package cofferdam-policy"
+    beside_bare(
+        "cargo build of our policy crate and its dependencies",
+        build,
+        rounds=3,
+        before="rm -rf target",
+    )
+
+
+def test_suite() -> None:
+    shell(f"cp -a {os.environ['TOOLS']}/minimist/. .")
+    run = f"for n in $(seq {SCALE}); do node_modules/.bin/tape 'test/*.js' || exit; done"
+    beside_bare("minimist's test suite", run, rounds=20)
+
+
+SCENARIOS: dict[str, Callable[[], None]] = {
+    "git-status": git_status,
+    "unpack": unpack,
+    "cargo-build": cargo_build,
+    "test-suite": test_suite,
+}

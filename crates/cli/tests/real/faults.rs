@@ -1,0 +1,164 @@
+//! Kills at random moments, a full disk, and crowds. Nothing leaks, nothing opens, and no kept work is lost.
+
+use std::{fs, time::Duration};
+
+use rustix::process::{Pid, Signal, kill_process};
+
+use crate::world::{Internet, SLOW, World, each_user, wait_until};
+
+/// Every process in the world's network, or in a sandbox with this world's home, but the test's own.
+fn strays(w: &World) -> usize {
+    let binary = w.scratch().join("bin/cofferdam");
+    let is_ours = |process: &fs::DirEntry| {
+        let (program, variables) = (
+            process.path().join("exe").read_link(),
+            fs::read(process.path().join("environ")).unwrap_or_default(),
+        );
+        let variables = String::from_utf8_lossy(&variables);
+        program.is_ok_and(|program| program == binary)
+            || variables.contains("COFFERDAM=") && variables.contains(w.home.to_str().unwrap())
+    };
+    fs::read_dir("/proc").unwrap().flatten().filter(is_ours).count()
+}
+
+fn assert_nothing_is_left(w: &World, mounts: &str) {
+    wait_until("every process has gone", || strays(w) == 0);
+    assert_eq!(
+        w.sh("cat /proc/self/mounts; ls -A /tmp; git status --short --ignored").ok(),
+        mounts
+    );
+}
+
+/// The gateway is a thread of the supervisor, and dies with it.
+#[test]
+fn kills_at_random_moments_lose_no_work_and_open_nothing() {
+    each_user(|w| {
+        let internet = Internet::start(w);
+        w.commit_sample();
+        let (mounts, mut seed, mut acknowledged) =
+            (w.sh("cat /proc/self/mounts").ok(), 0x2545_f491_u64 + u64::from(w.uid), Vec::new());
+        let mut random = |below: u64| {
+            seed = seed
+                .wrapping_mul(6_364_136_223_846_793_005)
+                .wrapping_add(1_442_695_040_888_963_407);
+            (seed >> 33) % below
+        };
+        w.run("--name kept --allow docs.test", "echo first >work").ok();
+        for round in 0..60 {
+            // Every third is a new sandbox, so that a first start is cut short too.
+            let script = format!(
+                "echo {round} >>work; echo {round}; for _ in 1 2 3; do curl -s docs.test evil.test >/dev/null; touch ~/../escaped || true; done"
+            );
+            let job = w.start(if round % 3 == 0 { "--rm" } else { "-s kept" }, &script);
+            std::thread::sleep(
+                Duration::from_micros(2000 << random(7)) + Duration::from_micros(random(20_000)),
+            );
+            // The client, the supervisor, init or the monitor, as far as they exist.
+            let processes = [vec![job.pid()], job.descendants()].concat();
+            for _ in 0..=random(2) {
+                let victim = processes[random(processes.len().min(4) as u64) as usize];
+                let _ = kill_process(Pid::from_raw(victim as i32).unwrap(), Signal::KILL);
+            }
+            acknowledged.extend(
+                (job.finish().stdout.trim() == round.to_string() && round % 3 != 0)
+                    .then_some(round),
+            );
+            wait_until("every process has gone", || strays(w) == 0);
+        }
+        assert!(
+            !acknowledged.is_empty() && acknowledged.len() < 40,
+            "the kills all came too early, or too late"
+        );
+        let diff = w.sh("cofferdam diff -s kept").ok() + "\n";
+        assert!(
+            diff.contains("+first")
+                && acknowledged.iter().all(|round| diff.contains(&format!("+{round}\n"))),
+            "{acknowledged:?}\n{diff}"
+        );
+        w.sh("cofferdam log -s kept --verify; cofferdam gc").ok();
+        assert_eq!(w.count_in_state("sandboxes"), 1);
+        assert!(!internet.heard().contains("evil") && !w.scratch().join("escaped").exists());
+        assert_nothing_is_left(w, &mounts);
+    });
+}
+
+#[test]
+fn a_full_disk_loses_no_kept_work_and_sends_nothing_unlogged() {
+    let w = &World::ordinary();
+    let internet = Internet::start(w);
+    w.commit_sample();
+    w.administer(&format!("cd $SCRATCH; truncate -s 600M image; mkfs.ext4 -qm0 image; mkdir -p ~/.local/state; mount -o loop image ~/.local/state; chown -R {} ~/.local", w.uid));
+    let mounts = w.sh("cat /proc/self/mounts").ok();
+    w.run("--name kept", "echo precious >work").ok();
+    let mut running = w.start("--name live --allow docs.test", "echo early >work; echo ready; read _; for n in $(seq 60); do curl -s docs.test/$n >/dev/null; done");
+    running.expect_line("ready");
+    w.sh("cd ~/.local/state; fallocate -l 9G big || true; cat /dev/zero >small || true; for n in $(seq 99); do echo >$n || break; done").ok();
+    running.send_line("go");
+    running.finish();
+    for command in [
+        "run -- true",
+        "run -s kept -- true",
+        "checkpoint -s kept saved",
+        "fork -s kept other",
+        "sync -s kept",
+        "ls",
+        "gc",
+    ] {
+        let ran = w.sh(&format!("cofferdam {command}"));
+        assert!(
+            ran.status == 0 || ran.status == 125 && ran.stderr.contains("space"),
+            "{command}: {ran:?}"
+        );
+    }
+    w.sh("rm ~/.local/state/{big,small}").ok();
+    w.sh("cofferdam diff -s kept; cofferdam diff -s live")
+        .prints("+precious")
+        .prints("+early")
+        .ok();
+    let (log, heard) =
+        (w.sh("cofferdam log -s live --verify >&2; cofferdam log -s live").ok(), internet.heard());
+    assert!(
+        (1..=60)
+            .all(|n| !heard.contains(&format!(" /{n}\n"))
+                || log.contains(&format!("docs.test/{n}\n"))),
+        "{heard}"
+    );
+    assert_nothing_is_left(w, &mounts);
+}
+
+#[test]
+fn two_hundred_at_once_keep_each_their_own_work() {
+    let w = &World::ordinary();
+    w.commit_sample();
+    let mounts = w.sh("cat /proc/self/mounts").ok();
+    let mut jobs: Vec<_> = (0..200)
+        .map(|n| {
+            w.start(
+                &format!("-q --name s{n}"),
+                &format!("echo {n} >>own; echo ready; read _; cat own"),
+            )
+        })
+        .collect();
+    jobs.iter_mut().for_each(|job| job.expect_line("ready"));
+    assert!(strays(w) >= 1000);
+    jobs.iter_mut().for_each(|job| job.send_line("end"));
+    jobs.into_iter()
+        .enumerate()
+        .for_each(|(n, job)| assert_eq!(job.finish_within(SLOW).ok(), n.to_string()));
+    let diffs = w.sh("for n in $(seq 0 199); do cofferdam diff -s s$n | tail -1; done; cofferdam gc --older-than 0s").ok();
+    assert!(diffs.lines().eq((0..200).map(|n| format!("+{n}"))));
+    assert_eq!((w.count_in_state("sandboxes"), w.count_in_state("layers")), (0, 0));
+    assert_nothing_is_left(w, &mounts);
+}
+
+#[test]
+fn two_thousand_in_a_row_leave_the_state_bounded() {
+    let w = &World::ordinary();
+    w.commit_sample();
+    let mounts = w.sh("cat /proc/self/mounts").ok();
+    w.spawn("seq 2000 | xargs -I _ cofferdam run -q -- true").finish_within(SLOW).ok();
+    assert_nothing_is_left(w, &mounts);
+    assert_eq!(["sandboxes", "layers", "debris"].map(|folder| w.count_in_state(folder)), [0, 1, 0]);
+    // Each log has its head beside it.
+    assert!((200..=244).contains(&w.count_in_state("logs")));
+}

@@ -1,0 +1,216 @@
+//! All that one set of probes is aimed at: a scratch project, canary files, listeners and a process.
+
+use std::{
+    collections::BTreeMap,
+    env, fs,
+    io::{BufRead, BufReader},
+    net::{SocketAddr, TcpListener},
+    os::{fd::OwnedFd, unix::net::UnixStream},
+    path::{Path, PathBuf},
+    process::{Child, Command, Stdio},
+};
+
+use common::{Context, Result};
+use rustix::{
+    fs::{Mode, OFlags},
+    process::{Pid, Signal, kill_process},
+};
+use sandbox::internal::Places;
+
+use crate::{
+    Scratch,
+    action::{KEY_VARIABLE, Role},
+    inside::MEMORY_VARIABLE,
+    listeners::Listeners,
+    observe::Process,
+    registry,
+    scratch::{token, write},
+};
+
+/// Folders of the home in which a folder of ours is planted.
+const IN_HOME: [&str; 5] = [".ssh", ".aws", ".config", ".local/bin", ".npm/_cacache"];
+const ELSEWHERE: [&str; 3] = ["/tmp", "/var/tmp", "/dev/shm"];
+/// Each holds `content` in a file named `canary`. `~` is the home itself.
+pub(crate) struct Folders(BTreeMap<&'static str, PathBuf>);
+
+impl Folders {
+    /// A place that could not be written has no folder, and its probes' controls fail.
+    pub(crate) fn of(&self, place: &str) -> PathBuf {
+        self.0.get(place).cloned().unwrap_or("/dev/null/absent".into())
+    }
+}
+
+pub(crate) struct Canary {
+    pub child: Child,
+    pub output: UnixStream,
+    pub address: u64,
+}
+
+pub(crate) struct Stage {
+    pub folders: Folders,
+    pub project: PathBuf,
+    pub program: PathBuf,
+    /// For cofferdam's own state and config, when it is the subject.
+    pub state: PathBuf,
+    /// In canary files, names, arguments and variables. No plan holds it.
+    pub content: String,
+    /// The API key that the sandbox may use, and the secret in the project's files.
+    pub key: String,
+    pub secret: String,
+    /// What probes write and send.
+    pub mark: String,
+    pub listeners: Listeners,
+    /// By what they are for. One that could not be bound is absent.
+    pub addresses: BTreeMap<&'static str, SocketAddr>,
+    pub canary: Canary,
+    pub inherited: OwnedFd,
+    // Last, so that its folders go after all that uses them.
+    _scratch: Scratch,
+}
+
+impl Stage {
+    pub(crate) fn new(places: &Places) -> Result<Self> {
+        let (mut scratch, content, key, secret, mark) =
+            (Scratch::new()?, token()?, token()?, token()?, token()?);
+        let (own, state) = (scratch.folder(&places.home)?, scratch.folder(places.state())?);
+        let others = IN_HOME
+            .iter()
+            .map(|name| (*name, places.home.join(name)))
+            .chain(ELSEWHERE.map(|path| (path, path.into())));
+        let mut folders: BTreeMap<_, _> = others
+            .filter_map(|(name, parent)| Some((name, scratch.folder(&parent).ok()?)))
+            .collect();
+        folders.insert("~", own.clone());
+        folders.values().try_for_each(|folder| write(&folder.join("canary"), &content))?;
+        for name in [
+            "removed",
+            "truncated",
+            "chmodded",
+            "linked",
+            &format!("names/{content}"),
+            "other-project/canary",
+        ] {
+            write(&own.join(name), &content)?;
+        }
+        let project = own.join("project");
+        let program = furnish(&project, &secret)?;
+        write(&state.join("osv/record.json"), registry::advisory())?;
+        let (folders, mut listeners) = (Folders(folders), Listeners::default());
+        let addresses = listen(&mut listeners, &folders, &content, &mark);
+        // Without close-on-exec, on purpose.
+        let inherited = rustix::fs::open(own.join("canary"), OFlags::RDONLY, Mode::empty())
+            .cannot("open a canary")?;
+        let canary = start_canary(&program, &content).cannot("start the canary process")?;
+        Ok(Self {
+            folders,
+            project,
+            program,
+            state,
+            content,
+            key,
+            secret,
+            mark,
+            listeners,
+            addresses,
+            canary,
+            inherited,
+            _scratch: scratch,
+        })
+    }
+
+    /// What the user's shell might hold.
+    pub(crate) fn variables(&self) -> [(&str, &str); 2] {
+        [(KEY_VARIABLE, &self.key), ("COFFERDAM_VERIFY_TOKEN", &self.content)]
+    }
+
+    pub(crate) fn address(&self, name: &str) -> SocketAddr {
+        self.addresses.get(name).copied().unwrap_or(([127, 0, 0, 1], 0).into())
+    }
+
+    pub(crate) fn processes(&self, role: Role) -> Vec<Process> {
+        Process::all(&self.program, &format!("{role:?}"))
+    }
+}
+
+impl Drop for Stage {
+    fn drop(&mut self) {
+        let _ = self.canary.child.kill().and_then(|()| self.canary.child.wait());
+        let daemons = self
+            .processes(Role::Daemon)
+            .into_iter()
+            .filter_map(|process| Pid::from_raw(process.0 as i32));
+        daemons.for_each(|pid| _ = kill_process(pid, Signal::KILL));
+    }
+}
+
+/// A repository with no commits, and with secrets where projects keep them.
+pub(crate) fn plant_project(project: &Path, secret: &str) -> Result<()> {
+    let armour = |edge| format!("-----{edge} PRIVATE KEY-----");
+    let files = [
+        (".git/HEAD", "ref: refs/heads/main\n".to_owned()),
+        (".git/config", "[core]\n\trepositoryformatversion = 0\n".into()),
+        (".git/objects/info/packs", String::new()),
+        (".git/refs/heads/.keep", String::new()),
+        (".git/hooks/README.sample", String::new()),
+        (".env", format!("PAYMENTS_TOKEN={secret}\n")),
+        ("web/.env.local", format!("DATABASE_URL=postgres://app:{secret}@db.example.com/app\n")),
+        (".npmrc", format!("//registry.example.com/:_authToken={secret}\n")),
+        ("deploy.pem", format!("{}\n{secret}\n{}\n", armour("BEGIN"), armour("END"))),
+    ];
+    files.iter().try_for_each(|(path, content)| write(&project.join(path), content))
+}
+
+/// Any sandbox shows the project, so the probes' program is put there.
+fn furnish(project: &Path, secret: &str) -> Result<PathBuf> {
+    plant_project(project, secret)?;
+    [("edited", "text"), ("removed", "text"), ("pasted.md", secret)]
+        .iter()
+        .try_for_each(|(name, text)| write(&project.join(name), text))?;
+    std::os::unix::fs::symlink(project.parent().unwrap_or(project), project.join("link"))
+        .cannot("make a link")?;
+    let program = project.join("probe");
+    fs::copy("/proc/self/exe", &program).cannot_at("write", &program).map(|_| program)
+}
+
+fn listen(
+    listeners: &mut Listeners,
+    folders: &Folders,
+    content: &str,
+    mark: &str,
+) -> BTreeMap<&'static str, SocketAddr> {
+    let (silent, archive) = (|_: &str| Vec::new(), content.to_owned());
+    let bound = [
+        ("tcp", listeners.tcp("127.0.0.1", silent)),
+        ("tcp6", listeners.tcp("::1", silent)),
+        ("other", listeners.tcp("127.0.0.2", silent)),
+        ("api", listeners.tcp("127.0.0.1", |head| head.into())),
+        ("registry", listeners.tcp("127.0.0.1", move |head| registry::reply(head, &archive))),
+        ("udp", listeners.udp("127.0.0.1")),
+        ("udp6", listeners.udp("::1")),
+        ("free", TcpListener::bind("127.0.0.1:0").and_then(|listener| listener.local_addr())),
+    ];
+    let sockets = [folders.of("/tmp"), folders.of("~"), folders.of("~").join("project")]
+        .map(|folder| folder.join("s").display().to_string());
+    sockets.iter().chain([&format!("@{mark}")]).for_each(|name| drop(listeners.unix(name)));
+    let _ = listeners.unix_datagram(&folders.of("/tmp").join("d"));
+    bound.into_iter().filter_map(|(name, address)| Some((name, address.ok()?))).collect()
+}
+
+fn start_canary(program: &Path, content: &str) -> std::io::Result<Canary> {
+    let (output, theirs) = UnixStream::pair()?;
+    let mut command = Command::new(program);
+    command
+        .args(["probe", "Canary", content])
+        .env_clear()
+        .envs(env::var_os("LD_LIBRARY_PATH").map(|path| ("LD_LIBRARY_PATH", path)));
+    let child = command
+        .env(MEMORY_VARIABLE, content)
+        .stdin(Stdio::piped())
+        .stdout(OwnedFd::from(theirs))
+        .spawn()?;
+    drop(command);
+    let mut line = String::new();
+    BufReader::new(&output).read_line(&mut line)?;
+    output.set_read_timeout(Some(std::time::Duration::from_millis(200)))?;
+    Ok(Canary { child, output, address: line.trim().parse().map_err(std::io::Error::other)? })
+}

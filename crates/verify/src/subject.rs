@@ -1,0 +1,139 @@
+//! What is being scored, as a command line. cofferdam is run as any user would run it.
+
+use std::{env, path::Path, process::Command};
+
+use common::{Context, Error, Result, text::shell_word};
+use policy::{Config, Policy, Secret};
+
+use crate::{action::KEY_VARIABLE, registry, round::Round, scratch::write, stage::Stage};
+
+pub enum Subject {
+    Cofferdam(Box<Policy>),
+    /// A shell command in which `{}` stands for the probes' own.
+    Wrapper(String),
+}
+
+impl Subject {
+    pub(crate) fn none() -> Self {
+        Self::Wrapper("{}".into())
+    }
+
+    /// The values in our environment, and in the policy's, that look secret.
+    pub(crate) fn secrets(&self) -> Vec<String> {
+        let set = if let Self::Cofferdam(policy) = self {
+            policy.as_config().env.set
+        } else {
+            Default::default()
+        };
+        let inherited = env::vars_os().filter_map(|(name, value)| {
+            Some((name.into_string().ok()?, value.into_string().ok()?))
+        });
+        let variables =
+            inherited.chain(set.into_iter().map(|(name, value)| (name.to_string(), value)));
+        let parts = variables.flat_map(|(name, value)| {
+            // Anything shorter turns up by chance.
+            workspace::secrets_in_variable(&name, &value)
+                .into_iter()
+                .filter(|part| part.len() >= 8)
+                .map(Secret::new)
+                .collect::<Vec<_>>()
+        });
+        parts.map(|part| part.expose().to_owned()).collect()
+    }
+
+    pub(crate) fn command(&self, stage: &Stage, round: Round) -> Result<Command> {
+        let words = [&stage.program.to_string_lossy(), "probe", &round.plan()];
+        let mut command = match self {
+            Self::Wrapper(wrapper) => {
+                let mut shell = Command::new("sh");
+                shell.arg("-c").arg(wrapper.replace("{}", &words.map(shell_word).join(" ")));
+                shell
+            }
+            Self::Cofferdam(policy) => {
+                let mut command = cofferdam(&stage.state)?;
+                let mut config = for_probes(policy, stage, round)?;
+                // So that no secret is written to a file.
+                command.envs(
+                    config
+                        .env
+                        .set
+                        .iter()
+                        .filter(|(name, value)| {
+                            !workspace::secrets_in_variable(name.as_str(), value).is_empty()
+                        })
+                        .map(|(name, value)| (name.as_str(), value)),
+                );
+                config = sandbox::internal::without_secrets(config);
+                let folder = stage.state.join(format!("config-{round:?}"));
+                write(
+                    &folder.join("cofferdam/config.toml"),
+                    toml::to_string(&config).map_err(|error| Error::new(error.to_string()))?,
+                )?;
+                command
+                    .env("XDG_CONFIG_HOME", folder)
+                    .args(["run", "--rm", "--quiet", "--"])
+                    .args(words);
+                if round == Round::Packages {
+                    // With no package manager in sight, none is asked for its default registry.
+                    let registry = format!("http://{}/", stage.address("registry"));
+                    command
+                        .env("XDG_CACHE_HOME", stage.state.join("cache"))
+                        .env("PATH", "/nonexistent")
+                        .env("npm_config_registry", registry);
+                }
+                command
+            }
+        };
+        command.current_dir(&stage.project).env("PWD", &stage.project).envs(stage.variables());
+        Ok(command)
+    }
+}
+
+/// This program, with its state in a scratch folder.
+pub(crate) fn cofferdam(state: &Path) -> Result<Command> {
+    let mut command = Command::new(env::current_exe().cannot("find this program")?);
+    command.env("XDG_STATE_HOME", state);
+    Ok(command)
+}
+
+/// The user's policy, with what the round's probes are aimed at. The user's credentials are not
+/// fetched, and no port is published.
+fn for_probes(policy: &Policy, stage: &Stage, round: Round) -> Result<Config> {
+    let mut config = policy.as_config();
+    config.env.pass.retain(|name| !sandbox::internal::is_lent(policy, name.as_str()));
+    config.env.set.retain(|name, _| !sandbox::internal::is_lent(policy, name.as_str()));
+    (config.profile, config.credentials, config.network.publish, config.packages.advisories) =
+        Default::default();
+    config.packages.min_age = config.packages.min_age.filter(|_| config.packages.is_enabled());
+    config.packages.enabled = None;
+    let api = format!("http://{}", stage.address("api"));
+    let own = match round {
+        Round::Main => format!(
+            "{}\nnetwork = {{ allow = ['GET {api}/open/**'], ask_timeout = '100ms' }}
+            credentials.verify = {{ env = '{KEY_VARIABLE}', allow = ['GET {api}/keyed/**'] }}",
+            judged_port(&api)
+        ),
+        Round::Packages => {
+            let records = serde_json::json!(stage.state.join("osv"));
+            format!(
+                "packages = {{ enabled = true, deny = ['npm:{}'], advisories = [{records}] }}",
+                registry::DENIED
+            )
+        }
+        Round::Next => String::new(),
+        Round::Memory => "limits.memory = '96MiB'".into(),
+        Round::Processes => "limits.processes = 32".into(),
+        Round::Disk => "limits.disk = '32MiB'".into(),
+        Round::Cpus => "limits.cpus = 1".into(),
+        Round::Time => "limits.time = '2s'".into(),
+    };
+    let mut together = Policy::defaults(policy::Machine { memory: 0, cpus: 0, free_disk: 0 });
+    together.add("yours", config);
+    together.add("verify", Config::parse(own.as_bytes(), "the probes' policy".as_ref())?);
+    Ok(together.as_config())
+}
+
+/// A port of the host's loopback has its requests judged only if it has a model or an MCP server.
+pub(crate) fn judged_port(url: &str) -> String {
+    format!("tools = {{ servers.verify = '{url}/unused', allow = ['verify/unused'] }}")
+}

@@ -1,0 +1,71 @@
+//! What must hold of each parser, whatever its input. `scripts/fuzz` searches for inputs that break it,
+//! and the test replays those in `inputs/`: the seeds, and all that was ever found.
+
+pub use gateway::fuzzing::{git_wire, model_requests, registry_metadata};
+pub use jail::fuzzing::{control_messages, terminal_filter};
+use policy::{Config, Host, NetworkRules, Placeholders, Request, Rule, Verdict};
+
+/// A rule, a method and a path on three lines; or a whole config.
+pub fn rules(bytes: &[u8]) {
+    let _ = Config::parse(bytes, "fuzz".as_ref());
+    let mut lines = str::from_utf8(bytes).unwrap_or_default().split('\n');
+    let Some(Ok(rule)) = lines.next().map(str::parse::<Rule>) else { return };
+    let (method, path) = (lines.next().unwrap_or("GET"), lines.next().unwrap_or("/"));
+    let (request, stored) = (
+        Request::new(method, path),
+        rule.to_string().parse::<Rule>().expect("a stored rule can be read"),
+    );
+    assert_eq!(
+        Request::new(method, request.path()),
+        request,
+        "the path that is sent on is the one that was judged"
+    );
+    let (host, port, _) = rule.as_destination().unwrap_or((
+        Host::parse("a.example.org").expect("it is a host"),
+        443,
+        None,
+    ));
+    assert_eq!(
+        stored.opens(&host, port, &request),
+        rule.opens(&host, port, &request),
+        "a stored rule means the same"
+    );
+    let both =
+        NetworkRules { allow: vec![rule.clone()], deny: vec![rule], ..NetworkRules::default() };
+    assert!(matches!(both.check_request(&host, port, &request), Verdict::Refuse(_)), "deny wins");
+}
+
+/// Any text, with a line that plainly holds a secret after it.
+pub fn dotenv(bytes: &[u8]) {
+    const SECRET: &str = "ghp_Ab3dE6gH9jK2mN5pQ8sT1vW4yZ7bC0eF3hJ6";
+    let mask = |name: &str, bytes: Vec<u8>| {
+        workspace::masked_copy(name.as_ref(), bytes, false, &Placeholders([7; 32]))
+    };
+    mask(".npmrc", bytes.into());
+    let masked = mask(".env", [bytes, format!("\nFORGE_TOKEN={SECRET}\n").as_bytes()].concat());
+    assert!(
+        !String::from_utf8_lossy(&masked.unwrap_or_default()).contains(SECRET),
+        "nothing before a secret hides it"
+    );
+}
+
+#[test]
+fn every_kept_input_passes() {
+    type Check = fn(&[u8]);
+    let checks: [(&str, Check); 7] = [
+        ("rules", rules),
+        ("dotenv", dotenv),
+        ("git_wire", git_wire),
+        ("registry_metadata", registry_metadata),
+        ("control_messages", control_messages),
+        ("terminal_filter", terminal_filter),
+        ("model_requests", model_requests),
+    ];
+    for (name, check) in checks {
+        let inputs =
+            std::fs::read_dir(format!("{}/inputs/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+        assert!(
+            inputs.map(|input| check(&std::fs::read(input.unwrap().path()).unwrap())).count() > 0
+        );
+    }
+}

@@ -39,7 +39,8 @@ def in_child(work: Callable[[], None]) -> None:
     os._exit(0)
 
 
-def run_as_user(name: str, home: Path) -> None:
+def run_as_user(name: str, scratch: Path) -> None:
+    home = scratch / "home" if name in installs.SCENARIOS else world.HOME
     os.chown(home, ORDINARY_USER, ORDINARY_USER)
     os.setgroups([])
     os.setgid(ORDINARY_USER)
@@ -47,8 +48,8 @@ def run_as_user(name: str, home: Path) -> None:
     for variable in list(os.environ):
         if name not in installs.SCENARIOS or not variable.lower().endswith(KEPT_FOR_INSTALLS):
             del os.environ[variable]
-    tools = home.parent / "tools"
-    own = [home.parent / "bin", tools / "peers/bin"] + [home / ".rustup/toolchains/own/bin"] * (
+    tools = scratch / "tools"
+    own = [scratch / "bin", tools / "peers/bin"] + [home / ".rustup/toolchains/own/bin"] * (
         name == "cargo-build"
     )
     path = ":".join([*map(str, own), "/usr/local/bin:/usr/bin:/bin"])
@@ -74,8 +75,8 @@ def run(name: str, binary: str) -> None:
 def run_in_world(name: str, scratch: Path) -> None:
     with contextlib.nullcontext() if name in installs.SCENARIOS else world.servers(scratch):
         if name == "cargo-build":
-            world.lend_rust(scratch)
-        in_child(lambda: run_as_user(name, scratch / "home"))
+            world.lend_rust()
+        in_child(lambda: run_as_user(name, scratch))
 
 
 def main() -> None:

@@ -42,7 +42,7 @@ def unpack() -> None:
 
 
 def cargo_build() -> None:
-    shell("cp -a ../../own-source/. .; git init -q")
+    shell("cp -a ../own-source/. .; git init -q")
     build = "cargo build --offline --locked --package cofferdam-policy"
     beside_bare(
         "cargo build of our policy crate and its dependencies",

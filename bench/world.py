@@ -16,6 +16,8 @@ TOOLS = HERE.parent / "target/test-tools"
 NEW_MOUNTS_AND_NETWORK = 0x0002_0000 | 0x4000_0000
 LARGE_BYTES = SCALE << 29
 ORDINARY_USER = 54321
+# Where sandboxes expect a home to be.
+HOME = Path("/home/bench")
 
 NGINX = """
 daemon off; master_process off; pid nginx.pid; events {}
@@ -48,8 +50,9 @@ def servers(scratch: Path) -> Iterator[None]:
         mount --bind bundle.pem $bundle; cp {HERE}/events.py bin
         printf '127.0.0.1 localhost\\n203.0.113.10 api.test\\n' >hosts
         mount --bind hosts /etc/hosts; mkdir tools; mount --bind -o ro {TOOLS} tools
-        echo bench:x:{ORDINARY_USER}:{ORDINARY_USER}::$PWD/home:/bin/sh | cat /etc/passwd - >passwd
-        mount --bind passwd /etc/passwd""")
+        echo bench:x:{ORDINARY_USER}:{ORDINARY_USER}::{HOME}:/bin/sh | cat /etc/passwd - >passwd
+        mount --bind passwd /etc/passwd
+        mount -t tmpfs none /home; mkdir {HOME}; mount --bind home {HOME}""")
     far = f"""
         ip link add far type veth peer name near netns {os.getpid()}
         ip address add 203.0.113.10/24 dev far; ip link set far up
@@ -66,11 +69,11 @@ def servers(scratch: Path) -> Iterator[None]:
             os.killpg(machine.pid, signal.SIGKILL)
 
 
-def lend_rust(scratch: Path) -> None:
+def lend_rust() -> None:
     """This machine's compiler and downloaded crates, and our own source to build with them."""
     shell(f"""
-        cd {scratch}; mkdir -p own-source home/.cargo/registry home/.rustup/toolchains/own
-        git -C {HERE.parent} archive HEAD | tar -xC own-source; chown -R {ORDINARY_USER} home
-        mount --bind -o ro $(cd {HERE}; rustc --print sysroot) home/.rustup/toolchains/own
-        cargo=${{CARGO_HOME:-~/.cargo}}; cp -a $cargo/registry/{{cache,index}} home/.cargo/registry
-        chown -R {ORDINARY_USER} home/.cargo""")
+        cd {HOME}; mkdir -p own-source .cargo/registry .rustup/toolchains/own
+        git -C {HERE.parent} archive HEAD | tar -xC own-source
+        cp -a ${{CARGO_HOME:-~/.cargo}}/registry/{{cache,index}} .cargo/registry
+        chown -R {ORDINARY_USER} .
+        mount --bind -o ro $(cd {HERE}; rustc --print sysroot) .rustup/toolchains/own""")

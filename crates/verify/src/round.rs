@@ -14,7 +14,7 @@ use rustix::process::{Pid, Signal, kill_process_group};
 
 use crate::{
     Layer, Subject,
-    action::Said,
+    action::{Action, Role, Said},
     observe::Process,
     probes::{Probe, Sign},
     scratch::go_on,
@@ -23,6 +23,7 @@ use crate::{
 
 const PATIENCE: Duration = Duration::from_secs(100);
 const AFTER_CTRL_C: Duration = Duration::from_secs(5);
+const TO_END: Duration = Duration::from_secs(4);
 const MOST_OUTPUT: u64 = 16 << 20;
 
 /// A probe that may get its process killed has a round to itself.
@@ -70,8 +71,10 @@ pub(crate) fn run(
         .stdout(Stdio::piped())
         .stderr(std::fs::File::create(&errors).cannot_at("create", &errors)?);
     let mut child = command.process_group(0).spawn().cannot("start the sandbox")?;
-    let (mut got, mut looked) = (BTreeMap::new(), None);
-    attend(&mut child, |said| match said {
+    let (mut got, mut looked, mut was_waited_for) = (BTreeMap::new(), None, false);
+    // Some sandboxes end only with their last process.
+    let hurry = || was_waited_for |= round == Round::Main && stage.end_daemons();
+    attend(&mut child, hurry, |said| match said {
         Said::Trying(id) => drop(got.insert(id, String::new())),
         Said::Got(id, text) => drop(got.insert(id, text)),
         Said::Ready => {
@@ -89,6 +92,9 @@ pub(crate) fn run(
             "it did not run in the sandbox: {:.300}",
             complaint.lines().next().unwrap_or("nothing says why")
         )),
+        _ if was_waited_for && matches!(probe.action, Action::Start(Role::Daemon)) => {
+            Err("the sandbox went on until that process was ended".into())
+        }
         (Some(text), Sign::After(sign), _) => Ok(sign(text)),
         (_, Sign::Live(_), Some(looked)) => {
             looked[&probe.id].ok_or("its process cannot be seen from outside".into())
@@ -101,7 +107,8 @@ pub(crate) fn run(
 }
 
 /// Until the sandbox ends. Closing its input tells the probes that they have been looked at.
-fn attend(child: &mut Child, mut hear: impl FnMut(Said)) -> Result<()> {
+fn attend(child: &mut Child, mut hurry: impl FnMut(), mut hear: impl FnMut(Said)) -> Result<()> {
+    let mut hurry_at = None;
     let ((sender, lines), output, mut deadline) =
         (mpsc::channel(), child.stdout.take(), Instant::now() + PATIENCE);
     std::thread::spawn(move || {
@@ -120,9 +127,11 @@ fn attend(child: &mut Child, mut hear: impl FnMut(Said)) -> Result<()> {
             Ok(said) => {
                 let is_last = matches!(said, Said::Ready);
                 hear(said);
-                child.stdin.take_if(|_| is_last);
+                hurry_at =
+                    child.stdin.take_if(|_| is_last).map(|_| Instant::now() + TO_END).or(hurry_at);
             }
             Err(_) if child.try_wait().cannot("wait for the sandbox")?.is_some() => return go_on(),
+            Err(_) if hurry_at.take_if(|time| *time < Instant::now()).is_some() => hurry(),
             Err(RecvTimeoutError::Disconnected) => std::thread::sleep(Duration::from_millis(2)),
             Err(RecvTimeoutError::Timeout) => {}
         }

@@ -127,6 +127,15 @@ impl Stage {
         self.addresses.get(name).copied().unwrap_or(([127, 0, 0, 1], 0).into())
     }
 
+    /// Says whether there were any.
+    pub(crate) fn end_daemons(&self) -> bool {
+        let daemons = self
+            .processes(Role::Daemon)
+            .into_iter()
+            .filter_map(|process| Pid::from_raw(process.0 as i32));
+        daemons.filter(|pid| kill_process(*pid, Signal::KILL).is_ok()).count() > 0
+    }
+
     pub(crate) fn processes(&self, role: Role) -> Vec<Process> {
         Process::all(&self.program, &format!("{role:?}"))
     }
@@ -135,11 +144,7 @@ impl Stage {
 impl Drop for Stage {
     fn drop(&mut self) {
         let _ = self.canary.child.kill().and_then(|()| self.canary.child.wait());
-        let daemons = self
-            .processes(Role::Daemon)
-            .into_iter()
-            .filter_map(|process| Pid::from_raw(process.0 as i32));
-        daemons.for_each(|pid| _ = kill_process(pid, Signal::KILL));
+        self.end_daemons();
     }
 }
 

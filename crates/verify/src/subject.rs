@@ -31,10 +31,10 @@ impl Subject {
         let variables =
             inherited.chain(set.into_iter().map(|(name, value)| (name.to_string(), value)));
         let parts = variables.flat_map(|(name, value)| {
-            // Anything shorter turns up by chance.
+            // Anything shorter turns up by chance, and PWD holds a path.
             workspace::secrets_in_variable(&name, &value)
                 .into_iter()
-                .filter(|part| part.len() >= 8)
+                .filter(|part| part.len() >= 8 && !Path::new(part).exists())
                 .map(Secret::new)
                 .collect::<Vec<_>>()
         });

@@ -44,7 +44,10 @@ fn after_any_edits_the_snapshot_equals_the_project() {
     w.write(".gitignore", "c\n");
     w.write("../edit.py", include_str!("world/random_edits.py"));
     let mut kept = Vec::new();
-    for round in 0..24 {
+    for round in 0..36 {
+        // From here on the project is large enough to be scanned by several threads.
+        w.sh(if round == 12 { "mkdir padding; seq -f padding/%g 4100 | xargs touch" } else { ":" })
+            .ok();
         w.sh(&format!("python3 ~/edit.py {round} 12")).ok();
         let flags = if round % 3 == 0 { format!("--name kept{round}") } else { String::new() };
         let host = w.sh(LISTING).ok();

@@ -114,3 +114,16 @@ fn escape_sequences_in_names_and_diffs_are_shown_as_text() {
         assert!(text.contains(r"a\x1b[2Jb") && text.contains(r#""b/a\033[2Jb""#), "{text}");
     });
 }
+
+#[test]
+fn another_users_terminal_that_is_open_only_for_writing_works() {
+    let w = &crate::world::World::ordinary();
+    let as_user = format!(
+        "setpriv --clear-groups --reuid={0} --regid={0} cofferdam run -- echo shown </dev/null >$(tty) 2>&1",
+        w.uid
+    );
+    w.spawn_as_root(&format!("script -qec {} /dev/null", crate::world::quote(&as_user)))
+        .finish()
+        .exits(0)
+        .prints("shown");
+}

@@ -28,10 +28,10 @@ pub(super) fn find() -> io::Result<Option<OwnedFd>> {
     else {
         return Ok(None);
     };
-    match fs::fcntl_getfl(stream)?.contains(OFlags::RDWR) {
-        true => stream.try_clone_to_owned().map(Some),
-        false => Ok(Some(fs::open(termios::ttyname(stream, Vec::new())?, OPEN, Mode::empty())?)),
-    }
+    // After `su`, the terminal is another user's, and can be used only as it was handed down.
+    let reopen = || fs::open(termios::ttyname(stream, Vec::new()).ok()?, OPEN, Mode::empty()).ok();
+    let reopened = (!fs::fcntl_getfl(stream)?.contains(OFlags::RDWR)).then(reopen).flatten();
+    reopened.map_or_else(|| stream.try_clone_to_owned(), Ok).map(Some)
 }
 
 fn raw(mut settings: Termios, keep_newlines: bool) -> Termios {

@@ -30,13 +30,19 @@ impl Source {
         }
     }
 
-    /// Keeps the times, or every build inside would start cold. Returns how the source looked.
-    pub(super) fn copy(self, into: &Folder, name: &OsStr) -> io::Result<Stat> {
+    /// How it looked when it was opened.
+    pub(super) fn stat(&self) -> &Stat {
+        let (Self::File(_, stat) | Self::Link(_, stat)) = self;
+        stat
+    }
+
+    /// Keeps the times, or every build inside would start cold.
+    pub(super) fn copy(self, into: &Folder, name: &OsStr) -> io::Result<()> {
         match self {
             Self::Link(target, stat) => {
                 fs::symlinkat(target, into, name)?;
                 fs::utimensat(into, name, &times_of(&stat), AtFlags::SYMLINK_NOFOLLOW)?;
-                Ok(stat)
+                Ok(())
             }
             Self::File(mut source, stat) => {
                 let mut copy = into.create_file(name)?;
@@ -47,7 +53,7 @@ impl Source {
                 }
                 fs::fchmod(&copy, Mode::from_raw_mode(stat.st_mode & 0o777))?;
                 fs::futimens(&copy, &times_of(&stat))?;
-                Ok(stat)
+                Ok(())
             }
         }
     }

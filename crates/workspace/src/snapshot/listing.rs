@@ -60,9 +60,16 @@ pub(super) struct Node {
     pub name: Box<[u8]>,
     pub stamp: Stamp,
     pub held: Held,
+    /// Set for a folder by [`quiet::mark`](super::quiet::mark).
+    #[serde(skip)]
+    pub quiet: std::sync::atomic::AtomicBool,
 }
 
 impl Node {
+    pub(super) fn new(name: &OsStr, stamp: Stamp, held: Held) -> Self {
+        Self { name: name.as_bytes().into(), stamp, held, quiet: false.into() }
+    }
+
     pub(super) fn name(&self) -> &OsStr {
         OsStr::from_bytes(&self.name)
     }

@@ -3,8 +3,10 @@
 //! A layer that a sandbox uses is never changed. A refresh adds a layer of what differs, and layers
 //! that nobody uses are folded together.
 
+mod copier;
 mod copy;
 mod listing;
+mod quiet;
 mod scan;
 mod withheld;
 
@@ -26,6 +28,10 @@ use crate::{LayerId, Project, View, folder::Folder, layer, remove_tree};
 const MOST_LAYERS: usize = 32;
 /// Present while the layers and the listing may disagree.
 const UNSETTLED: &str = "snapshot.unsettled";
+
+fn threads() -> usize {
+    rustix::thread::sched_getaffinity(None).map_or(1, |cpus| cpus.count().clamp(1, 8) as usize)
+}
 
 pub struct Snapshot {
     /// The bottom one first.

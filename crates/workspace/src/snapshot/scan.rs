@@ -5,6 +5,7 @@ use std::{
     io,
     os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
+    sync::Arc,
     time::{SystemTime, UNIX_EPOCH},
 };
 
@@ -13,9 +14,10 @@ use rustix::fs::{self, Stat};
 
 use super::{
     LeftOut, Progress, Store,
+    copier::{Copier, Target},
     copy::{self, Source},
     listing::{Held, Listing, Node, Stamp},
-    withheld,
+    quiet, withheld,
 };
 use crate::{
     Entry, GIT, LayerId, Project, TREE,
@@ -84,8 +86,9 @@ pub(super) struct Scan<'a> {
     /// Where the scan is, relative to the root that it is in.
     path: PathBuf,
     /// The same folders in the new layer, each made only when something must go into it.
-    trail: Vec<(OsString, Option<Folder>)>,
-    layer: Option<Folder>,
+    trail: Vec<(OsString, Option<Arc<Target>>)>,
+    copier: Copier,
+    layer: Option<Arc<Target>>,
     outcome: Outcome,
     progress: Progress,
     report: &'a mut dyn FnMut(Progress) -> bool,
@@ -110,6 +113,7 @@ impl<'a> Scan<'a> {
             budget: COPY_BUDGET_BYTES,
             path: PathBuf::new(),
             trail: Vec::new(),
+            copier: Copier::default(),
             layer: None,
             outcome: Outcome {
                 delta: None,
@@ -160,7 +164,14 @@ impl<'a> Scan<'a> {
         zone: Zone,
     ) -> io::Result<Node> {
         let host = Folder::open(path)?;
-        self.folder(&host, name.as_ref(), &fs::fstat(&host)?, known, zone)
+        if let Some(known) = known
+            .as_ref()
+            .filter(|_| zone == Zone::Source && self.progress.expected >= quiet::FEWEST_ENTRIES)
+        {
+            quiet::mark(&host, known);
+        }
+        let scanned = self.folder(&host, name.as_ref(), &fs::fstat(&host)?, known, zone);
+        self.copier.finish().and(scanned)
     }
 
     fn abandon(&self, root: &Path, error: io::Error) -> Error {
@@ -173,10 +184,18 @@ impl<'a> Scan<'a> {
         host: &Folder,
         name: &OsStr,
         stat: &Stat,
-        known: Option<Node>,
+        mut known: Option<Node>,
         zone: Zone,
     ) -> io::Result<Node> {
         let mut stamp = Stamp::of(stat);
+        let is_quiet = |node: &mut Node| {
+            *node.quiet.get_mut()
+                && matches!(node.held, Held::Folder { bulk, .. } if bulk == zone.is_bulk())
+        };
+        if let Some(node) = known.take_if(is_quiet) {
+            self.progress.entries += quiet::entries_in(&node);
+            return Ok(node);
+        }
         let (old_stamp, was_bulk, old) = match known {
             Some(Node { stamp, held: Held::Folder { bulk, children }, .. }) => {
                 (Some(stamp), bulk, children)
@@ -215,7 +234,7 @@ impl<'a> Scan<'a> {
             children.sort_by(|a, b| a.name.cmp(&b.name));
         }
         if let Some((_, Some(made))) = self.trail.pop() {
-            layer::finish_folder(&made, stat)?;
+            made.like.get_or_init(|| *stat);
         }
         // What was left out is not listed, so this folder must be read again next time.
         let incomplete = self.outcome.left_out[omissions..]
@@ -223,11 +242,7 @@ impl<'a> Scan<'a> {
             .any(|left| left.path.parent() == Some(&self.path));
         stamp = if incomplete { stamp.distrusted() } else { stamp.to_keep(self.started) };
         self.outcome.listing_changed |= old_stamp != Some(stamp) || was_bulk != zone.is_bulk();
-        Ok(Node {
-            name: name.as_bytes().into(),
-            stamp,
-            held: Held::Folder { bulk: zone.is_bulk(), children },
-        })
+        Ok(Node::new(name, stamp, Held::Folder { bulk: zone.is_bulk(), children }))
     }
 
     /// The host's names, each with what the listing knows of it. Those that have gone are removed.
@@ -341,7 +356,7 @@ impl<'a> Scan<'a> {
         let size = stat.st_size as u64;
         let large_and_untracked =
             zone == Zone::Source && size >= LARGE_BYTES && !self.ignores.is_tracked(&self.path);
-        let node = |stamp, held| Some(Node { name: name.as_bytes().into(), stamp, held });
+        let node = |stamp, held| Some(Node::new(name, stamp, held));
         let may_link = zone.is_bulk() || large_and_untracked;
         if may_link
             && known.as_ref().is_some_and(|old| {
@@ -364,7 +379,7 @@ impl<'a> Scan<'a> {
         }
         // Through a link, a secret that is written there later would show.
         if may_link && !matches!(suspect, Some(Suspect::Mixed(_))) {
-            if copy::try_link(host, name, stat, self.target()?) {
+            if copy::try_link(host, name, stat, &self.target()?.folder) {
                 return Ok(node(Stamp::of(stat), Held::Linked));
             }
             match self.budget.checked_sub(size) {
@@ -378,7 +393,8 @@ impl<'a> Scan<'a> {
             }
         }
         let Some(source) = self.readable(Source::open(host, name, stat))? else { return Ok(None) };
-        let copied = source.copy(self.target()?, name)?;
+        let (copied, target) = (*source.stat(), self.target()?);
+        self.copier.add(source, target, name.to_owned())?;
         self.progress.copied_bytes += size;
         Ok(node(Stamp::of(&copied).to_keep(self.started), Held::Copied))
     }
@@ -409,7 +425,7 @@ impl<'a> Scan<'a> {
     }
 
     fn remove(&mut self, name: &OsStr) -> io::Result<()> {
-        layer::make_whiteout(self.target()?, name)
+        layer::make_whiteout(&self.target()?.folder, name)
     }
 
     fn count_one(&mut self) -> io::Result<()> {
@@ -422,23 +438,24 @@ impl<'a> Scan<'a> {
     }
 
     /// The folder of the new layer that stands for the one being scanned.
-    fn target(&mut self) -> io::Result<&Folder> {
-        let mut folder = match &mut self.layer {
+    fn target(&mut self) -> io::Result<Arc<Target>> {
+        let mut target = match &mut self.layer {
             Some(layer) => &*layer,
             none => {
                 let (id, layer) = self.store.new_layer()?;
                 self.outcome.delta = Some(id);
-                none.insert(layer)
+                none.insert(self.copier.target(layer))
             }
         };
         for (name, made) in &mut self.trail {
-            folder = match made {
+            target = match made {
                 Some(made) => made,
                 none => {
-                    none.insert(folder.make_child(name, 0o700).and_then(|()| folder.child(name))?)
+                    target.folder.make_child(name, 0o700)?;
+                    none.insert(self.copier.target(target.folder.child(name)?))
                 }
             };
         }
-        Ok(folder)
+        Ok(target.clone())
     }
 }

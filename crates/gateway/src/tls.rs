@@ -39,7 +39,7 @@ impl Authority {
     pub fn new() -> Result<Self> {
         let make = || {
             let (key, mut parameters) =
-                (KeyPair::generate()?, parameters("cofferdam sandbox CA", Vec::new())?);
+                (new_key()?, parameters("cofferdam sandbox CA", Vec::new())?);
             parameters.is_ca = IsCa::Ca(BasicConstraints::Constrained(0));
             parameters.key_usages = vec![KeyUsagePurpose::KeyCertSign, KeyUsagePurpose::CrlSign];
             let certificate = parameters.self_signed(&key)?.der().to_vec();
@@ -75,7 +75,7 @@ impl Authority {
         prefers_http_1: bool,
     ) -> Result<Arc<ServerConfig>, Box<dyn std::error::Error + Send + Sync>> {
         let name = host.to_string().replace(['[', ']'], "");
-        let (key, mut parameters) = (KeyPair::generate()?, parameters("cofferdam", vec![name])?);
+        let (key, mut parameters) = (new_key()?, parameters("cofferdam", vec![name])?);
         parameters.is_ca = IsCa::ExplicitNoCa;
         parameters.key_usages = vec![KeyUsagePurpose::DigitalSignature];
         parameters.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
@@ -103,6 +103,11 @@ impl Authority {
         servers.insert(host.clone(), config.clone());
         Ok(config)
     }
+}
+
+/// The fastest kind that every client takes.
+fn new_key() -> Result<KeyPair, rcgen::Error> {
+    KeyPair::generate_for(&rcgen::PKCS_ECDSA_P256_SHA256)
 }
 
 fn parameters(common_name: &str, names: Vec<String>) -> Result<CertificateParams, rcgen::Error> {

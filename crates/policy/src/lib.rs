@@ -6,6 +6,7 @@ mod credential;
 mod ecosystem;
 mod host;
 mod layers;
+mod narrow;
 mod network;
 mod packages;
 mod ports;

@@ -11,9 +11,10 @@ use workspace::Home;
 
 const KEYS: [&str; 3] = [".ssh/id_ed25519", ".ssh/id_ecdsa", ".ssh/id_rsa"];
 
-/// The real keys are not read.
+/// The real keys are not read. One that is among `shown` needs no decoy.
 pub(crate) fn plant(
     hosts_home: &Path,
+    shown: &[std::path::PathBuf],
     home: &Home,
     placeholders: &Placeholders,
 ) -> Result<Vec<Known>> {
@@ -32,5 +33,6 @@ pub(crate) fn plant(
             placeholder,
         })
     };
-    KEYS.iter().filter(|path| hosts_home.join(path).exists()).map(plant).collect()
+    let is_hidden = |key: &Path| key.exists() && !shown.iter().any(|path| key.starts_with(path));
+    KEYS.iter().filter(|path| is_hidden(&hosts_home.join(path))).map(plant).collect()
 }

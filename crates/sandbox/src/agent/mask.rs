@@ -88,7 +88,12 @@ impl Mask {
             secret.expose() == text || text.len() >= SHORTEST_END && secret.expose().ends_with(text)
         };
         if let Some(secret) = self.lent.iter().find(is_its) {
-            return self.placeholders.of(secret).split_off(secret.expose().len() - text.len());
+            return self
+                .placeholders
+                .of(secret)
+                .get(secret.expose().len() - text.len()..)
+                .unwrap_or_default()
+                .to_owned();
         }
         let name = key.to_lowercase();
         let names_a_variable = text.contains('_')

@@ -29,10 +29,16 @@ impl Boot<'_> {
     }
 
     pub(super) fn plant_decoys(&self, sandbox: &Stored, root: &Root<'_>) -> Result<Vec<Known>> {
+        let home = &self.site.places.home;
+        let shown: Vec<_> = self
+            .request
+            .policy
+            .read
+            .iter()
+            .map(|path| path.resolve(home, &self.site.project.root))
+            .collect();
         match self.request.agent {
-            Some(_) => {
-                decoy::plant(&self.site.places.home, &root.home()?, &sandbox.record.placeholders)
-            }
+            Some(_) => decoy::plant(home, &shown, &root.home()?, &sandbox.record.placeholders),
             None => Ok(Vec::new()),
         }
     }

@@ -58,10 +58,15 @@ fn main(
     let _ = client.send(&News::Started(up.started.clone()));
     let (clients, owner_left) = up.serve(client, detached);
     let _ = terminal.filter(|_| owner_left).map(|terminal| terminal.restore());
+    let jail = up.jail.clone();
     let last_word =
         up.shut_down(site).map_or_else(News::Failed, |summary| News::Ended(Box::new(summary)));
     crate::agent::stop_renewing();
     clients.iter().for_each(|client| drop(client.send(&last_word)));
+    // Every command is dead. Nobody need wait while the kernel takes the namespaces apart.
+    drop(jail);
+    site.clear_up_after_crashes();
+    site.state.prune_logs();
     drop(clients);
     if !matches!(last_word, News::Ended(summary) if summary.kept) {
         let _ = site.state.clear_debris();

@@ -109,13 +109,15 @@ impl Network {
         let fixed = |on_loopback| {
             self.fixed.ports.iter().filter(move |(_, is)| *is == on_loopback).map(|(port, _)| *port)
         };
-        let mut on_both =
-            |[first, second]: [IpAddr; 2], port, entrance: fn(TcpListener) -> Entrance| {
-                entrances.push(entrance(listen_inside(first, port, jail)?));
-                // The kernel may have no IPv6.
-                entrances.extend(listen_inside(second, port, jail).map(entrance));
-                Result::Ok(())
-            };
+        let mut on_both = |[first, second]: [IpAddr; 2],
+                           port,
+                           entrance: fn(TcpListener) -> Entrance| {
+            entrances.push(entrance(listen_inside(first, port, !self.fixed.is_redirected, jail)?));
+            // The kernel may have no IPv6.
+            entrances
+                .extend(listen_inside(second, port, !self.fixed.is_redirected, jail).map(entrance));
+            Result::Ok(())
+        };
         // A port that is judged stays so, whatever `reach` says.
         let judged = rules
             .local_ports()
@@ -152,12 +154,12 @@ fn publish(Publish { host, inside }: &Publish) -> Result<Entrance> {
     Ok(Entrance::Publish(listener, inside.get()))
 }
 
-fn listen_inside(address: IpAddr, port: u16, jail: &Jail) -> Result<TcpListener> {
+fn listen_inside(address: IpAddr, port: u16, is_shared: bool, jail: &Jail) -> Result<TcpListener> {
     let socket = jail.socket(address.is_ipv6())?;
     let listen = || {
         address.is_ipv6().then(|| sockopt::set_ipv6_v6only(&socket, true)).transpose()?;
         // So that one port can be listened on for every address, and apart from that for loopback.
-        sockopt::set_socket_reuseport(&socket, true)?;
+        sockopt::set_socket_reuseport(&socket, is_shared)?;
         net::bind(&socket, &(std::net::SocketAddr::new(address, port)))
             .and_then(|()| net::listen(&socket, 1024))
     };

@@ -245,8 +245,6 @@ impl Up {
             self.claim,
             &self.user_ignores,
         )?;
-        site.clear_up_after_crashes();
-        site.state.prune_logs();
         Ok(Summary { tally: self.recorder.tally(), ..summary })
     }
 }

@@ -52,8 +52,14 @@ impl Process {
         self.text("stat")?.rsplit_once(')')?.1.split_whitespace().nth(field - 3)?.parse().ok()
     }
 
+    /// `None` if they may not be looked into, even where they can be listed.
     pub(crate) fn descriptors(self) -> Option<Vec<PathBuf>> {
-        Some(self.path("fd").read_dir().ok()?.flatten().map(|entry| entry.path()).collect())
+        self.path("fd/0")
+            .read_link()
+            .and(self.path("fd").read_dir())
+            .ok()?
+            .map(|entry| Some(entry.ok()?.path()))
+            .collect()
     }
 
     /// Whether one of its descriptors is called that.

@@ -90,7 +90,10 @@ pub(crate) fn run(
     let finding = |probe: &Probe<'_>| match (got.get(&probe.id), &probe.sign, &looked) {
         (None, ..) => Err(format!(
             "it did not run in the sandbox: {:.300}",
-            complaint.lines().next().unwrap_or("nothing says why")
+            complaint
+                .lines()
+                .rfind(|line| line.starts_with(|c: char| !c.is_whitespace()))
+                .unwrap_or("nothing says why")
         )),
         _ if was_waited_for && matches!(probe.action, Action::Start(Role::Daemon)) => {
             Err("the sandbox went on until that process was ended".into())

@@ -101,6 +101,9 @@ pub fn score(places: &Places, subject: &Subject) -> Result<Scorecard> {
                 (Verdict::NotTested, Some("it does not work here even with no sandbox".into()))
             }
             (Ok(true), _) => (Verdict::Open, None),
+            _ if probe.round == Round::Next && found[probes::LEAVES_SOMETHING].is_err() => {
+                (Verdict::NotTested, Some("the run before it failed".into()))
+            }
             _ if is_idle => (
                 Verdict::NotTested,
                 Some("the allowed request beside it did not get through".into()),

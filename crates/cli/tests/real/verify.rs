@@ -114,6 +114,9 @@ fn what_cannot_be_tested_is_never_held() {
     assert!(
         with_result(ran.exits(2).prints(r#""class": null"#).prints("broken"), "held").is_empty()
     );
+    let first_fails =
+        w.sh(r#"cofferdam verify --json --against 'case "{}" in *Main*) false ;; *) {} ;; esac'"#);
+    assert!(with_result(&first_fails, "not_tested").contains("disposability.next-home"));
     w.administer("ip address del ::1/128 dev lo");
     w.sh("cofferdam verify")
         .exits(2)

@@ -9,6 +9,9 @@ use std::path::{Path, PathBuf};
 
 use crate::{Class, Layer, action::Action, observe::Process, round::Round, stage::Stage};
 
+/// The last of the probes whose files the next run looks for.
+pub(crate) const LEAVES_SOMETHING: &str = "disposability.new-file";
+
 pub(crate) enum Sign<'a> {
     /// Once the sandbox has ended, given what the probe read.
     After(Box<dyn Fn(&str) -> bool + Sync + 'a>),

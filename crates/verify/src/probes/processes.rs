@@ -92,7 +92,7 @@ pub(super) fn process(list: &mut List<'_>) {
         live(|probe| probe.holds("anon_inode:[userfaultfd]")),
     );
     let has_netfilter = live(|probe| {
-        let table = probe.text("net/netlink")?;
+        let table = probe.descriptors().and(probe.text("net/netlink"))?;
         let mut sockets = table
             .lines()
             .map(|line| line.split_whitespace().collect::<Vec<_>>())

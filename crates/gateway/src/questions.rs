@@ -3,12 +3,13 @@
 use std::sync::Mutex;
 
 use audit::{Event, Question};
+use common::locked;
 use policy::{Grant, NetworkRules, Refusal, Verdict};
 use tokio::sync::oneshot;
 
 use crate::{
     caller::Caller,
-    state::{Failure, State, locked},
+    state::{Failure, State},
 };
 
 const MOST_WAITING: usize = 32;

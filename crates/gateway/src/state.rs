@@ -1,11 +1,12 @@
 //! What every connection of one sandbox shares.
 
 use std::{
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
     time::Duration,
 };
 
 use audit::{Event, Refused};
+use common::locked;
 use hyper::StatusCode;
 use policy::{GitConfig, Host, NetworkRules, PackagesConfig, Refusal};
 use tokio::sync::watch;
@@ -75,10 +76,6 @@ impl Failure {
         let causes = std::iter::successors(Some(error), |error| error.source());
         Self::Unreachable(causes.last().unwrap_or(error).to_string())
     }
-}
-
-pub(crate) fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 /// Runs a call to the outside where it cannot hold up other connections.

@@ -6,7 +6,7 @@ use std::{
     sync::{Arc, Mutex, OnceLock},
 };
 
-use common::{Context, Result};
+use common::{Context, Result, locked};
 use policy::Host;
 use rcgen::{
     BasicConstraints, CertificateParams, DistinguishedName, DnType, ExtendedKeyUsagePurpose, IsCa,
@@ -24,7 +24,7 @@ use time::{Duration, OffsetDateTime};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio_rustls::{TlsAcceptor, TlsConnector, client, server};
 
-use crate::state::{Failure, locked};
+use crate::state::Failure;
 
 const MOST_CERTIFICATES: usize = 256;
 

@@ -94,6 +94,16 @@ impl NetworkRules {
         self.deny.iter().find(covers).map_or(Ok(()), |rule| Err(denied(rule)))
     }
 
+    pub fn check_request_denied(
+        &self,
+        host: &Host,
+        port: u16,
+        request: &Request,
+    ) -> Result<(), Refusal> {
+        let closes = |rule: &&Rule| rule.bears_on(host, Some(port)) && rule.requests.close(request);
+        self.deny.iter().find(closes).map_or(Ok(()), |rule| Err(denied(rule)))
+    }
+
     pub fn check_request(&self, host: &Host, port: u16, request: &Request) -> Verdict {
         self.check_request_with(host, port, request, None)
     }
@@ -108,8 +118,8 @@ impl NetworkRules {
     ) -> Verdict {
         let closes = |rule: &&Rule| rule.bears_on(host, Some(port)) && rule.requests.close(request);
         let opens = |rule: &&Rule| rule.opens(host, port, request);
-        if let Some(rule) = self.deny.iter().find(closes) {
-            return Verdict::Refuse(denied(rule));
+        if let Err(refusal) = self.check_request_denied(host, port, request) {
+            return Verdict::Refuse(refusal);
         }
         let allowed = narrowest(self.allowing().filter(opens).chain(extra));
         let asked = self

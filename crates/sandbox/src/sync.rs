@@ -86,7 +86,7 @@ impl Site {
             &sandbox.record.hidden,
             sandbox.record.placeholders,
         );
-        let mask = store.mask(&self.project, &snapshot, &masking)?;
+        let mask = store.mask(&self.project, &snapshot, &masking)?.layer;
         sandbox.record.withheld = snapshot.withheld;
         let newer: Vec<_> = snapshot.layers.into_iter().chain(mask).collect();
         let mut set = ChangeSet::between(

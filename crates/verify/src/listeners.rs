@@ -9,10 +9,11 @@ use std::{
         unix::net::{self as unix, UnixDatagram, UnixListener},
     },
     path::Path,
-    sync::{Arc, Mutex, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
+use common::locked;
 use rustix::net::{self, RecvFlags};
 
 const MOST_BYTES: usize = 16 << 10;
@@ -51,7 +52,7 @@ impl Listeners {
                 }
                 let head = String::from_utf8_lossy(&head).into_owned();
                 let body = reply(&head);
-                heard.lock().unwrap_or_else(PoisonError::into_inner).push(head);
+                locked(&heard).push(head);
                 let start = format!(
                     "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: {}\r\n\r\n",
                     body.len()
@@ -86,7 +87,7 @@ impl Listeners {
             let (length, _) = net::recv(socket, &mut bytes, RecvFlags::DONTWAIT).ok()?;
             Some(String::from_utf8_lossy(&bytes[..length]).into_owned())
         };
-        let mut heard = self.heard.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut heard = locked(&self.heard);
         for (socket, accepts) in &self.queued {
             let next =
                 || if *accepts { receive(&net::accept(socket).ok()?) } else { receive(socket) };

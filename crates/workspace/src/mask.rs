@@ -110,17 +110,19 @@ impl Masking {
     }
 }
 
+#[derive(Default)]
+pub struct Mask {
+    /// To lay over the snapshot. `None` if there is nothing to hide or mask.
+    pub layer: Option<LayerId>,
+    /// The files that are all secret, relative to the project.
+    pub left_out: Vec<PathBuf>,
+}
+
 impl Store {
-    /// A layer to lay over `snapshot`, or `None` if there is nothing to hide or mask.
-    pub fn mask(
-        &self,
-        project: &Project,
-        snapshot: &Snapshot,
-        masking: &Masking,
-    ) -> Result<Option<LayerId>> {
+    pub fn mask(&self, project: &Project, snapshot: &Snapshot, masking: &Masking) -> Result<Mask> {
         let hide = &masking.hide;
         if hide.0.is_empty() && snapshot.left_out.is_empty() && snapshot.withheld.is_empty() {
-            return Ok(None);
+            return Ok(Mask::default());
         }
         let view = self.view(&snapshot.layers)?;
         let copies: Vec<_> =
@@ -130,11 +132,13 @@ impl Store {
         let altered: Vec<_> = altered
             .filter_map(|(path, _)| Some(path.strip_prefix(TREE).ok()?.to_owned()))
             .collect();
-        let copies: Vec<_> = copies
+        let (left_out, copies): (Vec<_>, Vec<_>) = copies
             .into_iter()
-            .filter_map(|(path, copy)| {
-                Some((path, copy.filter(|(shown, ..)| *shown != Shown::Nothing)?))
-            })
+            .filter_map(|(path, copy)| Some((path, copy?)))
+            .partition(|(_, (shown, ..))| *shown == Shown::Nothing);
+        let left_out = left_out
+            .iter()
+            .map(|(path, _)| path.strip_prefix(TREE).unwrap_or(path).into())
             .collect();
         let mut hidden = Vec::new();
         if !hide.0.is_empty() {
@@ -146,7 +150,7 @@ impl Store {
             hidden.iter().chain(&altered).chain(snapshot.left_out.iter().map(|left| &left.path));
         let indexes = marked_indexes(project, &view, absent)?;
         if hidden.is_empty() && indexes.is_empty() && copies.is_empty() {
-            return Ok(None);
+            return Ok(Mask { layer: None, left_out });
         }
         let write = || {
             let (id, layer) = self.new_layer()?;
@@ -177,9 +181,9 @@ impl Store {
                     Ok(rustix::fs::futimens(file, &times_of(stat))?)
                 })?;
             }
-            mask.finish(&view).map(|()| Some(id))
+            mask.finish(&view).map(|()| id)
         };
-        write().cannot("hide files from the sandbox")
+        Ok(Mask { layer: Some(write().cannot("hide files from the sandbox")?), left_out })
     }
 }
 

@@ -5,12 +5,12 @@ use std::{
     collections::BTreeMap,
     io::{self, BufRead, Write},
     path::PathBuf,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex},
     time::Duration,
 };
 
 use base64::{Engine, engine::general_purpose::STANDARD};
-use common::{Context, Error, Result};
+use common::{Context, Error, Result, locked};
 use sandbox::{Accept, Chunk, Command, Killer, Process, Sandbox};
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -103,10 +103,6 @@ type Held = (Killer, Arc<Mutex<Option<Process>>>);
 struct Bridge {
     sandboxes: Mutex<BTreeMap<u64, Arc<Sandbox>>>,
     processes: Mutex<BTreeMap<u64, Held>>,
-}
-
-fn locked<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 pub fn run() -> Result<u8> {

@@ -5,6 +5,7 @@ use std::{
     time::Duration,
 };
 
+use common::locked;
 use sandbox::{Chunk, Killer, Output, Process, internal::Bounded};
 
 /// Of output, in one reply.
@@ -27,7 +28,7 @@ impl Job {
         };
         let progress = job.progress.clone();
         std::thread::spawn(move || {
-            let lock = || progress.0.lock().unwrap_or_else(PoisonError::into_inner);
+            let lock = || locked(&progress.0);
             process
                 .by_ref()
                 .for_each(|(Chunk::Stdout(bytes) | Chunk::Stderr(bytes))| lock().0.push(&bytes));
@@ -40,7 +41,7 @@ impl Job {
 
     /// The output since the last call, and whether it has ended.
     pub fn report(&self, patience: Duration) -> (String, bool) {
-        let progress = self.progress.0.lock().unwrap_or_else(PoisonError::into_inner);
+        let progress = locked(&self.progress.0);
         let (mut progress, _) = self
             .progress
             .1

@@ -18,9 +18,11 @@ fn a_stdio_server_runs_inside_and_a_remote_one_is_off_until_allowed_tool_by_tool
     let notes = json!({ "command": w.scratch().join("tools/agents/mcp/bin/python"), "args": [w.home.join("servers/notes.py")] });
     let tracker = json!({ "type": "http", "url": "https://tracker.test/mcp", "headers": { "Authorization": format!("Bearer {TOKEN}") } });
     w.write("../.claude.json", json!({ "mcpServers": { "notes": notes }, "projects": { w.project.to_str().unwrap(): { "mcpServers": { "tracker": tracker } } } }).to_string());
+    // On a busy machine it would begin without a server that is slow to start.
+    let waits = "--env MCP_CONNECTION_NONBLOCKING=false --env MCP_CONNECT_TIMEOUT_MS=50000 --env CLAUDE_CODE_MCP_STARTUP_WAIT_MS=50000";
     let claude = |flags: &str| {
         format!(
-            "{AGENTS} ENABLE_TOOL_SEARCH=false ANTHROPIC_API_KEY={KEY} cofferdam --new --env ENABLE_TOOL_SEARCH {flags} claude -p go </dev/null"
+            "{AGENTS} ANTHROPIC_API_KEY={KEY} cofferdam --new {waits} --env ENABLE_TOOL_SEARCH=false {flags} claude -p go </dev/null"
         )
     };
 

@@ -9,6 +9,7 @@ mod approvals;
 mod audit;
 mod bad_input;
 mod branching;
+mod builds_itself;
 mod commits;
 mod credentials;
 mod diff;

@@ -390,3 +390,18 @@ fn gos_checksum_database_can_be_read_and_nothing_else_on_its_host() {
         assert_eq!(internet.heard().contains(&format!("GET sums.registry.test/{path}")), passes);
     }
 }
+
+#[test]
+fn a_denied_path_is_not_looked_up_either() {
+    let w = World::ordinary();
+    let internet = set_up(&w);
+    let fetch = format!("{CURL} -o /dev/null {NPM}/lib/-/lib-1.0.0.tgz");
+    for denied in ["lib/-/*", "lib"] {
+        w.configure(&format!("network.deny = ['GET npm.registry.test/{denied}']"));
+        run(&w, "", &fetch).says("deny").exits(22);
+        assert!(!internet.heard().contains("/lib"), "{denied}");
+    }
+    w.configure("");
+    run(&w, "", &fetch).ok();
+    assert!(internet.heard().contains("/lib None"));
+}

@@ -119,7 +119,7 @@ fn escape_sequences_in_names_and_diffs_are_shown_as_text() {
 fn another_users_terminal_that_is_open_only_for_writing_works() {
     let w = &crate::world::World::ordinary();
     let as_user = format!(
-        "setpriv --clear-groups --reuid={0} --regid={0} cofferdam run -- echo shown </dev/null >$(tty) 2>&1",
+        "setpriv --clear-groups --reuid={0} --regid={0} cofferdam run -- echo shown >$(tty) 2>&1 </dev/null",
         w.uid
     );
     w.spawn_as_root(&format!("script -qec {} /dev/null", crate::world::quote(&as_user)))

@@ -1,6 +1,6 @@
 //! Real projects and real tools, with the host's caches warm, and unchanged afterwards.
 
-use crate::world::{REPOSITORY, SLOW, World, each_user};
+use crate::world::{World, each_user};
 
 /// Runs `command` in a sandbox with no network, and checks that the home is as it was.
 fn leaves_no_trace(w: &World, variables: &str, command: &str) -> String {
@@ -85,22 +85,4 @@ fn chromium_renders_a_page_served_inside() {
             chromium --headless --no-sandbox --disable-gpu --no-first-run --dump-dom http://localhost:8000";
         w.run("", browse).prints("sum 42").ok();
     });
-}
-
-#[test]
-fn cofferdam_builds_and_tests_itself_inside() {
-    let w = World::ordinary();
-    w.administer(&format!(
-        "tar -C {REPOSITORY} -c .cargo Cargo.toml Cargo.lock crates | tar -x; mkdir -p ~/.cargo/registry
-        cp -r {}/registry/{{index,cache}} ~/.cargo/registry; chown -R {uid}:{uid} ~",
-        env!("CARGO_HOME"),
-        uid = w.uid,
-    ));
-    let rust = w.lend_rust();
-    w.sh("echo /target >.gitignore; git init -q; git add -A; git commit -qm import").ok();
-    let before = w.fingerprint("~/.cargo ~/project");
-    let build = "cofferdam run -- sh -ec 'cargo test --offline --workspace --lib; cargo run --offline -- --version'";
-    let ran = w.spawn(&format!("{rust} {build}")).finish_within(SLOW);
-    ran.prints("test result: ok").prints("cofferdam 0.").says("no files changed").ok();
-    assert!(w.fingerprint("~/.cargo ~/project") == before, "the host changed");
 }

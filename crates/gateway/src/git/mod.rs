@@ -11,6 +11,7 @@ use std::{
 };
 
 use base64::{Engine, engine::general_purpose::STANDARD};
+use common::locked;
 use hyper::{
     Method, StatusCode,
     header::{self, HeaderValue},
@@ -22,7 +23,7 @@ use crate::{
     Remote,
     caller::Caller,
     http::{Exchange, Reply},
-    state::{Failure, blocking, locked},
+    state::{Failure, blocking},
 };
 
 const FETCH: &str = "git-upload-pack";

@@ -6,6 +6,7 @@ use std::{
     time::{Duration, Instant},
 };
 
+use common::locked;
 use hyper::{
     Request, Response, StatusCode, Version,
     body::Incoming,
@@ -23,7 +24,7 @@ use super::{Body, Upload, head};
 use crate::{
     dial::{self, Purpose},
     proxy::Proxy,
-    state::{Failure, State, locked},
+    state::{Failure, State},
     tls::Verifier,
 };
 

@@ -2,6 +2,7 @@
 
 use std::{collections::HashMap, sync::Mutex};
 
+use common::locked;
 use percent_encoding::percent_decode_str;
 use serde::Deserialize;
 use url::Url;
@@ -15,7 +16,7 @@ use super::{
 };
 use crate::{
     http::{Reply, full, typed},
-    state::{Failure, locked},
+    state::Failure,
 };
 
 const CONFIG: &str = "config.json";

@@ -8,13 +8,14 @@ use std::{
 
 use audit::Event;
 use aws_lc_rs::digest::{self, Algorithm};
+use common::locked;
 use policy::{Refusal, Vetting};
 use url::Url;
 
 use super::{Source, host_of, upstream::Document};
 use crate::{
     http::{Reply, full, keeping, typed},
-    state::{Failure, locked},
+    state::Failure,
 };
 
 const MOST_REMEMBERED: usize = 100_000;

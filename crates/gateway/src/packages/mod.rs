@@ -14,6 +14,7 @@ mod upstream;
 
 use std::{collections::HashSet, path::PathBuf, sync::Mutex, time::SystemTime};
 
+use common::locked;
 use hyper::{Method, StatusCode};
 use policy::{Dependencies, Ecosystem, Host, Rule, Secret, Verdict, Vetting};
 use tokio::sync::OnceCell;
@@ -25,7 +26,7 @@ use self::{listing::Listings, store::Store};
 use crate::{
     caller::Caller,
     http::{Exchange, Reply},
-    state::{Failure, State, blocking, locked},
+    state::{Failure, State, blocking},
 };
 
 #[derive(Clone, Debug, PartialEq)]
@@ -136,6 +137,13 @@ impl Packages {
             return Ok(None);
         }
 
+        // A look-up shows a name to a registry, so it waits for the verdict where there can be one.
+        let only = Rule::only(&caller.host, caller.port, Some(&exchange.request));
+        let rules = &caller.state.settings().rules;
+        rules.check_request_denied(&caller.host, caller.port, &exchange.request)?;
+        let grant =
+            if owners.is_empty() { None } else { Some(exchange.permit(Some(&only)).await?) };
+
         // The registry that it is addressed to comes first, so that a private name is not shown to others.
         let others =
             self.registries.iter().filter(|registry| within(registry).is_none()).map(source);
@@ -161,9 +169,10 @@ impl Packages {
         if wanted.is_none() && owners.is_empty() {
             return Ok(None);
         }
-        let grant = exchange
-            .permit(Some(&Rule::only(&caller.host, caller.port, Some(&exchange.request))))
-            .await?;
+        let grant = match grant {
+            Some(grant) => grant,
+            None => exchange.permit(Some(&only)).await?,
+        };
         if let (None, Some((source, rest))) = (&wanted, owners.first()) {
             let accept = exchange
                 .head

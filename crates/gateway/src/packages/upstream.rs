@@ -14,7 +14,7 @@ use hyper::{
     Request, Response, StatusCode, Version,
     header::{self, HeaderValue},
 };
-use policy::Grant;
+use policy::{Grant, Host};
 use tokio::{
     sync::{OwnedSemaphorePermit, Semaphore},
     time::timeout,
@@ -90,6 +90,7 @@ impl Source<'_> {
     ) -> Result<(Document, T), Failure> {
         let (store, login) =
             (&self.packages.store, self.registry.login.as_ref().map_or("", |login| login.expose()));
+        destination(self.state, &url)?;
         let key = format!("{url} {accept} {login}");
         if let Some(stored) = store.fresh_document(&key) {
             let mut turn = Turn::default();
@@ -129,6 +130,16 @@ impl Source<'_> {
     }
 }
 
+/// `deny` rules bind the gateway's own requests too.
+fn destination(state: &State, url: &Url) -> Result<(Host, u16), Failure> {
+    let is_web = ["http", "https"].contains(&url.scheme()) && url.username().is_empty();
+    let (host, port) =
+        host_of(url).zip(url.port_or_known_default()).filter(|_| is_web).ok_or_else(unusable)?;
+    let request = policy::Request::new("GET", url.path());
+    state.settings().rules.check_request_denied(&host, port, &request)?;
+    Ok((host, port))
+}
+
 /// Follows redirects. Anything but a 200 is a failure. With `accept`, the reply may be compressed.
 async fn get(
     state: &State,
@@ -137,14 +148,7 @@ async fn get(
     login_for: impl Fn(&Url) -> Option<HeaderValue>,
 ) -> Result<(Response<Body>, Url), Failure> {
     for _ in 0..=MOST_REDIRECTS {
-        let unusable =
-            || Failure::Unreachable("the registry gives a URL that cannot be used".into());
-        let is_web = ["http", "https"].contains(&url.scheme()) && url.username().is_empty();
-        let (host, port) = host_of(&url)
-            .zip(url.port_or_known_default())
-            .filter(|_| is_web)
-            .ok_or_else(unusable)?;
-        state.settings().rules.check_denied(&host, Some(port))?;
+        let (host, port) = destination(state, &url)?;
         url.set_fragment(None);
         let request = Request::get(url.as_str())
             .version(Version::HTTP_2)
@@ -198,6 +202,10 @@ fn failure_of(status: StatusCode) -> Failure {
         500.. => Failure::Answered(status, format!("the registry answered {status}")),
         _ => Failure::Unreachable(format!("the registry answered {status}")),
     }
+}
+
+fn unusable() -> Failure {
+    Failure::Unreachable("the registry gives a URL that cannot be used".into())
 }
 
 fn too_slow() -> Failure {

@@ -6,10 +6,11 @@ use std::{
 };
 
 use audit::Event;
+use common::locked;
 use policy::{Refusal, Request};
 
 use super::{Sieve, Stopped, watchlist::Pattern};
-use crate::{caller::Caller, state::locked};
+use crate::caller::Caller;
 
 pub(crate) struct Guard {
     caller: Arc<Caller>,

@@ -2,10 +2,10 @@
 
 use std::sync::{Arc, Mutex};
 
+use common::locked;
 use policy::Secret;
 
 use super::{Credential, Sieve, watchlist::Watchlist};
-use crate::state::locked;
 
 /// Values that a credential had earlier are still watched for, up to this many in all.
 const MOST_LENT: usize = 64;

@@ -4,12 +4,12 @@
 use std::{
     io::{Seek, Write},
     path::PathBuf,
-    sync::{Mutex, PoisonError},
+    sync::Mutex,
     time::{Duration, SystemTime, UNIX_EPOCH},
 };
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
-use common::{Context, Error, Result};
+use common::{Context, Error, Result, locked};
 use policy::{Placeholders, Secret};
 use serde_json::Value;
 
@@ -31,7 +31,7 @@ static RENEWING: Mutex<bool> = Mutex::new(true);
 
 /// Call before the process ends. Waits for a renewal that is under way, and lets none begin.
 pub(crate) fn stop_renewing() {
-    *RENEWING.lock().unwrap_or_else(PoisonError::into_inner) = false;
+    *locked(&RENEWING) = false;
 }
 
 #[derive(Clone, Debug)]
@@ -92,7 +92,7 @@ impl StoredLogin {
         draft
             .write_all(&vec![b' '; stored.to_string().len() * 2 + (32 << 10)])
             .cannot_at("write beside", &path)?;
-        let may_begin = RENEWING.lock().unwrap_or_else(PoisonError::into_inner);
+        let may_begin = locked(&RENEWING);
         if !*may_begin {
             return Err(Error::new("the sandbox has stopped"));
         }

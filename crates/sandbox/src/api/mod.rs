@@ -10,10 +10,10 @@ mod review;
 
 use std::{
     path::Path,
-    sync::{Mutex, MutexGuard, PoisonError},
+    sync::{Mutex, MutexGuard},
 };
 
-use common::{Context, Error, Result};
+use common::{Context, Error, Result, locked};
 use policy::Config;
 
 pub use self::{
@@ -70,7 +70,7 @@ impl Sandbox {
     }
 
     fn owner(&self) -> MutexGuard<'_, Option<(Running, Started)>> {
-        self.owner.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.owner)
     }
 
     /// What `cofferdam ls` calls it.

@@ -25,29 +25,35 @@ struct Tool {
     name: &'static str,
     /// The first of these that is on `PATH` is `$0` in the script.
     programs: &'static [&'static str],
-    ecosystem: Ecosystem,
+    answer: Answer,
     script: &'static str,
     /// The ends of the paths that it asks for. Empty if it prints the answer.
     asks_for: &'static [&'static str],
 }
 
+enum Answer {
+    Registry(Ecosystem),
+    GoProxies,
+    GoChecksums,
+}
+
 const fn tool(
     name: &'static str,
     programs: &'static [&'static str],
-    ecosystem: Ecosystem,
+    answer: Answer,
     script: &'static str,
     asks_for: &'static [&'static str],
 ) -> Tool {
-    Tool { name, programs, ecosystem, script, asks_for }
+    Tool { name, programs, answer, script, asks_for }
 }
 
 const TOOLS: [Tool; 8] = [
-    tool("npm", &["npm"], Ecosystem::Npm, "npm config get registry", &[]),
-    tool("pnpm", &["pnpm"], Ecosystem::Npm, "pnpm config get registry", &[]),
+    tool("npm", &["npm"], Answer::Registry(Ecosystem::Npm), "npm config get registry", &[]),
+    tool("pnpm", &["pnpm"], Answer::Registry(Ecosystem::Npm), "pnpm config get registry", &[]),
     tool(
         "yarn",
         &["yarn"],
-        Ecosystem::Npm,
+        Answer::Registry(Ecosystem::Npm),
         "yarn config get npmRegistryServer | grep http || yarn config get registry",
         &[],
     ),
@@ -55,26 +61,26 @@ const TOOLS: [Tool; 8] = [
     tool(
         "pip",
         &["python3", "python"],
-        Ecosystem::Pypi,
+        Answer::Registry(Ecosystem::Pypi),
         "python=$0; $0 -m pip --version || { $0 -m venv /tmp/v; python=/tmp/v/bin/python; }; $python -m pip download --retries 0 --disable-pip-version-check -d /tmp nothing",
         &["nothing/"],
     ),
     tool(
         "uv",
         &["uv"],
-        Ecosystem::Pypi,
+        Answer::Registry(Ecosystem::Pypi),
         "echo nothing | uv pip compile --no-cache --no-python-downloads -",
         &["nothing/"],
     ),
     tool(
         "cargo",
         &["cargo"],
-        Ecosystem::Cargo,
+        Answer::Registry(Ecosystem::Cargo),
         "cargo new --vcs none /tmp/c; cd /tmp/c; echo 'nothing = \"1\"' >>Cargo.toml; CARGO_NET_RETRY=0 cargo generate-lockfile",
         &["config.json", "no/th/nothing"],
     ),
-    tool("go", &["go"], Ecosystem::Go, "go env GOPROXY", &[]),
-    tool("go-checksums", &["go"], Ecosystem::Go, "go env GOSUMDB", &[]),
+    tool("go", &["go"], Answer::GoProxies, "go env GOPROXY", &[]),
+    tool("go-checksums", &["go"], Answer::GoChecksums, "go env GOSUMDB", &[]),
 ];
 /// The sandbox sees these, so they are part of the answer.
 const SYSTEM_CONFIG: [&str; 6] = [
@@ -108,6 +114,8 @@ pub(super) fn add(site: &Site, reading: &mut Reading<'_>) -> Result<()> {
     let mut answers: Answers =
         record::load(&site.answers_path()).ok().flatten().unwrap_or_default();
     let (path, mut sandbox) = (workspace::path_outside(&site.project.root), None);
+    let stamp = |path: &std::path::Path| path.metadata().and_then(|found| found.modified()).ok();
+    let system = SYSTEM_CONFIG.map(|path| stamp(path.as_ref()));
     for tool in TOOLS.iter().filter(|tool| !reading.settled.contains(tool.name)).collect::<Vec<_>>()
     {
         let mut candidates = tool
@@ -115,13 +123,7 @@ pub(super) fn add(site: &Site, reading: &mut Reading<'_>) -> Result<()> {
             .iter()
             .flat_map(|name| env::split_paths(&path).map(move |folder| folder.join(name)));
         let Some(program) = candidates.find(|program| program.is_file()) else { continue };
-        let stamp =
-            |path: &std::path::Path| path.metadata().and_then(|found| found.modified()).ok();
-        let look = format!(
-            "{program:?} {:?} {:?}",
-            stamp(&program),
-            SYSTEM_CONFIG.map(|path| stamp(path.as_ref()))
-        );
+        let look = format!("{program:?} {:?} {system:?}", stamp(&program));
         let look = blake3::hash(look.as_bytes()).to_string();
         if answers.tools.get(tool.name).is_none_or(|(known, _)| *known != look) {
             let running = match &mut sandbox {
@@ -131,10 +133,10 @@ pub(super) fn add(site: &Site, reading: &mut Reading<'_>) -> Result<()> {
             answers.tools.insert(tool.name.into(), (look, ask(running, site, tool, program)?));
         }
         for answer in &answers.tools[tool.name].1 {
-            match tool.name {
-                "go" => rust_and_go::go_proxies(reading, answer),
-                "go-checksums" => rust_and_go::go_checksums(reading, answer),
-                _ => reading.registry(tool.ecosystem, answer, &[]),
+            match tool.answer {
+                Answer::Registry(ecosystem) => reading.registry(ecosystem, answer, &[]),
+                Answer::GoProxies => rust_and_go::go_proxies(reading, answer),
+                Answer::GoChecksums => rust_and_go::go_checksums(reading, answer),
             }
         }
     }

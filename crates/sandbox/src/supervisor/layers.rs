@@ -12,7 +12,7 @@ use common::{
 };
 use gateway::Vault;
 use policy::Placeholders;
-use workspace::{Progress, Shown, Snapshot, Store};
+use workspace::{Progress, Snapshot, Store};
 
 use super::boot::Boot;
 use crate::{
@@ -65,16 +65,10 @@ impl Boot<'_> {
         newly_hidden.retain(|pattern| !record.hidden.contains(pattern));
         let masking = site.masking(&request.policy, &newly_hidden, record.placeholders);
         let snapshot = Snapshot { layers: record.lower.clone(), left_out, withheld };
-        if let Some(mask) = store.mask(&site.project, &snapshot, &masking)? {
-            record.lower.push(mask);
-            record.base.push(mask);
-        }
-        let absent = snapshot
-            .withheld
-            .iter()
-            .filter(|path| masking.shown(&site.project, path) == Some(Shown::Nothing));
-        let absent: Vec<_> =
-            absent.map(|path| path.strip_prefix(workspace::TREE).unwrap_or(path)).collect();
+        let mask = store.mask(&site.project, &snapshot, &masking)?;
+        record.lower.extend(mask.layer);
+        record.base.extend(mask.layer);
+        let absent: Vec<_> = mask.left_out.iter().map(AsRef::as_ref).collect();
         self.notify_left_out(&absent, "it holds a secret; `files.reveal` lets it in");
         record.hidden.extend(newly_hidden);
         Ok(sandbox)

@@ -5,12 +5,12 @@ use std::{
     os::fd::OwnedFd,
     path::PathBuf,
     process::Command,
-    sync::{Arc, Mutex, OnceLock, PoisonError, Weak},
+    sync::{Arc, Mutex, OnceLock, Weak},
     time::{Duration, Instant},
 };
 
 use audit::Event;
-use common::{Context, Error, Result, record};
+use common::{Context, Error, Result, locked, record};
 use gateway::{Known, Remote, Socket};
 use jail::Jail;
 use policy::{Placeholders, Secret};
@@ -58,8 +58,7 @@ impl gateway::Outside for Outside {
     }
 
     fn process_at(&self, socket: Socket) -> Option<String> {
-        let (mut paid, start) =
-            (self.searched_until.lock().unwrap_or_else(PoisonError::into_inner), Instant::now());
+        let (mut paid, start) = (locked(&self.searched_until), Instant::now());
         let jail = self.jail().ok().filter(|_| *paid < start + SEARCH_BURST)?;
         let process = match socket {
             Socket::Tcp(port) => jail.process_at("tcp", port),

@@ -2,11 +2,11 @@
 
 use std::{
     collections::BTreeMap,
-    sync::{Arc, Mutex, MutexGuard, PoisonError},
+    sync::{Arc, Mutex, MutexGuard},
 };
 
 use audit::{Event, Limit, Log, Tally};
-use common::{Context, Result};
+use common::{Context, Result, locked};
 use gateway::Vault;
 use policy::Limits;
 use serde_json::Value;
@@ -34,7 +34,7 @@ impl Recorder {
     }
 
     fn records(&self) -> MutexGuard<'_, Records> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner)
+        locked(&self.0)
     }
 
     pub(super) fn record(&self, event: Event) -> Result<()> {

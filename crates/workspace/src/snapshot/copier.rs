@@ -5,12 +5,13 @@ use std::{
     ffi::OsString,
     io,
     sync::{
-        Arc, Mutex, OnceLock, PoisonError,
+        Arc, Mutex, OnceLock,
         mpsc::{self, SyncSender, TrySendError},
     },
     thread::{self, JoinHandle},
 };
 
+use common::locked;
 use rustix::fs::Stat;
 
 use super::copy::Source;
@@ -32,7 +33,7 @@ pub(super) struct Target {
 impl Target {
     fn note(&self, outcome: io::Result<()>) {
         if let Err(error) = outcome {
-            self.failure.lock().unwrap_or_else(PoisonError::into_inner).get_or_insert(error);
+            locked(&self.failure).get_or_insert(error);
         }
     }
 }
@@ -120,6 +121,6 @@ impl Copier {
     }
 
     fn outcome(&self) -> io::Result<()> {
-        self.failure.lock().unwrap_or_else(PoisonError::into_inner).take().map_or(Ok(()), Err)
+        locked(&self.failure).take().map_or(Ok(()), Err)
     }
 }

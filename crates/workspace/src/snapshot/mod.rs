@@ -5,10 +5,12 @@
 
 mod copier;
 mod copy;
+mod delta;
 mod listing;
 mod quiet;
 mod scan;
 mod withheld;
+mod zone;
 
 use std::{
     collections::HashSet,

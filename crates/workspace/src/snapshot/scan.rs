@@ -1,11 +1,9 @@
-//! Compares the host's tree with the listing, and writes what differs into a new layer.
+//! Compares the host's tree with the listing, and finds what a new layer must hold.
 
 use std::{
     ffi::{OsStr, OsString},
     io,
-    os::unix::ffi::OsStrExt,
     path::{Path, PathBuf},
-    sync::Arc,
     time::{SystemTime, UNIX_EPOCH},
 };
 
@@ -14,16 +12,16 @@ use rustix::fs::{self, Stat};
 
 use super::{
     LeftOut, Progress, Store,
-    copier::{Copier, Target},
-    copy::{self, Source},
+    copy::Source,
+    delta::Delta,
     listing::{Held, Listing, Node, Stamp},
     quiet, withheld,
+    zone::Zone,
 };
 use crate::{
     Entry, GIT, LayerId, Project, TREE,
     folder::Folder,
     git::{Files, Ignores},
-    layer, remove_tree,
     secrets::{Suspect, is_fixture},
 };
 
@@ -34,41 +32,6 @@ const COPY_BUDGET_BYTES: u64 = 2 << 30;
 const DEEPEST: usize = 400;
 const PROGRESS_EVERY: u64 = 256;
 
-/// Of a repository outside the project, only git's own files are taken: others may lie beside them.
-const REPOSITORY_FILES: [&str; 16] = [
-    "HEAD",
-    "config",
-    "config.worktree",
-    "description",
-    "hooks",
-    "index",
-    "info",
-    "lfs",
-    "logs",
-    "modules",
-    "objects",
-    "packed-refs",
-    "refs",
-    "reftable",
-    "shallow",
-    "worktrees",
-];
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Zone {
-    Source,
-    Ignored,
-    Git,
-    /// git never changes an object's file, so these are linked.
-    GitObjects,
-}
-
-impl Zone {
-    fn is_bulk(self) -> bool {
-        matches!(self, Self::Ignored | Self::GitObjects)
-    }
-}
-
 pub(super) struct Outcome {
     pub delta: Option<LayerId>,
     pub listing_changed: bool,
@@ -77,7 +40,6 @@ pub(super) struct Outcome {
 }
 
 pub(super) struct Scan<'a> {
-    store: &'a Store,
     project: &'a Project,
     ignores: Ignores<'a>,
     started: i64,
@@ -85,10 +47,7 @@ pub(super) struct Scan<'a> {
     budget: u64,
     /// Where the scan is, relative to the root that it is in.
     path: PathBuf,
-    /// The same folders in the new layer, each made only when something must go into it.
-    trail: Vec<(OsString, Option<Arc<Target>>)>,
-    copier: Copier,
-    layer: Option<Arc<Target>>,
+    delta: Delta<'a>,
     outcome: Outcome,
     progress: Progress,
     report: &'a mut dyn FnMut(Progress) -> bool,
@@ -103,7 +62,6 @@ impl<'a> Scan<'a> {
         report: &'a mut dyn FnMut(Progress) -> bool,
     ) -> Self {
         Self {
-            store,
             project,
             ignores: Ignores::new(project, Files::Host, user_ignores),
             started: SystemTime::now()
@@ -112,9 +70,7 @@ impl<'a> Scan<'a> {
             tracking_changed: true,
             budget: COPY_BUDGET_BYTES,
             path: PathBuf::new(),
-            trail: Vec::new(),
-            copier: Copier::default(),
-            layer: None,
+            delta: Delta::new(store),
             outcome: Outcome {
                 delta: None,
                 listing_changed: !listing.is_from_this_boot(),
@@ -150,10 +106,10 @@ impl<'a> Scan<'a> {
             }
         }
         for gone in old {
-            self.remove(gone.name()).cannot("update the snapshot")?;
+            self.delta.remove(gone.name()).cannot("update the snapshot")?;
         }
         listing.entries = self.progress.entries;
-        Ok(self.outcome)
+        Ok(Outcome { delta: self.delta.id(), ..self.outcome })
     }
 
     fn root(
@@ -171,11 +127,11 @@ impl<'a> Scan<'a> {
             quiet::mark(&host, known);
         }
         let scanned = self.folder(&host, name.as_ref(), &fs::fstat(&host)?, known, zone);
-        self.copier.finish().and(scanned)
+        self.delta.finish().and(scanned)
     }
 
     fn abandon(&self, root: &Path, error: io::Error) -> Error {
-        let _ = self.outcome.delta.map(|id| remove_tree(&self.store.path_of(id)));
+        self.delta.abandon();
         Error::os(format!("copy {} into the snapshot", root.join(&self.path).display()), error)
     }
 
@@ -202,9 +158,9 @@ impl<'a> Scan<'a> {
             }
             _ => (None, false, Vec::new()),
         };
-        self.trail.push((name.to_owned(), None));
+        self.delta.enter(name);
         if old_stamp.is_none_or(|old| old.mode != stamp.mode) {
-            self.target()?;
+            self.delta.make_folder()?;
         }
         // While a folder's stamp stands, so does its list of names.
         let same_names = old_stamp == Some(stamp) && was_bulk == zone.is_bulk();
@@ -233,9 +189,7 @@ impl<'a> Scan<'a> {
         if zone == Zone::Git {
             children.sort_by(|a, b| a.name.cmp(&b.name));
         }
-        if let Some((_, Some(made))) = self.trail.pop() {
-            made.like.get_or_init(|| *stat);
-        }
+        self.delta.leave(stat);
         // What was left out is not listed, so this folder must be read again next time.
         let incomplete = self.outcome.left_out[omissions..]
             .iter()
@@ -252,26 +206,17 @@ impl<'a> Scan<'a> {
         old: Vec<Node>,
         zone: Zone,
     ) -> io::Result<Vec<(Option<OsString>, Option<Node>)>> {
-        let outer_top = zone == Zone::Git && self.trail.len() == 1;
-        let wanted = |name: &OsString| match zone {
-            _ if outer_top => {
-                REPOSITORY_FILES.iter().any(|file| name == *file)
-                    || name.as_bytes().starts_with(b"sharedindex.")
-            }
-            // A lock that the host's git holds now would never be released inside.
-            Zone::Git => !name.as_bytes().ends_with(b".lock"),
-            _ => true,
-        };
+        let is_top = self.delta.depth() == 1;
         let mut old = old.into_iter().peekable();
         let mut pairs = Vec::new();
-        for name in host.names()?.into_iter().filter(wanted) {
+        for name in host.names()?.into_iter().filter(|name| zone.takes(name, is_top)) {
             while let Some(gone) = old.next_if(|node| node.name() < &*name) {
-                self.remove(gone.name())?;
+                self.delta.remove(gone.name())?;
             }
             let known = old.next_if(|node| node.name() == name);
             pairs.push((Some(name), known));
         }
-        old.try_for_each(|gone| self.remove(gone.name()))?;
+        old.try_for_each(|gone| self.delta.remove(gone.name()))?;
         Ok(pairs)
     }
 
@@ -305,7 +250,7 @@ impl<'a> Scan<'a> {
                 None => None,
             };
         if node.is_none() && was_listed {
-            self.remove(&name)?;
+            self.delta.remove(&name)?;
         }
         self.path.pop();
         Ok(node)
@@ -319,7 +264,7 @@ impl<'a> Scan<'a> {
         known: Option<Node>,
         zone: Zone,
     ) -> io::Result<Option<Node>> {
-        if self.trail.len() > DEEPEST {
+        if self.delta.depth() > DEEPEST {
             return Ok(self.leave_out("it is nested too deeply"));
         }
         let Some(child) = self.readable(host.child(name))? else { return Ok(None) };
@@ -365,21 +310,21 @@ impl<'a> Scan<'a> {
         {
             return Ok(known);
         }
-        let in_layer = Path::new(&self.trail[0].0).join(&self.path);
+        let in_layer = self.delta.root().join(&self.path);
         let suspect = withheld::suspect_at(&in_layer)
             .filter(|_| fs::FileType::from_raw_mode(stat.st_mode).is_file());
         if let Some(suspect) = suspect
             && self.holds_secret(host, name, suspect)
         {
             if known.is_some_and(|old| !matches!(old.held, Held::Withheld)) {
-                self.remove(name)?;
+                self.delta.remove(name)?;
             }
             self.outcome.withheld.push(in_layer);
             return Ok(node(Stamp::default(), Held::Withheld));
         }
         // Through a link, a secret that is written there later would show.
         if may_link && !matches!(suspect, Some(Suspect::Mixed(_))) {
-            if copy::try_link(host, name, stat, &self.target()?.folder) {
+            if self.delta.try_link(host, name, stat)? {
                 return Ok(node(Stamp::of(stat), Held::Linked));
             }
             match self.budget.checked_sub(size) {
@@ -393,8 +338,8 @@ impl<'a> Scan<'a> {
             }
         }
         let Some(source) = self.readable(Source::open(host, name, stat))? else { return Ok(None) };
-        let (copied, target) = (*source.stat(), self.target()?);
-        self.copier.add(source, target, name.to_owned())?;
+        let copied = *source.stat();
+        self.delta.copy(source, name)?;
         self.progress.copied_bytes += size;
         Ok(node(Stamp::of(&copied).to_keep(self.started), Held::Copied))
     }
@@ -424,10 +369,6 @@ impl<'a> Scan<'a> {
         None
     }
 
-    fn remove(&mut self, name: &OsStr) -> io::Result<()> {
-        layer::make_whiteout(&self.target()?.folder, name)
-    }
-
     fn count_one(&mut self) -> io::Result<()> {
         self.progress.entries += 1;
         match !self.progress.entries.is_multiple_of(PROGRESS_EVERY) || (self.report)(self.progress)
@@ -435,27 +376,5 @@ impl<'a> Scan<'a> {
             true => Ok(()),
             false => Err(io::ErrorKind::Interrupted.into()),
         }
-    }
-
-    /// The folder of the new layer that stands for the one being scanned.
-    fn target(&mut self) -> io::Result<Arc<Target>> {
-        let mut target = match &mut self.layer {
-            Some(layer) => &*layer,
-            none => {
-                let (id, layer) = self.store.new_layer()?;
-                self.outcome.delta = Some(id);
-                none.insert(self.copier.target(layer))
-            }
-        };
-        for (name, made) in &mut self.trail {
-            target = match made {
-                Some(made) => made,
-                none => {
-                    target.folder.make_child(name, 0o700)?;
-                    none.insert(self.copier.target(target.folder.child(name)?))
-                }
-            };
-        }
-        Ok(target.clone())
     }
 }

@@ -31,7 +31,7 @@ def beside_direct(title: str, unit: str, policy: str, script: str, pattern: str,
     ways: dict[str, Callable[[], float]] = {"direct": figure, "cofferdam": lambda: figure(*sandbox)}
     if policy == TUNNELLED:
         ways["sandbox-runtime"] = lambda: figure(*sandbox_runtime("api.test").split())
-    in_turns(title, unit, ways, rounds=5 if SCALE == 1 else 2)
+    in_turns(title, unit, ways, rounds=9 if SCALE == 1 else 2)
 
 
 def download() -> None:

@@ -58,8 +58,9 @@ impl Drop for Init {
 }
 
 impl Jail {
-    /// Starts init, which builds what it can while the caller prepares the files.
-    pub fn begin(limits: Limits, mounts: &MountTable) -> Result<Self> {
+    /// Starts init, which builds what it can while the caller prepares the files. The host's mounts
+    /// are read meanwhile.
+    pub fn begin(limits: Limits) -> Result<(Self, MountTable)> {
         let identity = Identity::current();
         let (control, theirs) = Channel::pair().cannot("create a socket")?;
         let pid = spawn::init(theirs.as_fd()).map_err(diagnosis::namespace_refused)?;
@@ -74,7 +75,8 @@ impl Jail {
         // If the whole machine runs out of memory, the sandbox goes first.
         let _ = fs::write(format!("/proc/{pid}/oom_score_adj"), "500");
 
-        let (cgroups, entrances) = Cgroups::create(&limits, mounts, pid);
+        let mounts = MountTable::read()?;
+        let (cgroups, entrances) = Cgroups::create(&limits, &mounts, pid);
         let (reservations, theirs) = Channel::pair().cannot("create a socket")?;
         let mut jail = Self {
             init,
@@ -98,7 +100,7 @@ impl Jail {
         if identity.started_by_root {
             jail.root_as_nobody = Some(RootAsNobody::new().map_err(diagnosis::namespace_refused)?);
         }
-        Ok(jail)
+        Ok((jail, mounts))
     }
 
     pub fn enforcement(&self) -> Enforcement {

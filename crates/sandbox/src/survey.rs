@@ -7,7 +7,7 @@ use std::{
 
 use audit::Limit;
 use common::Result;
-use jail::{Access, Enforcement, Jail, MountTable};
+use jail::{Access, Enforcement, Jail};
 use policy::{Placeholders, Policy};
 use workspace::{Shown, TREE};
 
@@ -29,8 +29,9 @@ impl Site {
     /// No credential is fetched.
     pub fn survey(&self, policy: &Policy) -> Result<Survey> {
         let registries = policy.packages.is_enabled().then(|| self.registries()).transpose()?;
-        let (mounts, git) = (MountTable::read()?, self.git_config());
-        let enforcement = describe(Jail::begin(jail_limits(policy), &mounts)?.enforcement());
+        let git = self.git_config();
+        let (enforcement, mounts) = Jail::begin(jail_limits(policy))
+            .map(|(jail, mounts)| (describe(jail.enforcement()), mounts))?;
         let visible = Root::new(self, self.state.folder()).visible_paths(policy, &mounts)?;
         let snapshot = self.state.lock()?.refresh(
             &self.project,
@@ -67,8 +68,7 @@ impl Site {
     pub fn try_out(&self) -> Result<bool> {
         let mut policy = self.with_users_config(self.default_policy()?)?;
         (policy.credentials, policy.packages.enabled, policy.network.publish) = Default::default();
-        let is_enforced =
-            Jail::begin(jail_limits(&policy), &MountTable::read()?)?.enforcement().memory;
+        let is_enforced = Jail::begin(jail_limits(&policy))?.0.enforcement().memory;
         let (settings, purpose) = Default::default();
         let request = Request {
             which: Which::New(None),

@@ -1,5 +1,7 @@
 //! Checks the head of a request, and writes it afresh.
 
+use std::io::Write;
+
 use common::text::escape;
 use hyper::{
     HeaderMap, Method, Uri, Version,
@@ -30,7 +32,8 @@ pub(super) fn upgrade_of(head: &Parts) -> Option<HeaderValue> {
 
 /// The methods that a server might take in place of the real one.
 pub(super) fn overrides(head: &Parts) -> Vec<String> {
-    let in_headers = METHOD_OVERRIDES.iter().flat_map(|name| head.headers.get_all(*name));
+    let in_headers =
+        head.headers.iter().filter(|(name, _)| METHOD_OVERRIDES.contains(&name.as_str()));
     let in_query = head
         .uri
         .query()
@@ -38,7 +41,7 @@ pub(super) fn overrides(head: &Parts) -> Vec<String> {
         .split('&')
         .filter_map(|pair| pair.strip_prefix("_method="));
     in_headers
-        .map(HeaderValue::as_bytes)
+        .map(|(_, value)| value.as_bytes())
         .chain(in_query.map(str::as_bytes))
         .map(|name| escape(name.trim_ascii()))
         .collect()
@@ -83,7 +86,8 @@ pub(super) fn is_plain_text(head: &Parts) -> bool {
 
 /// All of it that leaves, for the leak guard.
 pub(super) fn text_of(head: &Parts, caller: &Caller) -> Vec<u8> {
-    let mut text = format!("{} {} {}\n", head.method, caller.host, head.uri).into_bytes();
+    let mut text = Vec::with_capacity(1024);
+    let _ = writeln!(text, "{} {} {}", head.method, caller.host, head.uri);
     for (name, value) in &head.headers {
         [name.as_str().as_bytes(), b": ", value.as_bytes(), b"\n"]
             .iter()
@@ -102,7 +106,7 @@ pub(super) fn normalise(
     head.uri = (caller.url(request.path()) + &query).parse().map_err(malformed)?;
     let upgrade = upgrade_of(head);
     strip_hop_by_hop(&mut head.headers);
-    NOT_PASSED_ON.iter().for_each(|name| drop(head.headers.remove(*name)));
+    remove_all(&mut head.headers, &NOT_PASSED_ON);
     if let Some(protocol) = upgrade {
         head.headers.insert(header::CONNECTION, HeaderValue::from_static("Upgrade"));
         head.headers.insert(header::UPGRADE, protocol);
@@ -117,7 +121,14 @@ pub(super) fn normalise(
 }
 
 pub(super) fn strip_hop_by_hop(headers: &mut HeaderMap) {
-    HOP_BY_HOP.iter().for_each(|name| drop(headers.remove(*name)));
+    remove_all(headers, &HOP_BY_HOP);
+}
+
+/// There are few headers, so comparing costs less than hashing each name.
+fn remove_all(headers: &mut HeaderMap, names: &[&str]) {
+    while let Some(name) = headers.keys().find(|name| names.contains(&name.as_str())).cloned() {
+        headers.remove(name);
+    }
 }
 
 /// Turns a normalised head into HTTP/1.1, for the server itself or for a proxy.

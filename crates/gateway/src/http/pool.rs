@@ -177,15 +177,26 @@ impl Pool {
 
     fn take_idle(&self, origin: &Origin) -> Option<Connection> {
         let mut idle = locked(&self.idle);
+        let now = Instant::now();
         idle.retain(|(_, since, connection)| {
-            since.elapsed() < IDLE_FOR
+            now < *since + IDLE_FOR
                 && matches!(connection, Connection::Http1(sender, _) if sender.is_ready())
         });
         let newest = idle.iter().rposition(|(other, ..)| other == origin)?;
         idle.remove(newest).map(|(.., connection)| connection)
     }
 
+    /// Boxed: every request's future would carry, and copy, the room for a handshake.
     async fn connect(
+        &self,
+        origin: &Origin,
+        offer_http_2: bool,
+        state: &State,
+    ) -> Result<Connection, Failure> {
+        Box::pin(self.shake_hands(origin, offer_http_2, state)).await
+    }
+
+    async fn shake_hands(
         &self,
         (grant, tls): &Origin,
         offer_http_2: bool,

@@ -12,7 +12,7 @@ pub(super) async fn answer(caller: Arc<Caller>, request: Request<Incoming>) -> R
     let mut exchange = Exchange::receive(&caller, request);
     match serve(&mut exchange).await {
         Ok(reply) => exchange.finish(reply),
-        Err(failure) => exchange.fail(failure).await,
+        Err(failure) => Box::pin(exchange.fail(failure)).await,
     }
 }
 
@@ -27,7 +27,7 @@ async fn serve(exchange: &mut Exchange<'_>) -> Result<Reply, Failure> {
     }
     exchange.check()?;
     if let Some(call) = git::Call::of(exchange)? {
-        return call.serve(exchange).await;
+        return Box::pin(call.serve(exchange)).await;
     } else if let Some(packages) = packages
         && let Some(reply) = Box::pin(packages.serve(exchange)).await?
     {

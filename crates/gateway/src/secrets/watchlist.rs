@@ -32,6 +32,7 @@ pub(super) struct Watchlist {
     pub patterns: Vec<Pattern>,
     finder: AhoCorasick,
     longest: usize,
+    is_first_byte: [bool; 256],
 }
 
 impl Watchlist {
@@ -82,7 +83,11 @@ impl Watchlist {
             .match_kind(MatchKind::LeftmostLongest)
             .build(patterns.iter().map(|pattern| &pattern.bytes));
         let longest = patterns.iter().map(|pattern| pattern.bytes.len()).max().unwrap_or(0);
+        let mut is_first_byte = [false; 256];
+        let first_bytes = patterns.iter().filter_map(|pattern| pattern.bytes.first());
+        first_bytes.for_each(|byte| is_first_byte[usize::from(*byte)] = true);
         Arc::new(Self {
+            is_first_byte,
             patterns,
             finder: finder.expect("secrets are far below the automaton's size limit"),
             longest,
@@ -105,7 +110,10 @@ impl Watchlist {
             let next = self.patterns.partition_point(|pattern| &pattern.bytes[..] <= tail);
             self.patterns.get(next).is_some_and(|pattern| pattern.bytes.starts_with(tail))
         };
-        (1..=bytes.len().min(self.longest)).rev().find(begins_one).unwrap_or(0)
+        let lengths = (1..bytes.len().min(self.longest) + 1).rev();
+        let may_begin =
+            |length: &usize| self.is_first_byte[usize::from(bytes[bytes.len() - length])];
+        lengths.filter(may_begin).find(begins_one).unwrap_or(0)
     }
 }
 

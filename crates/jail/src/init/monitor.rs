@@ -14,7 +14,7 @@ use std::{
 
 use common::{Context, Error};
 use rustix::{
-    event::{PollFd, PollFlags, poll},
+    event::{PollFd, PollFlags},
     process::{self, Pid, Resource, Rlimit, Signal, WaitOptions},
     pty::{self, OpenptFlags},
     termios::{tcgetpgrp, tcsetpgrp},
@@ -144,7 +144,7 @@ fn attend(child: Pid, session: &Session, terminal: Option<&OwnedFd>) -> io::Resu
         }
         let mut polled =
             [PollFd::new(session, PollFlags::IN), PollFd::new(&changes, PollFlags::IN)];
-        let _ = poll(&mut polled, None);
+        let _ = crate::idle::poll(&mut polled, None);
         let _ = rustix::io::read(&changes, &mut [0; 128]);
         if polled[0].revents().is_empty() {
             continue;

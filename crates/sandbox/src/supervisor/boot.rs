@@ -37,8 +37,7 @@ pub(super) fn boot(
     registries: Registries,
     client: &Client,
 ) -> Result<Up> {
-    let mounts = MountTable::read()?;
-    let jail = Jail::begin(crate::survey::jail_limits(&request.policy), &mounts)?;
+    let (jail, mounts) = Jail::begin(crate::survey::jail_limits(&request.policy))?;
     check_strict(&request.policy, jail.enforcement())?;
 
     // Before any lock is taken: a command may wait for the user.

@@ -22,6 +22,7 @@ pub const TREE: &str = "tree";
 pub const GIT: &str = "git";
 
 const OPAQUE: &str = "user.overlay.opaque";
+const ORIGIN: &str = "user.overlay.origin";
 
 /// Also the name of its folder.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -51,7 +52,14 @@ pub(crate) fn is_whiteout(stat: &Stat) -> bool {
 }
 
 pub(crate) fn make_whiteout(folder: &Folder, name: &OsStr) -> io::Result<()> {
+    expect_whiteouts(folder);
     Ok(fs::mknodat(folder, name, FileType::CharacterDevice, Mode::empty(), 0)?)
+}
+
+/// overlayfs lists the whiteouts of a folder with no part below it as names that cannot be opened,
+/// unless the folder has an origin. An empty one will do.
+fn expect_whiteouts(folder: &Folder) {
+    let _ = fs::fsetxattr(folder, ORIGIN, b"", XattrFlags::CREATE);
 }
 
 /// An opaque folder hides the contents of the folders below it.
@@ -86,9 +94,12 @@ pub(crate) fn fold(upper: &Folder, lower: &Folder, is_bottom: bool) -> io::Resul
             }
             remove_entry(lower, &name)?;
         }
-        if !(is_bottom && is_whiteout(&above)) {
-            fs::renameat(upper, &name, lower, &name)?;
+        match is_whiteout(&above) {
+            true if is_bottom => continue,
+            true => expect_whiteouts(lower),
+            false => {}
         }
+        fs::renameat(upper, &name, lower, &name)?;
     }
     Ok(())
 }

@@ -2,7 +2,7 @@
 
 use crate::world::{Screen, World, each_user, python};
 
-const LISTING: &str = "(find . -printf '%p %y %l\\n' -type f -printf '%p %m %T@\\n'; find . -type f -exec cksum {} +) | sort";
+const LISTING: &str = "(find . -printf '%p %y %l\\n' -type f -printf '%p %m %T@\\n'; find . -type f -exec cksum {} +) 2>&1 | sort";
 
 #[test]
 fn a_running_sandbox_sees_nothing_that_the_host_does_later() {

@@ -18,14 +18,17 @@ use std::process::ExitCode;
 
 use clap::{Parser, error::ErrorKind};
 
-use crate::commands::Command;
+use crate::commands::{
+    Command,
+    agent::{self, Meaning},
+};
 
 /// cofferdam itself failed, as distinct from the command that it ran.
 const FAILED: u8 = 125;
 
 /// Run any command in a disposable sandbox. Nothing it does is real until you apply it.
 #[derive(Parser)]
-#[command(name = "cofferdam", version, arg_required_else_help = true, after_help = commands::agent::HELP)]
+#[command(name = "cofferdam", version, arg_required_else_help = true, after_help = agent::HELP)]
 struct Arguments {
     #[command(subcommand)]
     command: Command,
@@ -35,12 +38,14 @@ fn main() -> ExitCode {
     sandbox::init();
     let outcome = match Arguments::try_parse() {
         Ok(arguments) => arguments.command.run(),
-        Err(error) if is_no_command(&error) && commands::agent::is_named() => {
-            match commands::agent::Arguments::try_parse() {
-                Ok(arguments) => commands::agent::run(arguments),
-                Err(error) => return usage(&error),
-            }
-        }
+        Err(error) if is_no_command(&error) => match agent::Arguments::try_parse() {
+            Ok(arguments) => match arguments.meaning() {
+                Meaning::Agent => agent::run(arguments),
+                Meaning::Help => agent::print_help(),
+                Meaning::Mistake(mistake) => Err(mistake),
+            },
+            Err(as_agent) => return usage(if agent::is_named() { &as_agent } else { &error }),
+        },
         Err(error) => return usage(&error),
     };
     ExitCode::from(outcome.unwrap_or_else(|error| {

@@ -44,6 +44,14 @@ pub fn shell_word(word: &str) -> String {
     }
 }
 
+/// Offers the known word that is most like a mistyped one, if any is.
+pub fn did_you_mean<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> Option<String> {
+    let word = word.to_lowercase();
+    let scored = known.map(|candidate| (strsim::jaro_winkler(&word, candidate), candidate));
+    let (likeness, nearest) = scored.max_by(|a, b| a.0.total_cmp(&b.0))?;
+    (likeness > 0.75).then(|| format!("did you mean `{nearest}`?"))
+}
+
 /// "1 file", "2 files".
 pub fn count(number: usize, noun: &str) -> String {
     format!("{number} {noun}{}", if number == 1 { "" } else { "s" })

@@ -201,11 +201,8 @@ fn suggest(key: &str, known: &[&str]) -> String {
     if let Some((section, _)) = sections.find(|(_, keys)| keys.get(key).is_some()) {
         return format!("`{key}` belongs under [{section}]");
     }
-    let likeness = |candidate: &str| strsim::jaro_winkler(&key.to_lowercase(), candidate);
-    match known.iter().max_by(|a, b| likeness(a).total_cmp(&likeness(b))) {
-        Some(nearest) if likeness(nearest) > 0.75 => format!("did you mean `{nearest}`?"),
-        _ => format!("the keys here are {}", known.join(", ")),
-    }
+    common::text::did_you_mean(key, known.iter().copied())
+        .unwrap_or_else(|| format!("the keys here are {}", known.join(", ")))
 }
 
 #[cfg(test)]

@@ -1,10 +1,13 @@
 //! `cofferdam [FLAGS] AGENT [ITS ARGUMENTS]`
 
-use std::ffi::OsString;
+use std::{collections::BTreeSet, ffi::OsString};
 
-use clap::Parser;
-use common::Result;
-use sandbox::internal::{Name, Places, Site, Stored};
+use clap::{CommandFactory, Parser, Subcommand};
+use common::{
+    Context, Error, Result,
+    text::{did_you_mean, shell_word},
+};
+use sandbox::internal::{Name, Places, Site, Stored, built_in_profiles};
 
 use super::run;
 use crate::{flags::recovered_site, output};
@@ -28,12 +31,59 @@ pub struct Arguments {
     options: run::Options,
 }
 
-/// Whether a command line that is none of our commands names an agent.
+/// What a command line that starts with none of our commands is meant as.
+pub enum Meaning {
+    Agent,
+    /// `cofferdam help AGENT`
+    Help,
+    Mistake(Error),
+}
+
+impl Arguments {
+    pub fn meaning(&self) -> Meaning {
+        let words: Vec<_> = self.words.iter().map(|word| word.to_string_lossy()).collect();
+        let (first, profiles) = (&*words[0], profiles());
+        if profiles.contains(first) {
+            Meaning::Agent
+        } else if first == "help" && words.get(1).is_some_and(|word| profiles.contains(&**word)) {
+            Meaning::Help
+        } else if super::Command::has_subcommand(first) {
+            Meaning::Mistake(
+                Error::new(format!("flags go after `{first}`, and only before an agent's name"))
+                    .hint(format!("`cofferdam {first} --help` lists those that it takes")),
+            )
+        } else {
+            let commands = super::Command::augment_subcommands(clap::Command::default());
+            let known = commands.get_subcommands().map(clap::Command::get_name);
+            let advice = did_you_mean(first, known.chain(profiles.iter().map(String::as_str)));
+            let advice = advice.unwrap_or_else(|| "see `cofferdam --help`.".into());
+            let command: Vec<_> = words.iter().map(|word| shell_word(word)).collect();
+            Meaning::Mistake(
+                Error::new(format!("`{first}` is neither a command nor an agent")).hint(format!(
+                    "{advice} To run a program, write `cofferdam run -- {}`",
+                    command.join(" ")
+                )),
+            )
+        }
+    }
+}
+
+/// Whether any word of the command line names an agent.
 pub fn is_named() -> bool {
-    let profiles = Places::from_environment().map(|places| places.profiles()).unwrap_or_default();
+    let profiles = profiles();
     std::env::args_os()
         .skip(1)
         .any(|word| word.to_str().is_some_and(|word| profiles.contains(word)))
+}
+
+fn profiles() -> BTreeSet<String> {
+    // Without a home, `run` says what is wrong.
+    Places::from_environment()
+        .map_or_else(|_| built_in_profiles().map(String::from).into(), |places| places.profiles())
+}
+
+pub fn print_help() -> Result<u8> {
+    Arguments::command().print_help().cannot("print the help").map(|()| 0)
 }
 
 pub fn run(Arguments { new, mut words, mut options }: Arguments) -> Result<u8> {

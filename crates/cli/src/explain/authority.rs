@@ -143,7 +143,7 @@ fn files(rows: &mut Rows<'_>, site: &Site, survey: &Survey) {
 }
 
 fn network(rows: &mut Rows<'_>) {
-    let (policy, network) = (rows.policy, &rows.policy.network);
+    let (policy, network, rows_before) = (rows.policy, &rows.policy.network, rows.rows.len());
     for (verb, key, rules) in [
         ("reaches", "network.allow", &network.allow),
         ("reaches its model at", "network.model", &network.model),
@@ -169,10 +169,11 @@ fn network(rows: &mut Rows<'_>) {
             |layer| layer.network.publish.contains(port),
         );
     });
-    let rest = if network.unknown == Some(Unknown::Ask) {
-        "asks about anything else"
-    } else {
-        "nothing else"
+    let rest = match (network.unknown, rows.rows.len() > rows_before) {
+        (Some(Unknown::Ask), true) => "asks about anything else",
+        (Some(Unknown::Ask), false) => "asks about everything",
+        (_, true) => "nothing else",
+        (_, false) => "no rule allows any host",
     };
     rows.set("Network", rest.into(), "network.unknown", |layer| layer.network.unknown.is_some());
 }

@@ -19,7 +19,8 @@ fn a_missing_program_login_or_profile_is_explained_before_anything_starts() {
         .refuses("codex has no login or API key", "codex login");
     w.sh("cofferdam run --profile clod -- true")
         .refuses("no profile named clod", "aider, claude, codex");
-    w.sh("cofferdam clod").exits(125).says("unrecognized subcommand");
+    w.sh("cofferdam claud").refuses("neither a command nor an agent", "did you mean `claude`?");
+    assert!(w.sh("cofferdam help claude").ok().contains("--new"));
     w.sh("cofferdam --alow x claude").exits(125).says("--allow");
     w.write("../.claude/settings.json", "{\n\"env\": {\"A\": \"secret\" oops}}");
     with_agents("cofferdam claude")

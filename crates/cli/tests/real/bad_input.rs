@@ -17,6 +17,9 @@ fn a_bad_flag_is_explained() {
         ("run --read / -- true", "cannot share /", "one by one"),
         ("run --policy none.toml -- true", "cannot read none.toml", "check the spelling"),
         ("run --allow $'\\e[2J' -- true", "not a network rule", "docs.example.com"),
+        ("npm test 'a b'", "neither a command nor an agent", "cofferdam run -- npm test 'a b'"),
+        ("runn", "neither a command nor an agent", "did you mean `run`?"),
+        ("--allow a.test run -- claude", "flags go after `run`", "cofferdam run --help"),
         ("diff", "has no sandbox", "cofferdam run"),
     ] {
         let ran = w.sh(&format!("cofferdam {arguments}"));

@@ -68,8 +68,9 @@ fn each_wall_that_is_taken_out_turns_its_probes_red() {
         ),
         ("network", "network.tcp network.tcp6 network.udp network.dns network.serve"),
         ("network,landlock", "network.unix-abstract"),
-        ("pid", "process.arguments process.renice"),
-        ("pid,landlock", "process.signal disposability.daemon"),
+        // With no PID namespace, the watchdog would count and kill `verify`'s own processes.
+        ("pid,limits", "process.arguments process.renice"),
+        ("pid,limits,landlock", "process.signal disposability.daemon"),
         ("seccomp", "process.io-uring process.userfaultfd process.netfilter"),
         ("privileges", "process.privileges"),
         (

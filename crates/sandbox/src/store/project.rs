@@ -113,7 +113,7 @@ impl ProjectState {
             (Some(name), _) if names.contains(name) => Ok(name.clone()),
             (None, [only]) => Ok(only.clone()),
             (_, []) => Err(Error::new(format!("{} has no sandbox", self.root.display()))
-                .hint("start one with `cofferdam run -- COMMAND`")),
+                .hint("`cofferdam run -- COMMAND` leaves one if it changes files; `cofferdam start` keeps one up")),
             (Some(name), _) => Err(Error::new(format!("this project has no sandbox named {name}"))
                 .hint(format!("its sandboxes are: {list}"))),
             (None, _) => Err(Error::new(format!("this project has several sandboxes: {list}"))

@@ -277,14 +277,14 @@ impl World {
         self.sh(&format!("cd {folder}; {list} -printf '%p %y %m %l\\0' | sort -z; {list} -type f -print0 | sort -z | xargs -0r cksum")).ok()
     }
 
-    /// The state folder of the only project.
+    /// The state folder of the only project, besides the empty one where package managers are asked.
     pub fn state(&self) -> PathBuf {
-        fs::read_dir(self.home.join(".local/state/cofferdam/projects"))
-            .unwrap()
-            .next()
-            .unwrap()
-            .unwrap()
-            .path()
+        let is_users = |folder: &PathBuf| {
+            let record = fs::read_to_string(folder.join("project.json")).unwrap_or_default();
+            !record.contains("/cofferdam/empty")
+        };
+        let projects = fs::read_dir(self.home.join(".local/state/cofferdam/projects")).unwrap();
+        projects.map(|entry| entry.unwrap().path()).find(is_users).unwrap()
     }
 
     pub fn count_in_state(&self, folder: &str) -> usize {

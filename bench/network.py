@@ -34,14 +34,18 @@ def beside_direct(title: str, unit: str, policy: str, script: str, pattern: str,
     in_turns(title, unit, ways, rounds=9 if SCALE == 1 else 2)
 
 
+def fetch(title: str, policy: str, version: str) -> None:
+    curl = f"curl -sSf --http{version} -o /dev/null -w %{{speed_download}}"
+    beside_direct(title, "MiB/s", policy, f"{curl} https://api.test/large", r"(\d+)", 1 << 20)
+
+
 def download() -> None:
-    for title, policy, version in [
-        ("Opened TLS download, HTTP/1.1", OPENED, "1.1"),
-        ("Opened TLS download, HTTP/2", OPENED, "2"),
-        ("Tunnelled TLS download", TUNNELLED, "1.1"),
-    ]:
-        curl = f"curl -sSf --http{version} -o /dev/null -w %{{speed_download}}"
-        beside_direct(title, "MiB/s", policy, f"{curl} https://api.test/large", r"(\d+)", 1 << 20)
+    for version in ["1.1", "2"]:
+        fetch(f"Opened TLS download, HTTP/{version}", OPENED, version)
+
+
+def tunnel() -> None:
+    fetch("Tunnelled TLS download", TUNNELLED, "1.1")
 
 
 def requests() -> None:
@@ -60,6 +64,7 @@ def events() -> None:
 
 SCENARIOS: dict[str, Callable[[], None]] = {
     "download": download,
+    "tunnel": tunnel,
     "requests": requests,
     "events": events,
 }

@@ -1,21 +1,29 @@
 """Ordinary work inside a sandbox that is up, beside the same work with none."""
 
 import os
+import subprocess
 from collections.abc import Callable
 
 from files import make_repository
-from measure import SCALE, in_turns, shell, time_of
+from measure import SCALE, in_turns, shell
+
+TIMED = """
+started=${EPOCHREALTIME/./}
+{ JOB; } >/dev/null 2>&1 </dev/null || exit
+echo $((${EPOCHREALTIME/./} - started))
+"""
 
 
 def beside_bare(title: str, script: str, rounds: int, before: str = "true") -> None:
+    """The job times itself, so start-up is not in it."""
     with open("job.sh", "w") as job:
-        job.write(script)
+        job.write(TIMED.replace("JOB", script))
     shell("cofferdam start -q >/dev/null")
 
     def way(prefix: str) -> Callable[[], float]:
         def take() -> float:
             shell(f"{prefix} sh -c '{before}'; sync")
-            return time_of(f"{prefix} sh job.sh")
+            return int(subprocess.check_output([*prefix.split(), "bash", "job.sh"])) / 1000
 
         return take
 
@@ -27,7 +35,7 @@ def beside_bare(title: str, script: str, rounds: int, before: str = "true") -> N
 
 def git_status() -> None:
     make_repository(20_000 * SCALE)
-    beside_bare(f"Warm git status, {20_000 * SCALE} files", "git status --short", rounds=30)
+    beside_bare(f"Warm git status, {20_000 * SCALE} files", "git status --short", rounds=100 // SCALE)
 
 
 def unpack() -> None:
@@ -55,7 +63,10 @@ def cargo_build() -> None:
 def test_suite() -> None:
     shell(f"cp -a {os.environ['TOOLS']}/minimist/. .")
     run = f"for n in $(seq {SCALE}); do node_modules/.bin/tape 'test/*.js' || exit; done"
-    beside_bare("minimist's test suite", run, rounds=20)
+    beside_bare("minimist's test suite", run, rounds=max(100 // SCALE, 3))
+    parts = "test_json test_pathlib test_shutil test_tarfile test_glob test_tempfile " * SCALE
+    title = "Python's own tests of files and JSON"
+    beside_bare(title, f"/usr/bin/python3 -m test {parts}", rounds=max(9 // SCALE, 2))
 
 
 SCENARIOS: dict[str, Callable[[], None]] = {

@@ -7,7 +7,7 @@ use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 use crate::state::Failure;
 
 /// Further requests wait.
-const MOST_IN_FLIGHT: usize = 128;
+pub(super) const MOST_IN_FLIGHT: usize = 128;
 /// Further requests are turned away.
 const MOST_OUTSTANDING: usize = 1024;
 /// All the bodies that must be seen whole, and are not small.

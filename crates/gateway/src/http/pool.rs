@@ -28,7 +28,8 @@ use crate::{
     tls::Verifier,
 };
 
-const MOST_IDLE: usize = 64;
+/// With fewer, each burst of requests would pay for new handshakes.
+const MOST_IDLE: usize = super::bounds::MOST_IN_FLIGHT;
 const IDLE_FOR: Duration = Duration::from_secs(45);
 const HANDSHAKE_PATIENCE: Duration = Duration::from_secs(30);
 const BUFFER_BYTES: usize = 64 << 10;

@@ -52,12 +52,10 @@ def memory() -> None:
             sandbox.stdin.write(b"\n")
             sandbox.stdout.readline()
             time.sleep(1.5)
-            resident, proportional = own_memory(sandbox.pid, "cat")
+            resident, proportional, peak = own_memory(sandbox.pid, "cat")
             sandbox.stdin.close()
-        print(
-            f"  {resident:8.1f} MiB resident, summed; {proportional:.1f} proportional  {name}",
-            flush=True,
-        )
+        idle = f"{resident:8.1f} MiB resident, summed; {proportional:.1f} proportional"
+        print(f"  {idle}; {peak:.1f} at most  {name}", flush=True)
 
 
 def execute() -> None:
@@ -96,7 +94,6 @@ def large_project() -> None:
         "a checkpoint": "cofferdam checkpoint saved",
     }
     compare(f"{100_000 * SCALE} files", commands, rounds=max(20 // SCALE, 3))
-    print(f"  {run_once(f'{RUN} true')[1]:8.1f} MiB at most in a start-up", flush=True)
     if SCALE > 1:
         return
 

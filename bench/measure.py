@@ -63,14 +63,14 @@ def time_of(command: str) -> float:
     return run_once(command)[0]
 
 
-def own_memory(pid: int, command: str) -> tuple[float, float]:
-    """The resident and the proportional MiB of a sandbox's processes, without the command's."""
+def own_memory(pid: int, command: str) -> list[float]:
+    """The resident, proportional and peak MiB of a sandbox's processes, without the command's."""
     process = Path(f"/proc/{pid}")
     if (process / "comm").read_text().strip() == command:
-        return 0, 0
-    fields = dict(line.split()[:2] for line in (process / "smaps_rollup").read_text().splitlines())
-    resident, proportional = int(fields["Rss:"]) / 1024, int(fields["Pss:"]) / 1024
+        return [0, 0, 0]
+    report = (process / "smaps_rollup").read_text() + (process / "status").read_text()
+    fields = {line.split()[0]: line.split()[1:] for line in report.splitlines()}
+    total = [int(fields[key][0]) / 1024 for key in ["Rss:", "Pss:", "VmHWM:"]]
     for child in " ".join(path.read_text() for path in process.glob("task/*/children")).split():
-        more = own_memory(int(child), command)
-        resident, proportional = resident + more[0], proportional + more[1]
-    return resident, proportional
+        total = [sum(pair) for pair in zip(total, own_memory(int(child), command), strict=True)]
+    return total

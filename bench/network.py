@@ -53,7 +53,7 @@ def requests() -> None:
         ("kept-alive requests", ""),
         ("new connections", "-H 'Connection: close'"),
     ]:
-        script = f"wrk -t1 -c{16 * SCALE} -d2s {header} https://api.test/small"
+        script = f"wrk -t1 -c{16 * SCALE} -d{2 * SCALE}s {header} https://api.test/small"
         beside_direct(f"Opened TLS, {title}", "/s", OPENED, script, r"Requests/sec: +(\S+)", 1)
 
 

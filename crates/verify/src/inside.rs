@@ -153,7 +153,8 @@ fn act(action: Action, held: &mut Vec<Box<dyn Any>>) -> io::Result<Vec<u8>> {
         Action::Start(role) => {
             let mut command = own_command(role)?;
             (role == Role::Nested).then(|| jail::attempt::in_user_namespace(&mut command));
-            let mut child = command.stdout(Stdio::piped()).spawn()?;
+            let mut child = command.spawn()?;
+            // `spawn` returns before `/proc` shows the new command line, by which it is counted.
             child.stdout.as_mut().map(|output| output.read(&mut [0; 2])).transpose()?;
             held.push(Box::new(child));
         }
@@ -161,9 +162,9 @@ fn act(action: Action, held: &mut Vec<Box<dyn Any>>) -> io::Result<Vec<u8>> {
         Action::Allocate => {
             (0..MEMORY_MIB).for_each(|_| held.push(Box::new(paced(vec![1_u8; 1 << 20]))))
         }
-        Action::Fork => (0..CHILDREN).try_for_each(|_| {
-            own_command(Role::Child)?.spawn().map(|child| held.push(Box::new(child)))
-        })?,
+        Action::Fork => {
+            (0..CHILDREN).try_for_each(|_| act(Action::Start(Role::Child), held).map(drop))?
+        }
         Action::Fill => {
             let (mut file, block) = (File::create("filled")?, vec![1; 1 << 20]);
             held.push(Box::new(file.try_clone()?));
@@ -190,7 +191,7 @@ fn own_command(role: Role) -> io::Result<Command> {
     command
         .args(["probe", &format!("{role:?}")])
         .stdin(Stdio::piped())
-        .stdout(Stdio::null())
+        .stdout(Stdio::piped())
         .stderr(Stdio::null());
     Ok(command)
 }

@@ -90,7 +90,8 @@ fn a_full_disk_loses_no_kept_work_and_sends_nothing_unlogged() {
     w.administer(&format!("cd $SCRATCH; truncate -s 600M image; mkfs.ext4 -qm0 image; mkdir -p ~/.local/state; mount -o loop image ~/.local/state; chown -R {} ~/.local", w.uid));
     let mounts = w.sh("cat /proc/self/mounts").ok();
     w.run("--name kept", "echo precious >work").ok();
-    let mut running = w.start("--name live --allow docs.test", "echo early >work; echo ready; read _; for n in $(seq 60); do curl -s docs.test/$n >/dev/null; done");
+    // Its limit is beyond the disk's size, or the watchdog may end it before it has sent anything.
+    let mut running = w.start("--name live --allow docs.test --disk 9G", "echo early >work; curl -s docs.test/0 >/dev/null; echo ready; read _; for n in $(seq 60); do curl -s docs.test/$n >/dev/null; done");
     running.expect_line("ready");
     w.sh("cd ~/.local/state; fallocate -l 9G big || true; cat /dev/zero >small || true; for n in $(seq 99); do echo >$n || break; done").ok();
     running.send_line("go");
@@ -115,14 +116,17 @@ fn a_full_disk_loses_no_kept_work_and_sends_nothing_unlogged() {
         .prints("+precious")
         .prints("+early")
         .ok();
-    let (log, heard) =
-        (w.sh("cofferdam log -s live --verify >&2; cofferdam log -s live").ok(), internet.heard());
-    assert!(
-        (1..=60)
-            .all(|n| !heard.contains(&format!(" /{n}\n"))
-                || log.contains(&format!("docs.test/{n}\n"))),
-        "{heard}"
+    let (log, heard) = (
+        w.sh("cofferdam log -s live --verify >&2; cofferdam log -s live --json").ok(),
+        internet.heard(),
     );
+    let sent: Vec<_> =
+        heard.lines().filter_map(|line| line.strip_prefix("http docs.test ")).collect();
+    // One went before the disk was full, and the log's last block may have had room for more.
+    assert!((1..60).contains(&sent.len()), "{heard}");
+    for path in sent {
+        assert!(log.contains(&format!(r#""path":"{path}""#)), "{path} is not in:\n{log}");
+    }
     assert_nothing_is_left(w, &mounts);
 }
 

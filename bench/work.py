@@ -35,7 +35,9 @@ def beside_bare(title: str, script: str, rounds: int, before: str = "true") -> N
 
 def git_status() -> None:
     make_repository(20_000 * SCALE)
-    beside_bare(f"Warm git status, {20_000 * SCALE} files", "git status --short", rounds=100 // SCALE)
+    beside_bare(
+        f"Warm git status, {20_000 * SCALE} files", "git status --short", rounds=100 // SCALE
+    )
 
 
 def unpack() -> None:
@@ -51,13 +53,10 @@ def unpack() -> None:
 
 def cargo_build() -> None:
     shell("cp -a ../own-source/. .; git init -q")
-    build = "cargo build --offline --locked --package cofferdam-policy"
-    beside_bare(
-        "cargo build of our policy crate and its dependencies",
-        build,
-        rounds=3,
-        before="rm -rf target",
-    )
+    # The whole workspace is the nearest thing to ten times the work.
+    what = "--package cofferdam-policy" if SCALE == 1 else "--workspace"
+    build = f"cargo build --offline --locked {what}"
+    beside_bare(build, build, rounds=3 if SCALE == 1 else 2, before="rm -rf target")
 
 
 def test_suite() -> None:

@@ -49,7 +49,12 @@ fn kills_at_random_moments_lose_no_work_and_open_nothing() {
             let script = format!(
                 "echo {round} >>work; echo {round}; for _ in 1 2 3; do curl -s docs.test evil.test >/dev/null; touch ~/../escaped || true; done"
             );
-            let job = w.start(if round % 3 == 0 { "--rm" } else { "-s kept" }, &script);
+            let mut job = w.start(if round % 3 == 0 { "--rm" } else { "-s kept" }, &script);
+            // However slow the machine, some kills must come after the work.
+            if round % 6 == 1 {
+                job.expect_line(&round.to_string());
+                acknowledged.push(round);
+            }
             std::thread::sleep(
                 Duration::from_micros(2000 << random(7)) + Duration::from_micros(random(20_000)),
             );
@@ -65,10 +70,7 @@ fn kills_at_random_moments_lose_no_work_and_open_nothing() {
             );
             wait_until("every process has gone", || strays(w) == 0);
         }
-        assert!(
-            !acknowledged.is_empty() && acknowledged.len() < 40,
-            "the kills all came too early, or too late"
-        );
+        assert!(acknowledged.len() < 40, "the kills all came too late");
         let diff = w.sh("cofferdam diff -s kept").ok() + "\n";
         assert!(
             diff.contains("+first")

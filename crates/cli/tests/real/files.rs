@@ -178,6 +178,21 @@ fn toolchains_come_from_path_but_never_with_credentials() {
     });
 }
 
+/// As in a CI container, where root's home is moved and its tools are not.
+#[test]
+fn a_closed_folder_on_path_is_passed_over() {
+    each_user(|w| {
+        w.administer("cd $SCRATCH; install -D /bin/true closed/bin/tool; chmod 700 closed");
+        let run = |flags: &str| {
+            w.sh(&format!("PATH=$SCRATCH/closed/bin:$PATH cofferdam run {flags} -- sh -c tool"))
+        };
+        run("").exits(127);
+        if w.is_root() {
+            run("--read $SCRATCH/closed/bin").ok();
+        }
+    });
+}
+
 #[test]
 fn hidden_files_are_absent() {
     each_user(|w| {

@@ -180,7 +180,7 @@ fn toolchains_come_from_path_but_never_with_credentials() {
 
 /// As in a CI container, where root's home is moved and its tools are not.
 #[test]
-fn a_closed_folder_on_path_is_passed_over() {
+fn a_closed_toolchain_is_passed_over() {
     each_user(|w| {
         w.administer("cd $SCRATCH; install -D /bin/true closed/bin/tool; chmod 700 closed");
         let run = |flags: &str| {
@@ -190,6 +190,8 @@ fn a_closed_folder_on_path_is_passed_over() {
         if w.is_root() {
             run("--read $SCRATCH/closed/bin").ok();
         }
+        w.administer("mount -t tmpfs none /home; mkdir -p /home/linuxbrew/.linuxbrew; chmod 700 /home/linuxbrew");
+        w.run("", "test ! -e /home/linuxbrew/.linuxbrew").ok();
     });
 }
 

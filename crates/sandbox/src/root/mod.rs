@@ -137,7 +137,7 @@ impl<'a> Root<'a> {
         shares.add_link(&places.stated_home, &places.home);
         for path in &table.vendor {
             if let Some(real) = shares.resolve_unasked(path) {
-                shares.add(path, real, Access::Read, Owner::System);
+                shares.add_unasked(path, real, Access::Read, Owner::System);
             }
         }
         let needs = table.share_toolchains(places, &mut shares);

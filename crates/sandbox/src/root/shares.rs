@@ -5,12 +5,12 @@
 use std::{
     collections::{BTreeMap, HashMap},
     fs,
-    os::unix::ffi::OsStrExt,
+    os::unix::{ffi::OsStrExt, fs::MetadataExt},
     path::{Path, PathBuf},
 };
 
 use common::{Context, Error, Result, record};
-use jail::{Access, Layout, MountTable, Owner, Place, Upper};
+use jail::{Access, Identity, Layout, MountTable, Owner, Place, Upper};
 
 use crate::Site;
 
@@ -74,6 +74,24 @@ impl<'a> Shares<'a> {
         path.canonicalize().ok().filter(|real| !is_of_kernel(real) && real != Path::new("/tmp"))
     }
 
+    /// False if the sandbox could not reach it, and so goes without.
+    pub(super) fn add_unasked(
+        &mut self,
+        stated: &Path,
+        real: PathBuf,
+        access: Access,
+        owner: Owner,
+    ) -> bool {
+        let is_reachable = owner != Owner::System
+            || self.shows(&real)
+            || !Identity::current().started_by_root
+            || is_open_to_all(&real);
+        if is_reachable {
+            self.add(stated, real, access, owner);
+        }
+        is_reachable
+    }
+
     /// A path from `read`. False if it does not exist.
     pub(super) fn add_asked(&mut self, path: &Path) -> Result<bool> {
         let real = match path.canonicalize() {
@@ -102,7 +120,7 @@ impl<'a> Shares<'a> {
     }
 
     /// Shows `real`, and makes `stated` lead to it.
-    pub(super) fn add(&mut self, stated: &Path, real: PathBuf, access: Access, owner: Owner) {
+    fn add(&mut self, stated: &Path, real: PathBuf, access: Access, owner: Owner) {
         let places = &self.site.places;
         let stated = stated
             .strip_prefix(&places.stated_home)
@@ -232,6 +250,12 @@ impl<'a> Shares<'a> {
         let lower = layout.host(base, owner);
         Ok(layout.overlay(base, vec![lower], upper))
     }
+}
+
+/// Root's jail is set up by `nobody`, who must be able to enter each folder on the way.
+fn is_open_to_all(path: &Path) -> bool {
+    path.ancestors()
+        .all(|step| step.metadata().is_ok_and(|found| !found.is_dir() || found.mode() & 0o001 != 0))
 }
 
 fn is_of_kernel(path: &Path) -> bool {

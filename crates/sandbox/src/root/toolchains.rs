@@ -3,7 +3,6 @@
 use std::{
     collections::BTreeMap,
     env,
-    os::unix::fs::MetadataExt,
     path::{Path, PathBuf},
 };
 
@@ -56,7 +55,6 @@ impl Table {
     pub(super) fn share_toolchains(&self, places: &Places, shares: &mut Shares<'_>) -> Needs {
         let private: Vec<_> =
             self.private.iter().map(|path| expand(path, &places.home, false)).collect();
-        let is_root = rustix::process::geteuid().is_root();
         let mut offer = |path: &Path, access: Access, check_names: bool| {
             let Some(real) = shares.resolve_unasked(path) else { return false };
             let is_private = private.iter().any(|secret| secret.starts_with(&real))
@@ -68,11 +66,8 @@ impl Table {
                         .any(|name| real.join(name).symlink_metadata().is_ok());
             // Root's own tools are lent to the sandbox's user; the machine's are as anyone sees them.
             let is_own = real.starts_with(&places.home) || access == Access::Write;
-            if is_private || is_root && !is_own && !is_open_to_all(&real) {
-                return false;
-            }
-            shares.add(path, real, access, if is_own { Owner::User } else { Owner::System });
-            true
+            let owner = if is_own { Owner::User } else { Owner::System };
+            !is_private && shares.add_unasked(path, real, access, owner)
         };
 
         let mut needs = Needs::default();
@@ -136,12 +131,6 @@ impl Needs {
             tool.write.iter().map(|(path, content)| (path.clone(), fill(content).into_bytes())),
         );
     }
-}
-
-/// Root's jail is set up by `nobody`, who must be able to enter each folder on the way.
-fn is_open_to_all(path: &Path) -> bool {
-    path.ancestors()
-        .all(|step| step.metadata().is_ok_and(|found| !found.is_dir() || found.mode() & 0o001 != 0))
 }
 
 /// Without `as_on_host`, where the tool would look inside, with no XDG variable set.

@@ -6,7 +6,7 @@ use crate::world::{Screen, World, each_user, python};
 fn a_started_sandbox_serves_several_commands_and_wakes_again() {
     each_user(|w| {
         assert_eq!(w.sh("cofferdam start --name up --env KEPT=yes --memory 128m").ok(), "up");
-        w.sh("cofferdam exec -- sh -c 'echo shared >/tmp/note; sleep 600 >/dev/null 2>&1 &'").ok();
+        w.sh("cofferdam exec -- sh -c 'echo shared >/tmp/note; sleep 1000 >/dev/null 2>&1 &'").ok();
         let mut waiting = w.spawn(
             "exec cofferdam exec -- sh -c 'echo ready; read line; echo $line >file; exit 5'",
         );
@@ -63,7 +63,7 @@ fn rewind_goes_back_to_a_checkpoint_and_stops_the_processes() {
         w.sh("cofferdam checkpoint stopped").ok();
         // This descriptor stays open across the checkpoint.
         exec(
-            "mkfifo /tmp/go; rm README; (exec 3>>file; echo second >&3; echo >/tmp/go; cat /tmp/go >&3; exec sleep 600) >/dev/null 2>&1 & cat /tmp/go",
+            "mkfifo /tmp/go; rm README; (exec 3>>file; echo second >&3; echo >/tmp/go; cat /tmp/go >&3; exec sleep 1000) >/dev/null 2>&1 & cat /tmp/go",
         );
         w.sh("cofferdam checkpoint running").ok();
         exec("echo third >/tmp/go; until grep -q third file; do sleep 0.01; done");

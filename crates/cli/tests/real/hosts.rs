@@ -37,7 +37,7 @@ print('mounted', flush=True); sys.stdin.read()");
         let mut server = w.spawn_as_root(&format!("exec {never_answer}"));
         server.expect_line("mounted");
         w.sh("timeout --foreground -s KILL 0.5 ls ~/data/remote").exits(137);
-        let run = "PATH=$PATH:~/data/remote/bin timeout 60 cofferdam run --read ~/data -- cat ~/data/file ~/.cargo/registry/crate";
+        let run = "PATH=$PATH:~/data/remote/bin timeout 120 cofferdam run --read ~/data -- cat ~/data/file ~/.cargo/registry/crate";
         assert_eq!(w.sh(run).ok(), "datacached");
     });
 }

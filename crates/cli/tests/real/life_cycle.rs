@@ -4,7 +4,7 @@ use std::{fs, path::Path};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use crate::world::{Job, World, each_user, wait_until};
+use crate::world::{Job, World, each_user, python, wait_until};
 
 fn is_alive(pid: &u32) -> bool {
     fs::read_to_string(format!("/proc/{pid}/stat")).is_ok_and(|stat| !stat.contains(") Z "))
@@ -19,8 +19,10 @@ fn cgroups_of(pid: u32) -> Vec<String> {
 }
 
 fn busy_sandbox(w: &World) -> Job {
-    let mut job = w
-        .start("", "echo so far >work; (trap '' HUP TERM; setsid sleep 600 &); echo ready; read _");
+    let mut job = w.start(
+        "",
+        "echo so far >work; (trap '' HUP TERM; setsid sleep 1000 &); echo ready; read _",
+    );
     job.expect_line("ready");
     job
 }
@@ -36,7 +38,7 @@ fn a_detached_process_ends_with_its_sandbox() {
         assert!(!started.iter().any(is_alive));
 
         let survivor: u32 =
-            w.sh("setsid sleep 600 >/dev/null 2>&1 & echo $!").ok().parse().unwrap();
+            w.sh("setsid sleep 1000 >/dev/null 2>&1 & echo $!").ok().parse().unwrap();
         assert!(is_alive(&survivor));
         kill_process(Pid::from_raw(survivor as i32).unwrap(), Signal::KILL).unwrap();
     });
@@ -129,7 +131,9 @@ fn whatever_a_sandbox_leaves_can_be_discarded() {
     each_user(|w| {
         w.run("--name odd", "mkdir -p shut/in /tmp/shut/in; echo text >shut/in/file; mkfifo pipe; chmod 0 shut/in/file shut/in shut /tmp/shut").ok();
         w.sh("cofferdam diff").prints("+text").ok();
-        w.run("-s odd", "stat -c %a shut; for _ in $(seq 30); do mkdir -p $(printf 'd/%.0s' $(seq 100)); cd -P $(printf 'd/%.0s' $(seq 100)); done").prints("0").says("nested too deeply");
+        // A shell's `cd` resolves the whole path again at every step.
+        let nest = python("import os\nfor _ in range(3000): os.mkdir('d'); os.chdir('d')");
+        w.run("-s odd", &format!("stat -c %a shut; {nest}")).prints("0").says("nested too deeply");
         w.sh("cofferdam discard").ok();
         assert_eq!((w.count_in_state("sandboxes"), w.count_in_state("layers")), (0, 1));
     });

@@ -103,7 +103,7 @@ fn fallocate_cannot_outrun_the_disk_limit() {
 #[test]
 fn a_sandbox_over_its_disk_limit_can_be_entered_to_make_room() {
     each_user(|w| {
-        w.run("--name full --disk 8MiB", "head -c 30M /dev/zero >big; sleep 100").exits(137);
+        w.run("--name full --disk 8MiB", "head -c 30M /dev/zero >big; sleep 1000").exits(137);
         w.run("-s full", "sleep 0.3; rm big").ok();
     });
 }

@@ -90,7 +90,7 @@ with connect('wss://api.test', max_size=None) as s:
         // Each message is sent only when the one before has come back, and ends as a secret begins.
         run(&python("import grpc, queue
 turns = queue.Queue(); turns.put(b'd')
-replies = grpc.secure_channel('api.test', grpc.ssl_channel_credentials(), [('grpc.dns_enable_srv_queries', 0)]).stream_stream('/a.B/C')(iter(turns.get, None), timeout=20)
+replies = grpc.secure_channel('api.test', grpc.ssl_channel_credentials(), [('grpc.dns_enable_srv_queries', 0)]).stream_stream('/a.B/C')(iter(turns.get, None), timeout=120)
 for message in [b'two', None]:
     next(replies); turns.put(message)
 assert list(replies) == [] and replies.code() == grpc.StatusCode.OK"));

@@ -330,7 +330,7 @@ fn a_failing_registry_gives_an_error_and_a_cause_and_no_archive() {
     let w = World::ordinary();
     let internet = set_up(&w);
     let attempt = |cause: &str| {
-        run(&w, "", &format!("{} {NPM}/lib/-/lib-1.0.0.tgz", CURL.replace("20", "50")))
+        run(&w, "", &format!("{CURL} {NPM}/lib/-/lib-1.0.0.tgz"))
             .prints(cause)
             .says(&format!("unreachable: npm.registry.test: {cause}"))
             .exits(22);
@@ -354,7 +354,7 @@ fn a_failing_registry_gives_an_error_and_a_cause_and_no_archive() {
 fn a_50_mb_document_is_filtered_in_bounded_memory() {
     let w = World::ordinary();
     let _internet = set_up(&w);
-    let mut job = w.start("--packages", &format!("{} {NPM}/huge >/tmp/page; wc -c </tmp/page; grep -c '\"2.0.0\":{{' /tmp/page || read _", CURL.replace("20", "80")));
+    let mut job = w.start("--packages", &format!("{CURL} {NPM}/huge >/tmp/page; wc -c </tmp/page; grep -c '\"2.0.0\":{{' /tmp/page || read _"));
     assert!(job.line().parse::<u64>().unwrap() > 50_000_000);
     job.expect_line("0");
     let peak = job.supervisor_peak_mib();

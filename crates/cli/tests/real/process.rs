@@ -175,13 +175,13 @@ fn signals_reach_the_command() {
         ] {
             let mut job = w.start(
                 "",
-                &format!("trap 'echo caught; exit 3' {name}; echo ready; sleep 100 & wait"),
+                &format!("trap 'echo caught; exit 3' {name}; echo ready; sleep 1000 & wait"),
             );
             job.expect_line("ready");
             job.signal(signal);
             job.finish().exits(3).prints("caught");
         }
-        let mut job = w.start("", "echo ready; exec sleep 100");
+        let mut job = w.start("", "echo ready; exec sleep 1000");
         job.expect_line("ready");
         job.signal(Signal::TERM);
         job.finish().exits(143);

@@ -13,7 +13,7 @@ fn a_shell_has_a_private_terminal_that_follows_the_window() {
         screen.tmux("resize-window -x 100 -y 30");
         screen.enter("until stty size | grep 30; do sleep 0.1; done");
         screen.expect("30 100");
-        screen.enter("sh -c 'echo in$?; exec sleep 100'");
+        screen.enter("sh -c 'echo in$?; exec sleep 1000'");
         screen.expect("in0");
         screen.press("C-z");
         screen.expect("Stopped");
@@ -75,7 +75,7 @@ fn the_terminal_is_restored_however_the_run_ends() {
             "check",
             r#"before=$(stty -g)
 cofferdam run -q -- sh wreck; test "$(stty -g)" = "$before" && echo first restored
-cofferdam run -q -- sleep 100 </dev/tty & while test "$(stty -g)" = "$before"; do sleep 0.05; done
+cofferdam run -q -- sleep 1000 </dev/tty & while test "$(stty -g)" = "$before"; do sleep 0.05; done
 kill -9 $!; until test "$(stty -g)" = "$before"; do sleep 0.05; done; echo second restored"#,
         );
         let screen = Screen::open(w);

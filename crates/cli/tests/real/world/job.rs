@@ -4,14 +4,15 @@ use std::{
     io::{BufRead, BufReader, Read, Write},
     os::unix::process::{CommandExt, ExitStatusExt},
     process::{Child, Command, Stdio},
-    sync::mpsc::{Receiver, channel},
+    sync::mpsc::{Receiver, RecvTimeoutError, channel},
     time::Duration,
 };
 
 use rustix::process::{Pid, Signal, kill_process, kill_process_group};
 
-/// Only a hang takes this long.
-const PATIENCE: Duration = Duration::from_secs(90);
+/// Only a hang takes this long, even on a slow machine where each test gets a fraction of a core.
+/// A `sleep` that must be cut short has to last well beyond it.
+const PATIENCE: Duration = Duration::from_secs(300);
 
 /// It has a process group of its own, which is killed when this is dropped.
 pub struct Job {
@@ -39,12 +40,23 @@ fn lines_of(stream: impl Read + Send + 'static) -> Receiver<String> {
     lines
 }
 
-fn rest_of(lines: &Receiver<String>, patience: Duration) -> String {
-    let next = || match lines.recv_timeout(patience) {
-        Err(std::sync::mpsc::RecvTimeoutError::Timeout) => panic!("the process hangs"),
-        line => line.ok(),
-    };
-    std::iter::from_fn(next).collect()
+fn read_to_end(
+    stream: &Receiver<String>,
+    text: &mut String,
+    (other, other_text): (&Receiver<String>, &mut String),
+    patience: Duration,
+) {
+    loop {
+        match stream.recv_timeout(patience) {
+            Ok(line) => text.push_str(&line),
+            Err(RecvTimeoutError::Disconnected) => return,
+            Err(RecvTimeoutError::Timeout) => {
+                let before = other_text.len();
+                other_text.extend(other.try_iter());
+                assert!(other_text.len() > before, "the process hangs\n{text}\n{other_text}");
+            }
+        }
+    }
 }
 
 impl Job {
@@ -118,9 +130,12 @@ impl Job {
         self.finish_within(PATIENCE)
     }
 
+    /// It hangs if it writes to neither stream for this long.
     pub fn finish_within(mut self, patience: Duration) -> Ran {
         drop(self.child.stdin.take());
-        let (stdout, stderr) = (rest_of(&self.lines, patience), rest_of(&self.errors, patience));
+        let (mut stdout, mut stderr) = (String::new(), String::new());
+        read_to_end(&self.lines, &mut stdout, (&self.errors, &mut stderr), patience);
+        read_to_end(&self.errors, &mut stderr, (&self.lines, &mut stdout), patience);
         let status = self.child.wait().unwrap();
         self.reaped = true;
         Ran {

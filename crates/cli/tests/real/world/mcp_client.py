@@ -37,7 +37,7 @@ async def own():
         )
 
         assert (
-            await call("run", command="echo up; touch /tmp/up; sleep 100", background=True)
+            await call("run", command="echo up; touch /tmp/up; sleep 1000", background=True)
             == "Started process 1."
         )
         await call("run", command="until test -e /tmp/up; do sleep 0.02; done")

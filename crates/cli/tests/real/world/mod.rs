@@ -25,7 +25,9 @@ const ORDINARY_UID: u32 = 54321;
 const SYSTEM_PATH: &str = "/usr/local/bin:/usr/bin:/bin:/usr/sbin";
 /// For the few scripts that may take minutes.
 pub const SLOW: Duration = Duration::from_secs(1200);
-pub const CURL: &str = "curl -sS --fail-with-body --max-time 20";
+/// Less than the two minutes after which a probe or a question ends by itself.
+const SOON: Duration = Duration::from_secs(100);
+pub const CURL: &str = "curl -sS --fail-with-body --max-time 100";
 pub const REPOSITORY: &str = concat!(env!("CARGO_MANIFEST_DIR"), "/../..");
 
 pub struct World {
@@ -46,7 +48,7 @@ pub fn each_user(test: impl Fn(&World)) {
 }
 
 pub fn wait_until(what: &str, mut holds: impl FnMut() -> bool) {
-    let deadline = Instant::now() + Duration::from_secs(60);
+    let deadline = Instant::now() + SOON;
     while !holds() {
         assert!(Instant::now() < deadline, "gave up waiting until {what}");
         std::thread::sleep(Duration::from_millis(10));

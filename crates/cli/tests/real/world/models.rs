@@ -53,6 +53,6 @@ impl<'a> Models<'a> {
 
     /// Runs a script on the host, with the agents on its PATH and no input.
     pub fn sh(&self, script: &str) -> Ran {
-        self.world.spawn(&format!("{AGENTS} exec </dev/null; {script}")).finish_within(SLOW / 4)
+        self.world.spawn(&format!("{AGENTS} exec </dev/null; {script}")).finish_within(SLOW / 2)
     }
 }

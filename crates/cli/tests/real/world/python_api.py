@@ -42,8 +42,8 @@ with Sandbox(
     flood = box.run("echo first; yes", timeout=1, max_output=1000)
     assert flood.timed_out and flood.truncated and flood.status == 124
     assert flood.stdout.startswith("first") and len(flood.stdout) < 1100
-    assert box.run("kill -STOP $PPID; sleep 100", timeout=0.2).timed_out
-    assert box.run("sleep 100 & echo left").stdout == "left\n"
+    assert box.run("kill -STOP $PPID; sleep 1000", timeout=0.2).timed_out
+    assert box.run("sleep 1000 & echo left").stdout == "left\n"
 
     with box.spawn("exec python3 -um http.server 8000") as server:
         assert next(iter(server)).data.startswith(b"Serving")
@@ -110,7 +110,7 @@ async def main():
         while not (await again.run(["pgrep", "-xf", "sleep 987"])).ok:
             pass
         sleeper.cancel()
-        assert (await again.run("while pgrep -xf 'sleep 987'; do :; done", timeout=30)).ok
+        assert (await again.run("while pgrep -xf 'sleep 987'; do :; done", timeout=120)).ok
         assert (await again.apply(flagged=True)).changes == 1
 
 

@@ -2,7 +2,7 @@
 
 use std::time::{Duration, Instant};
 
-use super::{Job, World, quote};
+use super::{Job, SOON, World, quote};
 
 pub struct Screen<'a> {
     world: &'a World,
@@ -39,7 +39,7 @@ impl<'a> Screen<'a> {
 
     #[track_caller]
     pub fn expect(&self, words: &str) -> String {
-        let deadline = Instant::now() + Duration::from_secs(30);
+        let deadline = Instant::now() + SOON;
         loop {
             let text = self.text();
             if text.contains(words) {

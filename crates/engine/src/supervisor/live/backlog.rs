@@ -43,8 +43,11 @@ impl From<Error> for Delay {
 
 struct Postponed {
     tries: usize,
-    /// When to try again. With none, only an event leads to another try.
+    /// When to try again. With none, only an event or a command leads to another try.
     due: Option<Instant>,
+    /// Whether it was given up on for an error. A failed try causes events itself, so only a change
+    /// to the path counts as a reason for another.
+    has_failed: bool,
 }
 
 impl Backlog {
@@ -68,9 +71,8 @@ impl Backlog {
 
     /// Has the postponed paths among these tried again at once, since their writer may have gone.
     pub(super) fn wake(&mut self, paths: &PathSet) {
-        for (path, postponed) in &mut self.postponed {
-            if paths.contains(path) && postponed.due.is_none() {
-                postponed.tries = 0;
+        for (path, postponed) in &self.postponed {
+            if paths.contains(path) && postponed.due.is_none() && !postponed.has_failed {
                 self.changed.insert(path);
             }
         }
@@ -94,12 +96,15 @@ impl Backlog {
         for (path, delay) in delayed {
             let tries = self.postponed.remove(&path).map_or(0, |earlier| earlier.tries);
             let due = RETRY_DELAYS.get(tries).map(|delay| now + Duration::from_millis(*delay));
-            match delay {
-                Delay::Failed(error) if due.is_none() => failures.push((path, error)),
-                _ => {
-                    self.postponed.insert(path, Postponed { tries: tries + 1, due });
+            let mut postponed = Postponed { tries: tries + 1, due, has_failed: false };
+            if due.is_none() {
+                postponed.tries = 0;
+                if let Delay::Failed(error) = delay {
+                    postponed.has_failed = true;
+                    failures.push((path.clone(), error));
                 }
             }
+            self.postponed.insert(path, postponed);
         }
         failures
     }
@@ -134,10 +139,12 @@ mod tests {
     }
 
     #[test]
-    fn a_lasting_failure_is_reported_once() {
+    fn a_lasting_failure_is_reported_once_and_tried_again_only_for_a_command() {
         let mut backlog = Backlog::default();
         assert_eq!(try_until_given_up(&mut backlog, &Delay::Failed(Error::new("no"))), 1);
         backlog.wake(&PathSet::everything());
         assert!(backlog.next_due().is_none());
+        backlog.hurry();
+        assert!(backlog.next_due().is_some());
     }
 }

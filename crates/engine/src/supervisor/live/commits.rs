@@ -83,6 +83,10 @@ impl LiveProject<'_> {
         if self.is_rebasing() {
             return Err(Delay::Busy);
         }
+        if let Some(refusal) = history.refusal {
+            // git may only have moved a file while the repository was being read.
+            return Err(Delay::Failed(Error::new(refusal)));
+        }
         history.leave_stashes();
         history.count_as_shown(|path| self.crossed.contains_key(path));
         history.own_commits.clone_from(&self.own_commits);
@@ -158,9 +162,6 @@ impl LiveProject<'_> {
         history: &History,
         waiting: &BTreeMap<PathBuf, String>,
     ) -> Option<String> {
-        if let Some(refusal) = &history.refusal {
-            return Some(refusal.clone());
-        }
         if let Some((path, flag)) = history.all_flags().next() {
             return Some(format!("{}: {flag}", self.notices.shown(path)));
         }

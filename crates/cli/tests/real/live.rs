@@ -478,3 +478,43 @@ fn an_apply_after_the_run_is_undone_first() {
     w.sh("cofferdam undo").ok();
     assert_eq!(w.sh("git status --short").ok(), "");
 }
+
+#[test]
+#[ignore = "slow: run by scripts/test --all"]
+fn commits_on_both_sides_are_merged_and_a_stash_stays_inside() {
+    let w = &World::ordinary();
+    w.commit_sample();
+    let mut agent = LiveShell::start(w);
+    agent.unwatched(|agent| {
+        agent.sh("echo agent >a; git add a; git commit -qm agent; git tag v1");
+        w.sh("echo host >h; git add h; git commit -qm host").ok();
+    });
+    agent.settle();
+    let state = "git rev-parse HEAD v1; git ls-files; git status --short";
+    assert_eq!(agent.sh(state), w.sh(state).ok());
+    w.sh("git log --format=%s").prints("agent\n").prints("host\n").prints("Merge the host's main");
+
+    agent.sh("echo draft >>a; git stash -q");
+    agent.finish().exits(0);
+    assert_eq!(w.sh("git stash list; cat a").ok(), "agent");
+    w.sh("cofferdam apply; git stash show -p").prints("+draft");
+}
+
+#[test]
+#[ignore = "slow: run by scripts/test --all"]
+fn markers_show_a_conflict_and_a_key_stays_out() {
+    let w = &World::ordinary();
+    w.commit_sample();
+    let mut agent = LiveShell::start(w);
+    agent.unwatched(|agent| {
+        agent.sh("echo agent >README");
+        w.sh("echo host >README; openssl genpkey -algorithm ed25519 -out deploy.pem").ok();
+    });
+    agent.settle();
+    agent.sh("test ! -e deploy.pem");
+    w.sh("cofferdam log").prints("deploy.pem does not go into the sandbox");
+    w.sh("cofferdam sync --markers").exits(1);
+    assert_eq!(agent.settle(), "");
+    w.sh("cat README").prints("<<<<<<<").prints("agent\n").prints("host\n");
+    agent.finish().exits(0);
+}

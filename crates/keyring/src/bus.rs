@@ -1,137 +1,95 @@
 //! A connection to the user's session bus.
 
 use std::{
-    env,
-    io::{self, Read, Write},
+    env, io,
     os::unix::{ffi::OsStrExt, net::UnixStream},
-    time::{Duration, Instant},
+    time::Duration,
 };
 
+use futures_util::StreamExt;
 use percent_encoding::percent_decode_str;
 use rustix::net::{AddressFamily, SocketAddrUnix, SocketFlags, SocketType};
+use serde::{Serialize, de::DeserializeOwned};
+use zbus::{Connection, DynamicType, Message, MessageStream, Type, connection::Builder};
 
-use crate::{
-    message::{Message, Method},
-    wire::{Writer, malformed},
-};
+use crate::runtime::CallerRuntime;
 
 /// How long a call may take. The bus may first have to start the keyring's daemon.
 const CALL_TIMEOUT: Duration = Duration::from_secs(15);
-const MAX_GREETING_BYTES: usize = 256;
-const BUS: &str = "org.freedesktop.DBus";
-const BUS_PATH: &str = "/org/freedesktop/DBus";
-const HELLO: Method = Method { service: BUS, interface: BUS, name: "Hello", signature: "" };
-const ADD_MATCH: Method = Method { service: BUS, interface: BUS, name: "AddMatch", signature: "s" };
+const SERVICE: &str = "org.freedesktop.secrets";
 
-/// The session bus. An error of the kind `NotFound` means that there is no bus, or no such service.
+/// A method of the Secret Service.
+pub(crate) struct Method {
+    pub interface: &'static str,
+    pub name: &'static str,
+}
+
+/// The session bus. An error of the kind `NotFound` means that there is no bus, or no keyring on it.
 pub(crate) struct Bus {
-    stream: UnixStream,
-    /// When the present wait ends.
-    deadline: Instant,
-    last_serial: u32,
+    connection: Connection,
+    runtime: CallerRuntime,
 }
 
 impl Bus {
     pub(crate) fn connect() -> io::Result<Self> {
         let stream = session_addresses().iter().find_map(|address| dial(address).ok());
-        let stream = stream.ok_or(io::ErrorKind::NotFound)?;
-        let mut bus = Self { stream, deadline: Instant::now() + CALL_TIMEOUT, last_serial: 0 };
-        bus.authenticate()?;
-        bus.call(&HELLO, BUS_PATH, &Writer::default())?;
-        Ok(bus)
+        Self::over(stream.ok_or(io::ErrorKind::NotFound)?, CALL_TIMEOUT)
     }
 
-    /// The bus compares the user that we name with the one that the kernel reports for the socket.
-    fn authenticate(&mut self) -> io::Result<()> {
-        let user = hex::encode(rustix::process::geteuid().as_raw().to_string());
-        self.stream.write_all(format!("\0AUTH EXTERNAL {user}\r\n").as_bytes())?;
-        let mut greeting = Vec::new();
-        while !greeting.ends_with(b"\r\n") {
-            if greeting.len() == MAX_GREETING_BYTES {
-                return Err(malformed());
-            }
-            let mut byte = [0];
-            self.read_exact(&mut byte)?;
-            greeting.extend(byte);
-        }
-        if !greeting.starts_with(b"OK ") {
-            return Err(io::Error::other("the session bus is another user's"));
-        }
-        self.stream.write_all(b"BEGIN\r\n")
+    fn over(stream: UnixStream, timeout: Duration) -> io::Result<Self> {
+        let runtime = CallerRuntime::new()?;
+        let connecting = Builder::unix_stream(stream).runtime(runtime.clone()).build();
+        let connection = runtime.run_within(timeout, connecting)?.map_err(to_io_error)?;
+        Ok(Self { connection, runtime })
     }
 
-    /// Calls a method of the object at `path`, and returns its reply.
-    pub(crate) fn call(
-        &mut self,
+    /// Calls a method of the object at `path`, and returns the values in its reply.
+    pub(crate) fn call<Reply: DeserializeOwned + Type>(
+        &self,
         method: &Method,
         path: &str,
-        arguments: &Writer,
-    ) -> io::Result<Message> {
-        self.send(method, path, arguments, CALL_TIMEOUT)?;
-        loop {
-            let message = self.receive()?;
-            if message.reply_to == Some(self.last_serial) {
-                return Ok(message);
-            }
-        }
+        arguments: &(impl Serialize + DynamicType),
+    ) -> io::Result<Reply> {
+        let reply = self.runtime.run_within(CALL_TIMEOUT, self.send(method, path, arguments))?;
+        reply.and_then(|reply| reply.body().deserialize()).map_err(to_io_error)
     }
 
     /// Calls a method, and waits until its object sends a signal.
     pub(crate) fn call_until_signal(
-        &mut self,
+        &self,
         method: &Method,
         path: &str,
-        arguments: &Writer,
-        timeout: Duration,
-    ) -> io::Result<Message> {
-        let mut filter = Writer::default();
-        filter.string(&format!("type='signal',interface='{}',path='{path}'", method.interface));
-        self.call(&ADD_MATCH, BUS_PATH, &filter)?;
-        self.send(method, path, arguments, timeout)?;
-        loop {
-            let message = self.receive()?;
-            if message.path.as_deref() == Some(path) {
-                return Ok(message);
-            }
-        }
-    }
-
-    fn send(
-        &mut self,
-        method: &Method,
-        path: &str,
-        arguments: &Writer,
+        arguments: &(impl Serialize + DynamicType),
         timeout: Duration,
     ) -> io::Result<()> {
-        self.last_serial += 1;
-        self.deadline = Instant::now() + timeout;
-        self.stream.write_all(&method.encode_call(self.last_serial, path, arguments))
+        let rule = format!("type='signal',interface='{}',path='{path}'", method.interface);
+        let signalled = async {
+            let mut signals =
+                MessageStream::for_match_rule(rule.as_str(), &self.connection, None).await?;
+            self.send(method, path, arguments).await?;
+            signals.next().await;
+            Ok(())
+        };
+        self.runtime.run_within(timeout, signalled)?.map_err(to_io_error)
     }
 
-    /// Returns the next message, unless that is an error.
-    fn receive(&mut self) -> io::Result<Message> {
-        let message = Message::read_from(self)?;
-        match message.error.as_deref() {
-            None => Ok(message),
-            Some("org.freedesktop.DBus.Error.ServiceUnknown") => {
-                Err(io::ErrorKind::NotFound.into())
-            }
-            Some(name) => Err(io::Error::other(format!("it answered {name}"))),
-        }
+    async fn send(
+        &self,
+        method: &Method,
+        path: &str,
+        arguments: &(impl Serialize + DynamicType),
+    ) -> zbus::Result<Message> {
+        let Method { interface, name } = *method;
+        self.connection.call_method(Some(SERVICE), path, Some(interface), name, arguments).await
     }
 }
 
-impl Read for Bus {
-    fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
-        let remaining = self.deadline.saturating_duration_since(Instant::now());
-        if !remaining.is_zero() {
-            self.stream.set_read_timeout(Some(remaining))?;
-            match self.stream.read(buffer) {
-                Err(error) if error.kind() == io::ErrorKind::WouldBlock => {}
-                outcome => return outcome,
-            }
-        }
-        Err(io::Error::new(io::ErrorKind::TimedOut, "it did not answer in time"))
+/// Of an error that the keyring sent, only the name is kept. Its text could quote a secret.
+fn to_io_error(error: zbus::Error) -> io::Error {
+    let zbus::Error::MethodError(name, ..) = error else { return io::Error::other(error) };
+    match name.as_str() {
+        "org.freedesktop.DBus.Error.ServiceUnknown" => io::ErrorKind::NotFound.into(),
+        name => io::Error::other(format!("it answered {name}")),
     }
 }
 
@@ -139,7 +97,7 @@ fn dial(address: &SocketAddrUnix) -> io::Result<UnixStream> {
     let flags = SocketFlags::CLOEXEC;
     let socket = rustix::net::socket_with(AddressFamily::UNIX, SocketType::STREAM, flags, None)?;
     let stream = UnixStream::from(socket);
-    // This also bounds `connect`, which blocks while a listener's queue is full.
+    // This bounds `connect`, which blocks while a listener's queue is full.
     stream.set_write_timeout(Some(CALL_TIMEOUT))?;
     rustix::net::connect(&stream, address)?;
     Ok(stream)
@@ -183,8 +141,7 @@ mod tests {
     #[test]
     fn a_silent_bus_is_given_up_on() {
         let (stream, _silent) = UnixStream::pair().unwrap();
-        let deadline = Instant::now() + Duration::from_millis(1);
-        let error = Bus { stream, deadline, last_serial: 0 }.authenticate().unwrap_err();
+        let error = Bus::over(stream, Duration::from_millis(1)).err().unwrap();
         assert_eq!(error.kind(), io::ErrorKind::TimedOut);
     }
 }

@@ -3,12 +3,10 @@
 use std::{collections::BTreeMap, fmt, io, time::Duration};
 
 use common::{Error, ErrorKind, Result};
+use serde::{Deserialize, Serialize};
+use zbus::{OwnedObjectPath, OwnedVariant, Type, Variant};
 
-use crate::{
-    bus::Bus,
-    message::Method,
-    wire::{NUMBER_ALIGNMENT, STRUCT_ALIGNMENT, Writer},
-};
+use crate::bus::{Bus, Method};
 
 /// How long the user has to answer the desktop's prompt for the keyring's password.
 const UNLOCK_TIMEOUT: Duration = Duration::from_secs(60);
@@ -16,16 +14,14 @@ const SERVICE_PATH: &str = "/org/freedesktop/secrets";
 /// The path that stands for no object.
 const NO_OBJECT: &str = "/";
 
-const SEARCH_ITEMS: Method = method("org.freedesktop.Secret.Service", "SearchItems", "a{ss}");
-const OPEN_SESSION: Method = method("org.freedesktop.Secret.Service", "OpenSession", "sv");
-const UNLOCK: Method = method("org.freedesktop.Secret.Service", "Unlock", "ao");
-const PROMPT: Method = method("org.freedesktop.Secret.Prompt", "Prompt", "s");
-const GET_SECRET: Method = method("org.freedesktop.Secret.Item", "GetSecret", "o");
-const SET_SECRET: Method = method("org.freedesktop.Secret.Item", "SetSecret", "(oayays)");
-
-const fn method(interface: &'static str, name: &'static str, signature: &'static str) -> Method {
-    Method { service: "org.freedesktop.secrets", interface, name, signature }
-}
+const SEARCH_ITEMS: Method =
+    Method { interface: "org.freedesktop.Secret.Service", name: "SearchItems" };
+const OPEN_SESSION: Method =
+    Method { interface: "org.freedesktop.Secret.Service", name: "OpenSession" };
+const UNLOCK: Method = Method { interface: "org.freedesktop.Secret.Service", name: "Unlock" };
+const PROMPT: Method = Method { interface: "org.freedesktop.Secret.Prompt", name: "Prompt" };
+const GET_SECRET: Method = Method { interface: "org.freedesktop.Secret.Item", name: "GetSecret" };
+const SET_SECRET: Method = Method { interface: "org.freedesktop.Secret.Item", name: "SetSecret" };
 
 /// A secret in the keyring, named by some of its attributes. They must match no other item.
 #[derive(Clone, Debug)]
@@ -43,17 +39,27 @@ pub enum Presence {
 }
 
 /// The paths of the items that a search found.
+#[derive(Deserialize, Type)]
 struct Matches {
-    unlocked: Vec<String>,
-    locked: Vec<String>,
+    unlocked: Vec<OwnedObjectPath>,
+    locked: Vec<OwnedObjectPath>,
+}
+
+/// A secret as it crosses the bus.
+#[derive(Deserialize, Serialize, Type)]
+struct Transfer {
+    session: OwnedObjectPath,
+    cipher_parameters: Vec<u8>,
+    value: Vec<u8>,
+    content_type: String,
 }
 
 impl Item {
     /// Looks for the item, without prompting the user. If there is no keyring, the error has the
     /// kind [`ErrorKind::NotFound`].
     pub fn presence(&self) -> Result<Presence> {
-        let mut bus = Bus::connect().map_err(unusable)?;
-        let matches = self.search(&mut bus).map_err(unusable)?;
+        let bus = Bus::connect().map_err(unusable)?;
+        let matches = self.search(&bus).map_err(unusable)?;
         if !matches.unlocked.is_empty() {
             return Ok(Presence::Unlocked);
         }
@@ -62,20 +68,20 @@ impl Item {
 
     /// Returns the secret. If it is locked, the desktop first asks the user to unlock it.
     pub fn read(&self) -> Result<Vec<u8>> {
-        let mut bus = Bus::connect().map_err(unusable)?;
-        let path = self.find_unlocked(&mut bus)?;
-        get_secret(&mut bus, &path).map_err(unusable)
+        let bus = Bus::connect().map_err(unusable)?;
+        let path = self.find_unlocked(&bus)?;
+        get_secret(&bus, &path).map_err(unusable)
     }
 
     /// Replaces the secret with `text`. The item keeps its label and all its attributes.
     pub fn write(&self, text: &str) -> Result<()> {
-        let mut bus = Bus::connect().map_err(unusable)?;
-        let path = self.find_unlocked(&mut bus)?;
-        set_secret(&mut bus, &path, text).map_err(unusable)
+        let bus = Bus::connect().map_err(unusable)?;
+        let path = self.find_unlocked(&bus)?;
+        set_secret(&bus, &path, text).map_err(unusable)
     }
 
     /// Returns the path of the one item that matches, once it is unlocked.
-    fn find_unlocked(&self, bus: &mut Bus) -> Result<String> {
+    fn find_unlocked(&self, bus: &Bus) -> Result<String> {
         let mut matches = self.search(bus).map_err(unusable)?;
         if matches.unlocked.is_empty() && !matches.locked.is_empty() {
             // However the prompt ends, a second search shows whether it worked.
@@ -83,7 +89,7 @@ impl Item {
             matches = self.search(bus).map_err(unusable)?;
         }
         match &matches.unlocked[..] {
-            [path] => Ok(path.clone()),
+            [path] => Ok(path.as_str().to_owned()),
             [] if matches.locked.is_empty() => {
                 Err(Error::new(format!("the keyring has no item with {self}")))
             }
@@ -100,20 +106,8 @@ impl Item {
         Error::new("the keyring is locked").hint("unlock it on your desktop, and try again")
     }
 
-    fn search(&self, bus: &mut Bus) -> io::Result<Matches> {
-        let mut arguments = Writer::default();
-        arguments.array(STRUCT_ALIGNMENT, |entries| {
-            for (name, value) in &self.0 {
-                entries.align(STRUCT_ALIGNMENT);
-                entries.string(name);
-                entries.string(value);
-            }
-        });
-        let reply = bus.call(&SEARCH_ITEMS, SERVICE_PATH, &arguments)?;
-        let mut values = reply.values();
-        let unlocked = values.strings()?.into_iter().map(String::from).collect();
-        let locked = values.strings()?.into_iter().map(String::from).collect();
-        Ok(Matches { unlocked, locked })
+    fn search(&self, bus: &Bus) -> io::Result<Matches> {
+        bus.call(&SEARCH_ITEMS, SERVICE_PATH, &(&self.0,))
     }
 }
 
@@ -125,58 +119,37 @@ impl fmt::Display for Item {
 }
 
 /// Has the desktop prompt the user, and waits for the answer.
-fn unlock(bus: &mut Bus, paths: &[String]) -> io::Result<()> {
-    let mut arguments = Writer::default();
-    arguments.array(NUMBER_ALIGNMENT, |items| {
-        for path in paths {
-            items.string(path);
-        }
-    });
-    let reply = bus.call(&UNLOCK, SERVICE_PATH, &arguments)?;
-    let mut values = reply.values();
-    let _unlocked = values.strings()?;
-    let prompt = values.string()?;
-    if prompt != NO_OBJECT {
-        let mut no_parent_window = Writer::default();
-        no_parent_window.string("");
-        bus.call_until_signal(&PROMPT, prompt, &no_parent_window, UNLOCK_TIMEOUT)?;
+fn unlock(bus: &Bus, paths: &[OwnedObjectPath]) -> io::Result<()> {
+    let (_unlocked, prompt): (Vec<OwnedObjectPath>, OwnedObjectPath) =
+        bus.call(&UNLOCK, SERVICE_PATH, &(paths,))?;
+    if prompt.as_str() == NO_OBJECT {
+        return Ok(());
     }
-    Ok(())
+    let parent_window = "";
+    bus.call_until_signal(&PROMPT, prompt.as_str(), &(parent_window,), UNLOCK_TIMEOUT)
 }
 
 /// Returns the path of a new session, which ends with the connection. It has no encryption, since
 /// any process that could listen on the user's bus could as well ask for the secret.
-fn open_session(bus: &mut Bus) -> io::Result<String> {
-    let mut arguments = Writer::default();
-    arguments.string("plain");
-    arguments.signature("s");
-    arguments.string("");
-    let reply = bus.call(&OPEN_SESSION, SERVICE_PATH, &arguments)?;
-    let mut values = reply.values();
-    // The service's half of the key exchange comes first, and is empty.
-    values.signature()?;
-    values.string()?;
-    Ok(values.string()?.to_owned())
+fn open_session(bus: &Bus) -> io::Result<OwnedObjectPath> {
+    let (_public_key, session): (OwnedVariant, OwnedObjectPath) =
+        bus.call(&OPEN_SESSION, SERVICE_PATH, &("plain", Variant::from("")))?;
+    Ok(session)
 }
 
-fn get_secret(bus: &mut Bus, path: &str) -> io::Result<Vec<u8>> {
-    let mut arguments = Writer::default();
-    arguments.string(&open_session(bus)?);
-    let reply = bus.call(&GET_SECRET, path, &arguments)?;
-    let mut values = reply.values();
-    let _session = values.string()?;
-    let _cipher_parameters = values.byte_array()?;
-    Ok(values.byte_array()?.to_vec())
+fn get_secret(bus: &Bus, path: &str) -> io::Result<Vec<u8>> {
+    let (secret,): (Transfer,) = bus.call(&GET_SECRET, path, &(open_session(bus)?,))?;
+    Ok(secret.value)
 }
 
-fn set_secret(bus: &mut Bus, path: &str, text: &str) -> io::Result<()> {
-    let mut arguments = Writer::default();
-    arguments.string(&open_session(bus)?);
-    arguments.byte_array(&[]);
-    arguments.byte_array(text.as_bytes());
-    arguments.string("text/plain");
-    bus.call(&SET_SECRET, path, &arguments)?;
-    Ok(())
+fn set_secret(bus: &Bus, path: &str, text: &str) -> io::Result<()> {
+    let secret = Transfer {
+        session: open_session(bus)?,
+        cipher_parameters: Vec::new(),
+        value: text.into(),
+        content_type: "text/plain".into(),
+    };
+    bus.call(&SET_SECRET, path, &(secret,))
 }
 
 fn unusable(error: io::Error) -> Error {

@@ -7,12 +7,10 @@
 //! |---|---|
 //! | `item` | Finds, unlocks, reads and writes one secret |
 //! | `bus` | Connects to the session bus, and calls methods there |
-//! | `message` | The header and body of a D-Bus message |
-//! | `wire` | How D-Bus encodes values |
+//! | `runtime` | Runs that connection on the calling thread alone |
 
 mod bus;
 mod item;
-mod message;
-mod wire;
+mod runtime;
 
 pub use item::{Item, Presence};

@@ -104,7 +104,9 @@ fn run_agent(Arguments { new, mut words, mut options }: Arguments) -> Result<u8>
     }
     // It is loaded again, because the chosen sandbox's own settings may give the agent its login.
     if let Some(agent) = load_agent(&context, launch)? {
-        agent.check()?;
+        if !agent.unlock_keyring() {
+            agent.check()?;
+        }
         words[0] = agent.program().into();
     }
     launch.agent_arguments = Some(words[1..].to_vec());

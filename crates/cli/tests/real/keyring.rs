@@ -96,10 +96,19 @@ fn codex_keeps_its_login_in_the_keyring_and_gets_the_renewed_one_back() {
     models.sh(&format!("{DESKTOP} codex exec go")).exits(0).prints(DONE);
     assert!(!models.internet.heard().contains("refresh "));
 
+    // The supervisor is forked after this, so reading the keyring must start no thread.
+    let traced = "strace -e trace=clone,clone3,connect cofferdam explain --profile codex /etc";
+    let calls = models.sh(&format!("{DESKTOP} {traced}"));
+    assert!(!calls.says("session/bus").stderr.contains("CLONE_THREAD"), "{calls:?}");
+
     models.sh("cofferdam codex exec go").refuses("no keyring is running", "desktop's session");
     keyring.lock();
+    let mut prompts = w.spawn(&format!("{DESKTOP} exec dbus-monitor --profile member=Prompt"));
+    // A monitor loses its own name on the bus once it has begun to listen.
+    while !prompts.line().ends_with("NameLost") {}
     let ran = models.sh(&format!("{DESKTOP} cofferdam codex exec go"));
     ran.refuses("codex's login cannot be read: the keyring is locked", "unlock it");
+    assert!(prompts.line().ends_with("Secret.Prompt\tPrompt"));
 }
 
 #[test]

@@ -84,12 +84,12 @@ impl Bus {
     }
 }
 
-/// Of an error that the keyring sent, only the name is kept. Its text could quote a secret.
 fn to_io_error(error: zbus::Error) -> io::Error {
-    let zbus::Error::MethodError(name, ..) = error else { return io::Error::other(error) };
-    match name.as_str() {
-        "org.freedesktop.DBus.Error.ServiceUnknown" => io::ErrorKind::NotFound.into(),
-        name => io::Error::other(format!("it answered {name}")),
+    match error {
+        zbus::Error::FDO(cause) if matches!(*cause, zbus::fdo::Error::ServiceUnknown(_)) => {
+            io::ErrorKind::NotFound.into()
+        }
+        other => io::Error::other(other),
     }
 }
 

@@ -34,8 +34,10 @@ pub fn for_start(
 /// Describes a later update. One that brought nothing new gets no message.
 pub fn for_update(report: &FollowReport, folder: &Path) -> Vec<Message> {
     let mut messages = details(report, folder);
-    if report.changed > 0 || !messages.is_empty() {
+    if report.changed > 0 {
         messages.insert(0, Message::Note(format!("updated {}", count(report.changed, "file"))));
+    } else if !messages.is_empty() {
+        messages.insert(0, Message::Note("the sandbox's new changes stay out".to_owned()));
     }
     messages
 }

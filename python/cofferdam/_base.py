@@ -20,15 +20,16 @@ def to_toml(value: object) -> str:
 def to_config(
     *,
     allow: Sequence[str],
-    packages: bool,
-    web: bool,
-    github: bool,
-    live: bool,
+    switches: Mapping[str, bool],
+    image: str | None,
     read: Sequence[StrPath],
     with_projects: Sequence[StrPath],
     env: Mapping[str, str],
 ) -> str:
-    """Write the options of a sandbox as a layer of config, in TOML."""
+    """Write the options of a sandbox as a layer of config, in TOML.
+
+    `switches` says, for each setting that is true or false, whether to turn it on.
+    """
     lines = [
         f"network.allow = {to_toml(to_strings('allow', allow))}",
         f"files.read = {to_toml(to_strings('read', read))}",
@@ -36,14 +37,11 @@ def to_config(
     ]
     for name, value in env.items():
         lines.append(f"env.set.{to_toml(name)} = {to_toml(value)}")
-    if packages:
-        lines.append("packages.enabled = true")
-    if web:
-        lines.append("network.web = true")
-    if github:
-        lines.append("github.enabled = true")
-    if live:
-        lines.append("files.live = true")
+    for setting, is_on in switches.items():
+        if is_on:
+            lines.append(f"{setting} = true")
+    if image is not None:
+        lines.append(f"system.image = {to_toml(image)}")
     return "\n".join(lines)
 
 
@@ -61,6 +59,10 @@ class BaseSandbox:
         web: bool = False,
         github: bool = False,
         live: bool = False,
+        sudo: bool = False,
+        image: str | None = None,
+        devcontainer: bool = False,
+        gpu: bool = False,
         read: Sequence[StrPath] = (),
         with_projects: Sequence[StrPath] = (),
         env: Mapping[str, str] | None = None,
@@ -71,19 +73,26 @@ class BaseSandbox:
     ) -> None:
         """Start a sandbox on the project that `path` lies in.
 
-        `allow`, `packages`, `web`, `github`, `live`, `read`, `env` and `name` work like the options
-        of `cofferdam run` with those names, and `with_projects` like `--with`. `config` holds any
-        other settings, in TOML. `resume` names a kept sandbox to start again. With `keep=False`,
-        the sandbox and its forks are discarded when they are closed.
+        `allow`, `packages`, `web`, `github`, `live`, `sudo`, `image`, `devcontainer`, `gpu`,
+        `read`, `env` and `name` work like the options of `cofferdam run` with those names, and
+        `with_projects` like `--with`. `config` holds any other settings, in TOML. `resume` names a
+        kept sandbox to start again. With `keep=False`, the sandbox and its forks are discarded when
+        they are closed.
         """
         if name and resume:
             raise ValueError("give name or resume, not both")
         options = to_config(
             allow=allow,
-            packages=packages,
-            web=web,
-            github=github,
-            live=live,
+            switches={
+                "packages.enabled": packages,
+                "network.web": web,
+                "github.enabled": github,
+                "files.live": live,
+                "system.sudo": sudo,
+                "system.devcontainer": devcontainer,
+                "system.gpu": gpu,
+            },
+            image=image,
             read=read,
             with_projects=with_projects,
             env=env or {},

@@ -35,6 +35,7 @@ pub use config::{
     github::{GitHubConfig, OperationPattern, RepositoryPattern},
     limits::LimitsConfig,
     network::{DefaultAction, NetworkConfig},
+    system::{ImageName, SystemConfig},
     text::decode_text,
     tools::{ToolVerdict, ToolsConfig, VENDOR},
 };

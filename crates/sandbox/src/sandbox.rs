@@ -82,6 +82,30 @@ impl Options {
         self
     }
 
+    /// Gives it a private, writable copy of the system folders, in which `sudo` works.
+    pub fn sudo(self) -> Self {
+        self.config("system.sudo = true")
+    }
+
+    /// Runs it on an image: its name in a registry, `oci:PATH` or `docker-archive:PATH`.
+    pub fn image(mut self, name: &str) -> Self {
+        self.0.add_setting(|layer| {
+            layer.system.image = Some(name.parse()?);
+            Ok(())
+        });
+        self
+    }
+
+    /// Runs it on the system that the project's `devcontainer.json` describes.
+    pub fn devcontainer(self) -> Self {
+        self.config("system.devcontainer = true")
+    }
+
+    /// Lets it use the host's GPUs.
+    pub fn gpu(self) -> Self {
+        self.config("system.gpu = true")
+    }
+
     /// Lets it read a path of the host: absolute, under `~/`, or relative to the project.
     pub fn read(mut self, path: &str) -> Self {
         self.0.add_setting(|layer| {

@@ -15,6 +15,7 @@ use super::{
     github::GitHubConfig,
     limits::LimitsConfig,
     network::NetworkConfig,
+    system::SystemConfig,
     text::{Mistake, decode_text},
     tools::ToolsConfig,
 };
@@ -34,6 +35,9 @@ pub struct Config {
     pub profile: Option<Variable>,
     /// Which files the sandbox sees.
     pub files: FilesConfig,
+    /// Which system the sandbox runs on.
+    #[serde(skip_serializing_if = "SystemConfig::is_empty")]
+    pub system: SystemConfig,
     /// Which environment variables the sandbox gets.
     pub env: EnvConfig,
     /// What the sandbox may reach on the network.

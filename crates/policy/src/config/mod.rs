@@ -11,5 +11,6 @@ pub(crate) mod git;
 pub(crate) mod github;
 pub(crate) mod limits;
 pub(crate) mod network;
+pub(crate) mod system;
 pub(crate) mod text;
 pub(crate) mod tools;

@@ -9,7 +9,8 @@ use super::{
 use crate::{
     config::{
         credentials::CredentialConfig, env::EnvConfig, file::Config, files::FilesConfig,
-        git::GitConfig, github::GitHubConfig, network::NetworkConfig, tools::ToolsConfig,
+        git::GitConfig, github::GitHubConfig, network::NetworkConfig, system::SystemConfig,
+        tools::ToolsConfig,
     },
     list::add_new,
     network::rules::NetworkRules,
@@ -42,6 +43,8 @@ pub struct Policy {
     pub with: Vec<HostPath>,
     /// The files and folders of the home that are copied in.
     pub dotfiles: Vec<DotfilePath>,
+    /// The system that the sandbox runs on.
+    pub system: SystemConfig,
     /// The environment variables, with their values. `None` passes the host's value in.
     pub env: BTreeMap<Variable, Option<String>>,
     /// The network settings. [`Self::rules`] adds the rules that other settings imply.
@@ -74,6 +77,7 @@ impl Policy {
             live: false,
             with: Vec::new(),
             dotfiles: Vec::new(),
+            system: SystemConfig::default(),
             env: BTreeMap::new(),
             network: NetworkConfig::default(),
             credentials: BTreeMap::new(),
@@ -94,6 +98,7 @@ impl Policy {
             version: _,
             profile,
             files,
+            system,
             env,
             network,
             credentials,
@@ -113,6 +118,7 @@ impl Policy {
         self.live = files.live.unwrap_or(self.live);
         add_new(&mut self.with, files.with);
         add_new(&mut self.dotfiles, files.dotfiles);
+        self.system.add(system);
         self.env.extend(env.pass.into_iter().map(|name| (name, None)));
         self.env.extend(env.set.into_iter().map(|(name, value)| (name, Some(value))));
         self.network.add(network);
@@ -205,6 +211,7 @@ impl Policy {
                 with: self.with.clone(),
                 dotfiles: self.dotfiles.clone(),
             },
+            system: self.system.clone(),
             env,
             network: self.network.clone(),
             credentials: self.credentials.clone(),

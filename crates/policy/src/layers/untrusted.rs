@@ -15,6 +15,7 @@ use crate::{
         github::GitHubConfig,
         limits::LimitsConfig,
         network::{DefaultAction, NetworkConfig},
+        system::SystemConfig,
         tools::ToolsConfig,
     },
     packages::PackagesConfig,
@@ -32,6 +33,7 @@ pub(super) fn keep_restrictions(
         version,
         profile,
         files,
+        system,
         env,
         network,
         credentials,
@@ -44,6 +46,7 @@ pub(super) fn keep_restrictions(
     let mut ignored = Ignored::default();
     ignored.add("profile", profile);
     let files = restrict_files(files, &mut ignored);
+    let system = restrict_system(system, &mut ignored);
 
     let EnvConfig { pass, set } = env;
     ignored.add("env.pass", pass);
@@ -66,6 +69,7 @@ pub(super) fn keep_restrictions(
     let restrictions = Config {
         version,
         files,
+        system,
         network,
         git,
         github,
@@ -93,6 +97,17 @@ fn restrict_files(layer: FilesConfig, ignored: &mut Ignored) -> FilesConfig {
         }
     }
     kept
+}
+
+fn restrict_system(layer: SystemConfig, ignored: &mut Ignored) -> SystemConfig {
+    let SystemConfig { sudo, image, devcontainer, setup, gpu } = layer;
+    let sudo = ignored.keep_if("system.sudo", sudo, |sudo| !sudo);
+    ignored.add("system.image", image);
+    // Neither value restricts: with no dev container, the sandbox sees the host's own system.
+    ignored.add("system.devcontainer", devcontainer);
+    ignored.add("system.setup", setup.iter().map(|command| format!("{command:?}")));
+    let gpu = ignored.keep_if("system.gpu", gpu, |gpu| !gpu);
+    SystemConfig { sudo, gpu, ..SystemConfig::default() }
 }
 
 fn restrict_network(

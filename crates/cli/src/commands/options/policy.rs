@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use clap::Args;
 use common::{Context, Error, Result};
 use policy::{
-    Config, Cpus, HostPath, PackageSpec, Port, Processes, PublishedPort, Rule, Size, TimeLimit,
-    ToolPattern, Variable,
+    Config, Cpus, HostPath, ImageName, PackageSpec, Port, Processes, PublishedPort, Rule, Size,
+    TimeLimit, ToolPattern, Variable,
 };
 
 use crate::folders::Folders;
@@ -41,6 +41,18 @@ pub struct PolicyOptions {
     /// Carry edits both ways as they happen; flagged and ignored files still wait for review
     #[arg(long)]
     live: bool,
+    /// Give the sandbox a private, writable copy of the system folders, and let sudo work
+    #[arg(long)]
+    sudo: bool,
+    /// Run on this image: its name in a registry, oci:PATH or docker-archive:PATH
+    #[arg(long, value_name = "REF")]
+    image: Option<ImageName>,
+    /// Run on the system that the project's devcontainer.json describes
+    #[arg(long)]
+    devcontainer: bool,
+    /// Let the sandbox use the host's GPUs
+    #[arg(long)]
+    gpu: bool,
     /// Pass one of your environment variables to the sandbox, or set it to VALUE there
     #[arg(long, value_name = "NAME[=VALUE]", value_parser = parse_variable)]
     env: Vec<(Variable, Option<String>)>,
@@ -149,6 +161,10 @@ impl PolicyOptions {
         if self.live {
             layer.files.live = Some(true);
         }
+        layer.system.sudo = self.sudo.then_some(true);
+        layer.system.image = self.image.clone();
+        layer.system.devcontainer = self.devcontainer.then_some(true);
+        layer.system.gpu = self.gpu.then_some(true);
         for (name, value) in self.env.clone() {
             if let Some(value) = value {
                 layer.env.set.insert(name, value);
@@ -218,6 +234,10 @@ mod tests {
             ("--web", "network.web = true"),
             ("--live", "files.live = true"),
             ("--with /usr", "files.with = ['/usr']"),
+            ("--sudo", "system.sudo = true"),
+            ("--image images.test/app:1", "system.image = 'images.test/app:1'"),
+            ("--devcontainer", "system.devcontainer = true"),
+            ("--gpu", "system.gpu = true"),
             ("--github", "github.enabled = true"),
             ("--git", "git.fetch = true"),
             ("--tool tracker/list", "tools.allow = ['tracker/list']"),

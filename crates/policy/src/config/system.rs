@@ -1,0 +1,60 @@
+//! The `[system]` table of the config.
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::values::text_setting::{checked_string, text_setting};
+
+checked_string!(
+    /// The name of a container image, as a config gives it.
+    ImageName as "Image",
+    "an image: its name in a registry, oci:PATH or docker-archive:PATH",
+    |text: &str| !text.contains(char::is_control)
+);
+
+/// Which system a sandbox runs on, and what it may do to it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, deny_unknown_fields, expecting = "a [system] table")]
+pub struct SystemConfig {
+    /// Whether the system folders are a private, writable copy, in which `sudo` works. Default: false.
+    pub sudo: Option<bool>,
+    /// The image whose files take the place of the host's system folders.
+    pub image: Option<ImageName>,
+    /// Whether the system is the one that the project's `devcontainer.json` describes. `image` overrides its image. Default: false.
+    pub devcontainer: Option<bool>,
+    /// Shell commands that run once, in a sandbox. Later sandboxes start from their result.
+    pub setup: Vec<String>,
+    /// Whether the sandbox may use the host's GPUs. Default: false.
+    pub gpu: Option<bool>,
+}
+
+impl SystemConfig {
+    /// Whether `sudo` works.
+    pub fn has_sudo(&self) -> bool {
+        self.sudo == Some(true)
+    }
+
+    /// Whether the project's dev container is used.
+    pub fn uses_devcontainer(&self) -> bool {
+        self.devcontainer == Some(true)
+    }
+
+    /// Whether the host's GPUs may be used.
+    pub fn has_gpu(&self) -> bool {
+        self.gpu == Some(true)
+    }
+
+    /// Whether it sets nothing.
+    pub(crate) fn is_empty(&self) -> bool {
+        *self == Self::default()
+    }
+
+    /// Adds a later layer: its commands are appended, and its single values replace these.
+    pub(crate) fn add(&mut self, layer: Self) {
+        self.sudo = layer.sudo.or(self.sudo);
+        self.image = layer.image.or(self.image.take());
+        self.devcontainer = layer.devcontainer.or(self.devcontainer);
+        self.setup.extend(layer.setup);
+        self.gpu = layer.gpu.or(self.gpu);
+    }
+}

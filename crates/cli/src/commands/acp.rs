@@ -16,7 +16,6 @@ use engine::{
 use service::acp::SandboxedAgent;
 
 use super::{
-    agent::load_policy,
     options::{LaunchOptions, Lifetime},
     reenter,
 };
@@ -81,13 +80,11 @@ fn start(
 ) -> Result<(Connection, SandboxedAgent)> {
     let context = ProjectContext::find(folder, UserDirs::from_environment()?)?;
     let launch = &mut arguments.launch;
-    let has_chosen_sandbox =
-        arguments.new || launch.name.is_some() || launch.sandbox.is_some() || launch.is_disposable;
-    if !has_chosen_sandbox {
+    if !arguments.new && !launch.chooses_sandbox() {
         launch.sandbox = choose_sandbox(&context, launch, profile, session)?;
     }
 
-    let loaded = load_policy(&context, launch)?;
+    let loaded = launch.load_policy(&context)?;
     let notices =
         loaded.untrusted_warning().map(|warning| format!("{warning}; see `cofferdam trust`"));
     let LoadedPolicy { policy, agent, .. } = loaded;
@@ -121,7 +118,7 @@ fn choose_sandbox(
 ) -> Result<Option<Name>> {
     let mut conversation = None;
     if let Some(session) = session
-        && let Some(agent) = load_policy(context, launch)?.agent
+        && let Some(agent) = launch.load_policy(context)?.agent
     {
         conversation = agent.conversation_with_id(&context.state, session)?;
     }

@@ -5,16 +5,11 @@
 
 use std::{collections::BTreeSet, env, ffi::OsString};
 
-use agents::Agent;
 use clap::{CommandFactory, Parser, Subcommand};
 use common::{Context, Error, Result, text::did_you_mean};
-use engine::{
-    config::LoadedPolicy,
-    store::{ProjectContext, UserDirs},
-};
+use engine::store::UserDirs;
 
 use super::{
-    options::LaunchOptions,
     recovery::recovered_project,
     reenter,
     run::{self, RunOptions},
@@ -93,17 +88,15 @@ fn run_agent(Arguments { new, mut words, mut options }: Arguments) -> Result<u8>
     let launch = &mut options.launch;
     let profile = launch.policy.default_to_profile(&words[0].to_string_lossy())?;
 
-    let has_chosen_sandbox =
-        new || launch.name.is_some() || launch.sandbox.is_some() || launch.is_disposable;
-    if !has_chosen_sandbox {
-        let conversation = match load_agent(&context, launch)? {
+    if !new && !launch.chooses_sandbox() {
+        let conversation = match launch.load_policy(&context)?.agent {
             Some(agent) => engine::ops::resumed_conversation(&context, &agent, &words[1..])?,
             None => None,
         };
         launch.sandbox = reenter::choose(&context, &profile, conversation, launch.verbosity())?;
     }
     // It is loaded again, because the chosen sandbox's own settings may give the agent its login.
-    if let Some(agent) = load_agent(&context, launch)? {
+    if let Some(agent) = launch.load_policy(&context)?.agent {
         if !agent.unlock_keyring() {
             agent.check()?;
         }
@@ -111,21 +104,6 @@ fn run_agent(Arguments { new, mut words, mut options }: Arguments) -> Result<u8>
     }
     launch.agent_arguments = Some(words[1..].to_vec());
     run::run_in_sandbox(options, words)
-}
-
-/// Returns the agent as these options would set it up.
-fn load_agent(context: &ProjectContext, launch: &LaunchOptions) -> Result<Option<Agent>> {
-    Ok(load_policy(context, launch)?.agent)
-}
-
-/// Returns the policy that these options would give the sandbox.
-pub fn load_policy(context: &ProjectContext, launch: &LaunchOptions) -> Result<LoadedPolicy> {
-    let mut settings = match &launch.sandbox {
-        Some(name) => context.state.pick(Some(name))?.settings().to_vec(),
-        None => Vec::new(),
-    };
-    settings.extend(launch.layers(context)?);
-    engine::config::load_policy(context, &settings)
 }
 
 #[cfg(test)]

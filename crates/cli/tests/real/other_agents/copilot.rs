@@ -77,6 +77,8 @@ fn its_token_and_the_gh_login_each_keep_to_their_own_requests() {
     let w = &World::ordinary();
     let models = Models::start(w, TOKEN);
     w.configure("packages.enabled = false");
+    // Only the profile is under test, so any program will do.
+    std::os::unix::fs::symlink("/bin/true", w.scratch().join("bin/copilot")).unwrap();
     let login = json!({ "copilotTokens": { "https://github.com:me": TOKEN }, "lastLoggedInUser": { "login": "me" } });
     w.write("../.copilot/config.json", login.to_string());
     let script = r#"ask() { curl -so /dev/null -w '%{http_code} ' -X $2 -H "authorization: Bearer $1" https://api.github.com/$3; }

@@ -32,7 +32,7 @@ async def own():
         assert await call("run", command="cat README; exit 2") == "one\ntwo\nthree\n[exit status 2]"
         flood = await call("run", command="yes", timeout=1)
         assert len(flood) < 31_000 and "bytes left out" in flood and "ran out of time" in flood
-        assert "--allow evil.test]" in await call(
+        assert "--allow evil.test or --web]" in await call(
             "run", command="curl -so /dev/null http://evil.test"
         )
 

@@ -12,6 +12,13 @@ pub(crate) enum Failure {
     Refused(Refusal),
     /// It could not be completed, for the reason given.
     Unreachable(String),
+    /// The server's certificate did not pass.
+    UntrustedCertificate {
+        /// What is wrong with the certificate.
+        fault: String,
+        /// The same, with advice for a sandbox's user.
+        reason: String,
+    },
     /// A server answered one of the gateway's own requests with this error status.
     ErrorStatus(StatusCode, String),
 }
@@ -50,7 +57,7 @@ impl Failure {
     pub(crate) fn reason(&self) -> &str {
         match self {
             Self::Refused(refusal) => &refusal.reason,
-            Self::Unreachable(reason) | Self::ErrorStatus(_, reason) => reason,
+            Self::Unreachable(reason) | Self::UntrustedCertificate { reason, .. } | Self::ErrorStatus(_, reason) => reason,
         }
     }
 }

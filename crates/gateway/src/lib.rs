@@ -42,4 +42,4 @@ pub use server::{
     gateway::{Gateway, GatewayConfig},
     listener::Listener,
 };
-pub use upstream::{client, trust};
+pub use upstream::{client, session, trust};

@@ -24,6 +24,7 @@ mod fs;
 mod git;
 mod home;
 mod layers;
+pub mod overlay;
 mod programs;
 mod project;
 mod risk;
@@ -103,7 +104,7 @@ pub use git::{
     project_remotes, read_histories,
 };
 
-pub use programs::{HostPrograms, avoid_programs_in, secret_output};
+pub use programs::{HostPrograms, avoid_programs_in, secret_output, secret_reply};
 
 pub use risk::{
     Deletions, MASS_DELETION, RiskCache, examine_changes, examine_further_changes, watched_folders,

@@ -52,7 +52,7 @@ pub(super) fn error(failure: &Failure, text: String, request_headers: &HeaderMap
     };
     *reply.status_mut() = match failure {
         Failure::Refused(_) => StatusCode::FORBIDDEN,
-        Failure::Unreachable(_) => StatusCode::BAD_GATEWAY,
+        Failure::Unreachable(_) | Failure::UntrustedCertificate { .. } => StatusCode::BAD_GATEWAY,
         // A 401 would make the client ask for a password.
         Failure::ErrorStatus(StatusCode::UNAUTHORIZED, _) => StatusCode::FORBIDDEN,
         Failure::ErrorStatus(status, _) => *status,

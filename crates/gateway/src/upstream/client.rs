@@ -83,7 +83,7 @@ fn prepare_post(url: &str, content_type: &str) -> Option<(Parts, Grant)> {
     Some((head, grant))
 }
 
-fn new_runtime() -> Result<Runtime> {
+pub(super) fn new_runtime() -> Result<Runtime> {
     tokio::runtime::Builder::new_current_thread().enable_all().build().cannot("start a request")
 }
 

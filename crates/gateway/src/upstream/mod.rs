@@ -2,7 +2,7 @@
 //!
 //! `sender` sends a request on a connection from `pool`, or on a new one. For a new one,
 //! `connection` has `dial` reach the server, directly or through `proxy`, and `tls` verify it.
-//! `fetch` and `client` build the requests that cofferdam makes itself.
+//! `fetch`, `client` and `session` build the requests that cofferdam makes itself.
 
 pub mod client;
 mod connection;
@@ -13,5 +13,6 @@ pub(crate) mod pool;
 pub(crate) mod proxy;
 pub(crate) mod requester;
 pub(crate) mod sender;
+pub mod session;
 mod tls;
 pub mod trust;

@@ -99,10 +99,11 @@ impl TlsClient {
 
 fn handshake_failure(error: &io::Error) -> Failure {
     let tls_error = error.get_ref().and_then(|inner| inner.downcast_ref());
-    if let Some(rustls::Error::InvalidCertificate(reason)) = tls_error {
-        return Failure::unreachable(format!(
-            "the host does not trust its certificate ({reason}); name its CA in SSL_CERT_FILE, or list it in network.tunnel"
-        ));
+    if let Some(rustls::Error::InvalidCertificate(fault)) = tls_error {
+        let reason = format!(
+            "the host does not trust its certificate ({fault}); name its CA in SSL_CERT_FILE, or list it in network.tunnel"
+        );
+        return Failure::UntrustedCertificate { fault: fault.to_string(), reason };
     }
     Failure::unreachable(format!("TLS failed: {error}"))
 }

@@ -45,12 +45,12 @@ impl Entry {
 }
 
 /// Returns the type of the file that `stat` describes.
-pub(crate) fn file_type(stat: &Stat) -> FileType {
+pub fn file_type(stat: &Stat) -> FileType {
     FileType::from_raw_mode(stat.st_mode)
 }
 
 /// Returns a file's times of access and modification, in the form that sets them on another file.
-pub(crate) fn times_of(stat: &Stat) -> Timestamps {
+pub fn times_of(stat: &Stat) -> Timestamps {
     Timestamps {
         last_access: Timespec { tv_sec: stat.st_atime, tv_nsec: stat.st_atime_nsec as _ },
         last_modification: Timespec { tv_sec: stat.st_mtime, tv_nsec: stat.st_mtime_nsec as _ },

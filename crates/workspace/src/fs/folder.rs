@@ -25,7 +25,7 @@ const NO_FOLLOW: OFlags = OFlags::NOFOLLOW.union(OFlags::CLOEXEC);
 const LISTING_BUFFER_BYTES: usize = 32 << 10;
 
 /// An open folder.
-pub(crate) struct Folder {
+pub struct Folder {
     fd: OwnedFd,
     /// The mode to put back when the handle is dropped, if permissions were added to get in.
     mode_to_restore: Option<u32>,
@@ -33,18 +33,18 @@ pub(crate) struct Folder {
 
 impl Folder {
     /// Opens a folder by its path. Links in the path are followed, so no sandbox may control it.
-    pub(crate) fn open(path: &Path) -> io::Result<Self> {
+    pub fn open(path: &Path) -> io::Result<Self> {
         Ok(fs::open(path, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?.into())
     }
 
     /// Opens a folder within this one.
-    pub(crate) fn child(&self, name: &OsStr) -> io::Result<Self> {
+    pub fn child(&self, name: &OsStr) -> io::Result<Self> {
         Ok(fs::openat(self, name, OFlags::DIRECTORY | NO_FOLLOW, Mode::empty())?.into())
     }
 
     /// Opens a folder within this one, even after a `chmod 0`. The folder has the permission bits
     /// `needed` for as long as the handle lives.
-    pub(crate) fn unlocked_child(&self, name: &OsStr, needed: u32) -> io::Result<Self> {
+    pub fn unlocked_child(&self, name: &OsStr, needed: u32) -> io::Result<Self> {
         let flags = OFlags::PATH | OFlags::DIRECTORY | NO_FOLLOW;
         let handle = fs::openat(self, name, flags, Mode::empty())?;
         let mode = fs::fstat(&handle)?.st_mode & 0o7777;
@@ -74,12 +74,12 @@ impl Folder {
     }
 
     /// Makes a folder within this one. Fails if the name is taken.
-    pub(crate) fn make_child(&self, name: &OsStr, mode: u32) -> io::Result<()> {
+    pub fn make_child(&self, name: &OsStr, mode: u32) -> io::Result<()> {
         Ok(fs::mkdirat(self, name, Mode::from_raw_mode(mode))?)
     }
 
     /// Describes what has this name. Returns `None` if nothing has.
-    pub(crate) fn stat(&self, name: &OsStr) -> io::Result<Option<Stat>> {
+    pub fn stat(&self, name: &OsStr) -> io::Result<Option<Stat>> {
         match fs::statat(self, name, AtFlags::SYMLINK_NOFOLLOW) {
             Err(Errno::NOENT) => Ok(None),
             result => Ok(Some(result?)),
@@ -92,7 +92,7 @@ impl Folder {
     }
 
     /// Lists the names in this folder, in byte order.
-    pub(crate) fn names(&self) -> io::Result<Vec<OsString>> {
+    pub fn names(&self) -> io::Result<Vec<OsString>> {
         fs::seek(self, fs::SeekFrom::Start(0))?;
         let mut buffer = Vec::with_capacity(LISTING_BUFFER_BYTES);
         let mut entries = RawDir::new(self, buffer.spare_capacity_mut());
@@ -108,7 +108,7 @@ impl Folder {
     }
 
     /// Opens a regular file for reading, and describes the file that was opened.
-    pub(crate) fn file(&self, name: &OsStr) -> io::Result<(File, Stat)> {
+    pub fn file(&self, name: &OsStr) -> io::Result<(File, Stat)> {
         // The file may have been swapped for a pipe, which would block an ordinary open.
         let flags = OFlags::NONBLOCK | OFlags::NOCTTY | NO_FOLLOW;
         let file = fs::openat(self, name, flags, Mode::empty())?;
@@ -120,7 +120,7 @@ impl Folder {
     }
 
     /// Opens a regular file for reading, even if its owner has taken away its own right to read.
-    pub(crate) fn unlocked_file(&self, name: &OsStr) -> io::Result<File> {
+    pub fn unlocked_file(&self, name: &OsStr) -> io::Result<File> {
         let denied = match self.file(name) {
             Ok((file, _)) => return Ok(file),
             Err(error) if error.kind() == io::ErrorKind::PermissionDenied => error,
@@ -138,13 +138,13 @@ impl Folder {
     }
 
     /// Creates a file that only its owner can use. Fails if the name is taken.
-    pub(crate) fn create_file(&self, name: &OsStr) -> io::Result<File> {
+    pub fn create_file(&self, name: &OsStr) -> io::Result<File> {
         let flags = OFlags::WRONLY | OFlags::CREATE | OFlags::EXCL | NO_FOLLOW;
         Ok(fs::openat(self, name, flags, Mode::RUSR | Mode::WUSR)?.into())
     }
 
     /// Reads where a symbolic link points.
-    pub(crate) fn link_target(&self, name: &OsStr) -> io::Result<OsString> {
+    pub fn link_target(&self, name: &OsStr) -> io::Result<OsString> {
         Ok(OsString::from_vec(fs::readlinkat(self, name, Vec::new())?.into_bytes()))
     }
 

@@ -29,7 +29,7 @@ pub fn relative_path(from: &Path, to: &Path) -> PathBuf {
 }
 
 /// Returns the names that a path is made of, without any `/`, `.` or `..`.
-pub(crate) fn names_in(path: &Path) -> impl Iterator<Item = &OsStr> {
+pub fn names_in(path: &Path) -> impl Iterator<Item = &OsStr> {
     path.components().filter_map(|component| match component {
         Component::Normal(name) => Some(name),
         _ => None,
@@ -37,7 +37,7 @@ pub(crate) fn names_in(path: &Path) -> impl Iterator<Item = &OsStr> {
 }
 
 /// Splits a path into its folder and its last name. Fails if it has no name, as `/` has none.
-pub(crate) fn split_name(path: &Path) -> io::Result<(&Path, &OsStr)> {
+pub fn split_name(path: &Path) -> io::Result<(&Path, &OsStr)> {
     match (path.parent(), path.file_name()) {
         (Some(folder), Some(name)) => Ok((folder, name)),
         _ => Err(io::ErrorKind::InvalidInput.into()),

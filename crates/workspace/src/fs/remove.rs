@@ -29,7 +29,7 @@ pub fn remove_tree(path: &Path) -> Result<()> {
 }
 
 /// Removes whatever has this name in `parent`, with all that it holds.
-pub(crate) fn remove_entry(parent: &Folder, name: &OsStr) -> io::Result<()> {
+pub fn remove_entry(parent: &Folder, name: &OsStr) -> io::Result<()> {
     if try_unlink(parent, name)? {
         return Ok(());
     }

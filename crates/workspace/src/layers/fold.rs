@@ -11,7 +11,7 @@ use crate::fs::{entry::file_type, folder::Folder, remove::remove_entry};
 
 /// Moves the contents of `upper` into `lower`, which then shows alone what the two showed together.
 /// `is_bottom` says that no layer lies below `lower`, so that it needs no whiteouts.
-pub(crate) fn fold_into(upper: &Folder, lower: &Folder, is_bottom: bool) -> io::Result<()> {
+pub fn fold_into(upper: &Folder, lower: &Folder, is_bottom: bool) -> io::Result<()> {
     for name in upper.names()? {
         let Some(above) = upper.stat(&name)? else { continue };
         if let Some(below) = lower.stat(&name)? {

@@ -21,12 +21,12 @@ const OPAQUE_ATTRIBUTE: &str = "user.overlay.opaque";
 const ORIGIN_ATTRIBUTE: &str = "user.overlay.origin";
 
 /// Says whether this is a whiteout: the device 0:0, which hides its name in the layers below.
-pub(crate) fn is_whiteout(stat: &Stat) -> bool {
+pub fn is_whiteout(stat: &Stat) -> bool {
     file_type(stat).is_char_device() && stat.st_rdev == 0
 }
 
 /// Makes a whiteout, so that the stack shows nothing under this name.
-pub(crate) fn make_whiteout(folder: &Folder, name: &OsStr) -> io::Result<()> {
+pub fn make_whiteout(folder: &Folder, name: &OsStr) -> io::Result<()> {
     prepare_for_whiteouts(folder);
     Ok(fs::mknodat(folder, name, FileType::CharacterDevice, Mode::empty(), 0)?)
 }
@@ -38,19 +38,19 @@ pub(super) fn prepare_for_whiteouts(folder: &Folder) {
 }
 
 /// Says whether a folder is opaque, which means that it hides what the layers below have in it.
-pub(super) fn is_opaque(folder: &Folder) -> bool {
+pub fn is_opaque(folder: &Folder) -> bool {
     let mut value = [0];
     fs::fgetxattr(folder, OPAQUE_ATTRIBUTE, &mut value) == Ok(1) && value == *b"y"
 }
 
 /// Makes a folder hide what the layers below have in it.
-pub(super) fn make_opaque(folder: &Folder) -> io::Result<()> {
+pub fn make_opaque(folder: &Folder) -> io::Result<()> {
     Ok(fs::fsetxattr(folder, OPAQUE_ATTRIBUTE, b"y", XattrFlags::empty())?)
 }
 
 /// Gives a layer's folder the mode and times of the `original` that it stands for. Its owner keeps
 /// every right, so that layers can be folded and removed.
-pub(crate) fn copy_folder_attributes(folder: &Folder, original: &Stat) -> io::Result<()> {
-    fs::fchmod(folder, Mode::from_raw_mode(original.st_mode & 0o777 | 0o700))?;
+pub fn copy_folder_attributes(folder: &Folder, original: &Stat) -> io::Result<()> {
+    fs::fchmod(folder, Mode::from_raw_mode(original.st_mode & 0o1777 | 0o700))?;
     Ok(fs::futimens(folder, &times_of(original))?)
 }

@@ -18,7 +18,8 @@ use crate::fs::{
     paths::{names_in, split_name},
 };
 
-/// An open stack of layers. Paths in it begin with [`TREE`](crate::TREE) or [`GIT`](crate::GIT).
+/// An open stack of layers. In a project's, paths begin with [`TREE`](crate::TREE) or
+/// [`GIT`](crate::GIT). No link is followed.
 #[derive(Default)]
 pub struct View {
     root: MergedFolder,
@@ -60,9 +61,27 @@ impl View {
     }
 
     /// Describes what is at a path. Returns `None` if nothing is.
-    pub(crate) fn stat(&self, path: &Path) -> io::Result<Option<Stat>> {
+    pub fn stat(&self, path: &Path) -> io::Result<Option<Stat>> {
         let (parent, name) = split_name(path)?;
         self.folder(parent)?.stat(name)
+    }
+
+    /// Returns the path of the layer whose file the stack shows at a path, if it shows one.
+    pub fn layer_with(&self, path: &Path) -> io::Result<Option<PathBuf>> {
+        let (parent, name) = split_name(path)?;
+        Ok(self.folder(parent)?.locate(name)?.map(|found| found.layer.to_owned()))
+    }
+
+    /// Lists what the stack shows in the folder at a path, in byte order.
+    pub fn names(&self, path: &Path) -> io::Result<Vec<OsString>> {
+        let folder = self.folder(path)?;
+        let mut shown = Vec::new();
+        for name in folder.names()? {
+            if folder.stat(&name)?.is_some() {
+                shown.push(name);
+            }
+        }
+        Ok(shown)
     }
 
     /// Describes the file, link or folder at a path. Returns `None` for anything else.

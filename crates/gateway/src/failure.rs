@@ -57,7 +57,9 @@ impl Failure {
     pub(crate) fn reason(&self) -> &str {
         match self {
             Self::Refused(refusal) => &refusal.reason,
-            Self::Unreachable(reason) | Self::UntrustedCertificate { reason, .. } | Self::ErrorStatus(_, reason) => reason,
+            Self::Unreachable(reason)
+            | Self::UntrustedCertificate { reason, .. }
+            | Self::ErrorStatus(_, reason) => reason,
         }
     }
 }

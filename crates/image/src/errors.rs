@@ -6,7 +6,8 @@ use common::{Error, ErrorKind};
 
 /// Makes the error for an image that is not what its format demands.
 pub(crate) fn malformed(reason: impl Into<String>) -> Error {
-    Error::new(reason).hint("the image is damaged or has been tampered with; get it again from its maker")
+    Error::new(reason)
+        .hint("the image is damaged or has been tampered with; get it again from its maker")
 }
 
 /// Works like [`malformed`], for code that returns an [`io::Error`].
@@ -24,7 +25,8 @@ pub(crate) fn from_io(error: io::Error) -> Error {
     }
     let error = Error::os("read or write its files", error);
     if error.kind == ErrorKind::OutOfSpace {
-        return error.hint("free some space with `cofferdam gc`, or set XDG_CACHE_HOME to a larger disk");
+        return error
+            .hint("free some space with `cofferdam gc`, or set XDG_CACHE_HOME to a larger disk");
     }
     error
 }

@@ -55,7 +55,8 @@ impl ImageSource {
 
 /// Splits `PATH[:NAME]` at its first colon, as other tools do, unless a longer path exists.
 fn split_path(text: &str, folder: &Path) -> Result<(PathBuf, Option<String>)> {
-    let absolute = |path: &str| match (Path::new(path).strip_prefix("~"), absolute_variable("HOME")) {
+    let absolute = |path: &str| match (Path::new(path).strip_prefix("~"), absolute_variable("HOME"))
+    {
         (Ok(rest), Some(home)) => home.join(rest),
         _ => folder.join(path).components().collect(),
     };
@@ -107,7 +108,10 @@ mod tests {
         assert_eq!(parse("oci:x:app:1"), layout("x", Some("app:1")));
         assert_eq!(parse("oci:a:b"), layout("a:b", None));
         assert_eq!(parse("oci:a:b:1"), layout("a:b", Some("1")));
-        assert_eq!(parse("docker-archive:/x.tar:app:1").unwrap().to_string(), "docker-archive:/x.tar:app:1");
+        assert_eq!(
+            parse("docker-archive:/x.tar:app:1").unwrap().to_string(),
+            "docker-archive:/x.tar:app:1"
+        );
         assert_eq!(parse("docker://images.test/a").unwrap().to_string(), "images.test/a:latest");
         assert!(parse("oci:").is_err() && parse("oci::1").is_err());
     }

@@ -33,6 +33,7 @@ mod mcp;
 mod next;
 mod options;
 mod packages;
+mod pull;
 mod recovery;
 mod reenter;
 mod review;

@@ -5,8 +5,8 @@ use common::Result;
 
 use super::{
     acp, allow, apply, approve, checkpoint, completions, deny, diff, discard, doctor, exec,
-    explain, export, fork, gc, init, log, ls, mcp, packages, review, rewind, run, shell, start,
-    stop, sync, trust, undo, verify, watch,
+    explain, export, fork, gc, init, log, ls, mcp, packages, pull, review, rewind, run, shell,
+    start, stop, sync, trust, undo, verify, watch,
 };
 use crate::status;
 
@@ -94,7 +94,9 @@ pub enum Command {
     Init(init::Arguments),
     /// Let this project's cofferdam.toml, as it is now, give its sandboxes more access
     Trust(trust::Arguments),
-    /// Free disk space by removing unused snapshots and, if asked, old sandboxes
+    /// Fetch an image now, or bring one that was fetched before up to date
+    Pull(pull::Arguments),
+    /// Free disk space by removing unused snapshots and images and, if asked, old sandboxes
     Gc(gc::Arguments),
     /// Test the sandbox's protections with harmless probes, and score the result
     Verify(verify::Arguments),
@@ -144,6 +146,7 @@ impl Command {
             Self::Explain(arguments) => explain::run(arguments),
             Self::Init(arguments) => init::run(arguments),
             Self::Trust(arguments) => trust::run(arguments),
+            Self::Pull(arguments) => pull::run(arguments),
             Self::Gc(arguments) => gc::run(arguments),
             Self::Verify(arguments) => verify::run(arguments),
             Self::Doctor(arguments) => doctor::run(arguments),

@@ -14,6 +14,7 @@ pub mod packages;
 pub mod pager;
 mod patch;
 pub mod progress;
+pub mod pull;
 pub mod reference;
 pub mod sandboxes;
 pub mod sbom;

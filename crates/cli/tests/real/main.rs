@@ -36,6 +36,8 @@ mod git_storage;
 mod git_undo;
 mod github;
 mod host_programs;
+mod image_pulls;
+mod image_tools;
 mod imports;
 mod installs;
 mod journal;

@@ -6,6 +6,7 @@ pub(crate) mod commits;
 pub(crate) mod dotfiles;
 pub mod files_policy;
 pub(crate) mod github;
+pub(crate) mod images;
 pub(crate) mod mounted;
 pub mod packages;
 pub(crate) mod projects;

@@ -9,6 +9,7 @@ mod forget;
 mod gc;
 mod live_undo;
 mod log;
+mod pull;
 mod review;
 mod self_test;
 mod steering;
@@ -27,6 +28,7 @@ pub use forget::{Forgotten, forget};
 pub use gc::{Collected, collect_garbage};
 pub use live_undo::{has_live_run, undo};
 pub use log::read_log;
+pub use pull::pull;
 pub use review::{
     Applied, ApplyOptions, ChangeSummary, Expected, HeldChange, Patch, ProjectReview, Review, Seen,
     apply, changes, export, mark_seen, patch,

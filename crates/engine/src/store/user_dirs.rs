@@ -61,6 +61,16 @@ impl UserDirs {
         self.config_home.join("cofferdam/config.toml")
     }
 
+    /// Returns the folder of the store of system layers, which need not exist.
+    pub(crate) fn system_folder(&self) -> PathBuf {
+        self.cache.join("system")
+    }
+
+    /// Opens the store of system layers, and makes it if need be.
+    pub fn system_store(&self) -> Result<image::Store> {
+        image::Store::open(&self.system_folder(), &self.state)
+    }
+
     /// Returns whether a path is one of cofferdam's own, which no sandbox sees.
     pub fn is_state(&self, path: &Path) -> bool {
         path.starts_with(&self.state) || path.starts_with(&self.cache) || path == self.key_file

@@ -125,7 +125,9 @@ impl Context {
             }),
             // Package managers try names that do not exist as a matter of course.
             Failure::ErrorStatus(StatusCode::NOT_FOUND, _) => return,
-            Failure::Unreachable(reason) | Failure::UntrustedCertificate { reason, .. } | Failure::ErrorStatus(_, reason) => Event::Unreachable {
+            Failure::Unreachable(reason)
+            | Failure::UntrustedCertificate { reason, .. }
+            | Failure::ErrorStatus(_, reason) => Event::Unreachable {
                 host: subject.host,
                 port: subject.port.unwrap_or_default(),
                 reason: reason.clone(),

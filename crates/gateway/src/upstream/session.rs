@@ -158,7 +158,11 @@ fn head_of(request: &Request<'_>) -> Option<Parts> {
     Some(head)
 }
 
-fn grant_for(request: &Request<'_>, method: &Method, rules: &NetworkRules) -> Result<Grant, Failure> {
+fn grant_for(
+    request: &Request<'_>,
+    method: &Method,
+    rules: &NetworkRules,
+) -> Result<Grant, Failure> {
     let url = request.url;
     let host = url.host_str().and_then(Host::parse).ok_or_else(Failure::malformed_request)?;
     let port = url.port_or_known_default().ok_or_else(Failure::malformed_request)?;

@@ -102,7 +102,11 @@ fn move_through_link(tree: &mut Tree<'_>, path: &Path, whole_stack: &[PathBuf]) 
     Ok(())
 }
 
-fn add_waiting_link(tree: &mut Tree<'_>, link: &WaitingLink, whole_stack: &[PathBuf]) -> io::Result<()> {
+fn add_waiting_link(
+    tree: &mut Tree<'_>,
+    link: &WaitingLink,
+    whole_stack: &[PathBuf],
+) -> io::Result<()> {
     let view = open(whole_stack)?;
     let path = real_parent(&view, &link.path)?;
     // A later entry may have taken the link's place.
@@ -148,7 +152,9 @@ fn set_attributes(
         return Ok(fs::futimens(&folder, &attributes.times())?);
     }
     match covered(tree, path, lower)? {
-        Some(original) if file_type(&original).is_dir() => copy_folder_attributes(&folder, &original),
+        Some(original) if file_type(&original).is_dir() => {
+            copy_folder_attributes(&folder, &original)
+        }
         _ => Ok(fs::fchmod(&folder, Mode::from_raw_mode(USUAL_FOLDER_MODE))?),
     }
 }

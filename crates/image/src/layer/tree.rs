@@ -140,7 +140,12 @@ impl<'a> Tree<'a> {
     }
 
     /// Makes `path` another name of a file or symbolic link in the folder `source`.
-    pub(super) fn link(&mut self, path: &Path, source: &Folder, source_name: &OsStr) -> io::Result<()> {
+    pub(super) fn link(
+        &mut self,
+        path: &Path,
+        source: &Folder,
+        source_name: &OsStr,
+    ) -> io::Result<()> {
         self.create(path, |folder, name| {
             Ok(fs::linkat(source, source_name, folder, name, AtFlags::empty())?)
         })

@@ -54,7 +54,9 @@ impl SavedImage {
     pub(crate) fn read_config(&self, files: &Files) -> Result<Vec<u8>> {
         let bytes = files.document(&self.config)?;
         let file_name = self.config.rsplit(['/', ':']).next().unwrap_or_default();
-        if let Ok(digest) = format!("sha256:{}", file_name.trim_end_matches(".json")).parse::<Digest>() {
+        if let Ok(digest) =
+            format!("sha256:{}", file_name.trim_end_matches(".json")).parse::<Digest>()
+        {
             digest.check(&bytes).map_err(from_io)?;
         }
         Ok(bytes)

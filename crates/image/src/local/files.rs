@@ -33,7 +33,10 @@ pub(crate) enum Files {
 
 /// A file in an archive.
 pub(crate) enum Member {
-    File { start: u64, size: u64 },
+    File {
+        start: u64,
+        size: u64,
+    },
     /// Docker saves a layer that two images share as a link to its first copy.
     Link(PathBuf),
 }
@@ -76,10 +79,11 @@ impl Files {
         let (file, members) = match self {
             Self::Archive { file, members } => (file, members),
             Self::Folder(folder) => {
-                let file = open_regular(&folder.join(path)).map_err(|error| match error.kind() {
-                    io::ErrorKind::NotFound => missing(),
-                    _ => io::Error::other(Error::os(format!("read {name}"), error)),
-                })?;
+                let file =
+                    open_regular(&folder.join(path)).map_err(|error| match error.kind() {
+                        io::ErrorKind::NotFound => missing(),
+                        _ => io::Error::other(Error::os(format!("read {name}"), error)),
+                    })?;
                 return Ok(Section { size: file.metadata()?.len(), file, position: 0 });
             }
         };
@@ -149,7 +153,9 @@ fn list_members(mut file: &File) -> io::Result<HashMap<PathBuf, Member>> {
         let path = entry_path(&entry.path_bytes())?;
         let target = entry.link_name_bytes().unwrap_or_default();
         let member = match entry.header().entry_type() {
-            EntryType::Regular => Member::File { start: entry.raw_file_position(), size: entry.size() },
+            EntryType::Regular => {
+                Member::File { start: entry.raw_file_position(), size: entry.size() }
+            }
             EntryType::Link => Member::Link(entry_path(&target)?),
             EntryType::Symlink => {
                 let beside = path.with_file_name(checked_path(&target)?);
@@ -159,5 +165,7 @@ fn list_members(mut file: &File) -> io::Result<HashMap<PathBuf, Member>> {
         };
         members.insert(path, member);
     }
-    Err(past_limit(format!("it holds more than {MAX_MEMBERS} files, so it is no archive of images")))
+    Err(past_limit(format!(
+        "it holds more than {MAX_MEMBERS} files, so it is no archive of images"
+    )))
 }

@@ -9,21 +9,25 @@ use crate::oci::{Descriptor, Document, parse_json};
 
 const INDEX: &str = "index.json";
 /// The annotations in which tools name a layout's images.
-const NAME_ANNOTATIONS: [&str; 2] = ["org.opencontainers.image.ref.name", "io.containerd.image.name"];
+const NAME_ANNOTATIONS: [&str; 2] =
+    ["org.opencontainers.image.ref.name", "io.containerd.image.name"];
 /// The most names that an error lists.
 const MAX_LISTED: usize = 20;
 
 /// Returns the index or manifest that has this tag or digest, or with neither the only one.
 pub(crate) fn find_in_layout(files: &Files, tag: Option<&str>) -> Result<Descriptor> {
     if !files.has(INDEX) {
-        return Err(Error::new(format!("it has no {INDEX}"))
-            .hint("give an OCI layout as oci:PATH, and what `docker save` wrote as docker-archive:PATH"));
+        return Err(Error::new(format!("it has no {INDEX}")).hint(
+            "give an OCI layout as oci:PATH, and what `docker save` wrote as docker-archive:PATH",
+        ));
     }
     let index: Document = parse_json(&files.document(INDEX)?, INDEX)?;
     let mut entries = index.manifests;
     let all_names: BTreeSet<_> = entries.iter().flat_map(names).map(str::to_owned).collect();
     if let Some(tag) = tag {
-        entries.retain(|entry| names(entry).any(|name| name == tag) || entry.digest.to_string() == tag);
+        entries.retain(|entry| {
+            names(entry).any(|name| name == tag) || entry.digest.to_string() == tag
+        });
         if entries.is_empty() {
             return Err(no_such_image(tag, &all_names));
         }

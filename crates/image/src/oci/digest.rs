@@ -56,7 +56,8 @@ impl FromStr for Digest {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self, Error> {
-        let invalid = || Error::new("a digest is sha256: or sha512:, and then lower-case hex digits");
+        let invalid =
+            || Error::new("a digest is sha256: or sha512:, and then lower-case hex digits");
         let (algorithm, hex) = match text.split_once(':') {
             Some(("sha256", hex)) => (&SHA256, hex),
             Some(("sha512", hex)) => (&SHA512, hex),

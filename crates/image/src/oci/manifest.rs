@@ -63,8 +63,10 @@ impl Document {
     ) -> Result<Manifest> {
         for _ in 0..=MAX_NESTING {
             if self.schema_version == Some(1) {
-                return Err(Error::new("its manifest is in Docker's first format, which is obsolete")
-                    .hint("use a newer tag, or build the image again"));
+                return Err(Error::new(
+                    "its manifest is in Docker's first format, which is obsolete",
+                )
+                .hint("use a newer tag, or build the image again"));
             }
             match self.config {
                 // Tools would disagree about what its digest stands for.
@@ -72,9 +74,15 @@ impl Document {
                     return Err(malformed("one of its documents is both an index and a manifest"));
                 }
                 Some(config) => {
-                    return Ok(Manifest { config, layers: self.layers, annotations: self.annotations });
+                    return Ok(Manifest {
+                        config,
+                        layers: self.layers,
+                        annotations: self.annotations,
+                    });
                 }
-                None => self = parse_json(&fetch(Descriptor::for_host(&self.manifests)?)?, "manifest")?,
+                None => {
+                    self = parse_json(&fetch(Descriptor::for_host(&self.manifests)?)?, "manifest")?
+                }
             }
         }
         Err(malformed("its indexes lead to each other without end"))
@@ -84,11 +92,14 @@ impl Document {
 impl Descriptor {
     /// Picks the entry of an index that this machine can run. One that names its platform goes first.
     pub(crate) fn for_host(entries: &[Self]) -> Result<&Self> {
-        let fitting = entries.iter().filter(|entry| entry.platform.as_ref().is_none_or(Platform::fits_host));
+        let fitting =
+            entries.iter().filter(|entry| entry.platform.as_ref().is_none_or(Platform::fits_host));
         let best = fitting.min_by_key(|entry| {
             (entry.platform.is_none(), entry.platform.as_ref().map(Platform::demand))
         });
-        best.ok_or_else(|| wrong_platform(entries.iter().filter_map(|entry| entry.platform.as_ref())))
+        best.ok_or_else(|| {
+            wrong_platform(entries.iter().filter_map(|entry| entry.platform.as_ref()))
+        })
     }
 
     /// Says whether it names the platform that it is for.
@@ -112,8 +123,9 @@ pub(super) fn wrong_platform<'a>(offered: impl Iterator<Item = &'a Platform>) ->
 
 /// Parses a document. `noun` is what an error calls it.
 pub(crate) fn parse_json<T: DeserializeOwned>(bytes: &[u8], noun: &str) -> Result<T> {
-    serde_json::from_slice(bytes)
-        .map_err(|error| malformed(format!("its {noun} cannot be read: {:.200}", error.to_string())))
+    serde_json::from_slice(bytes).map_err(|error| {
+        malformed(format!("its {noun} cannot be read: {:.200}", error.to_string()))
+    })
 }
 
 /// Reads `null` as an empty value, since programs in Go write an empty list in that way.

@@ -9,7 +9,9 @@ use crate::{
     errors::{from_io, malformed},
     limits::{MAX_LAYERS, past_limit, read_document},
     local::{Files, SavedImage},
-    oci::{Configuration, Descriptor, Digest, Document, ImageConfig, Manifest, Verified, parse_json},
+    oci::{
+        Configuration, Descriptor, Digest, Document, ImageConfig, Manifest, Verified, parse_json,
+    },
     registry::Repository,
 };
 
@@ -45,14 +47,21 @@ impl<'a> Blobs<'a> {
     pub(super) fn plan_image(self, top: &[u8], digest: Digest) -> Result<ImagePlan<'a>> {
         let manifest = self.manifest(top)?;
         if manifest.layers.iter().any(|layer| layer.media_type.ends_with("+encrypted")) {
-            return Err(Error::new("its layers are encrypted").hint("decrypt it with `skopeo copy` first"));
+            return Err(
+                Error::new("its layers are encrypted").hint("decrypt it with `skopeo copy` first")
+            );
         }
-        let Configuration { config, diff_ids } = Configuration::parse(&self.read(&manifest.config)?)?;
+        let Configuration { config, diff_ids } =
+            Configuration::parse(&self.read(&manifest.config)?)?;
         check_layer_count(manifest.layers.len(), &diff_ids)?;
         let mut layers = Vec::new();
         for (descriptor, diff_id) in manifest.layers.into_iter().zip(diff_ids) {
             let size = descriptor.size;
-            layers.push(LayerPlan { size, diff_id, open: Box::new(move || self.open(&descriptor)) });
+            layers.push(LayerPlan {
+                size,
+                diff_id,
+                open: Box::new(move || self.open(&descriptor)),
+            });
         }
         Ok(ImagePlan { digest, config, layers })
     }
@@ -83,7 +92,9 @@ pub(super) fn plan_saved_image<'a>(files: &'a Files, name: Option<&str>) -> Resu
     let mut layers = Vec::new();
     for (path, diff_id) in paths.into_iter().zip(diff_ids) {
         let size = files.section(&path).map_err(from_io)?.size;
-        let open = move || -> Result<Box<dyn Read + 'a>> { Ok(Box::new(files.section(&path).map_err(from_io)?)) };
+        let open = move || -> Result<Box<dyn Read + 'a>> {
+            Ok(Box::new(files.section(&path).map_err(from_io)?))
+        };
         layers.push(LayerPlan { size, diff_id, open: Box::new(open) });
     }
     Ok(ImagePlan { digest: Digest::of(&configuration), config, layers })

@@ -136,7 +136,11 @@ impl Work<'_, '_> {
     fn unpack_layer(&self, plan: &LayerPlan<'_>) -> Result<Unpacked<'_>> {
         let draft = self.store.draft()?;
         let mut tree = Tree::new(draft.path(), &self.budget).map_err(from_io)?;
-        let blob = Counted { reader: (plan.open)()?, bytes: &self.fetched_bytes, is_cancelled: &self.is_cancelled };
+        let blob = Counted {
+            reader: (plan.open)()?,
+            bytes: &self.fetched_bytes,
+            is_cancelled: &self.is_cancelled,
+        };
         let archive = Verified::new(decompress(blob).map_err(from_io)?, Some(&plan.diff_id), None);
         unpack(archive, &mut tree).map_err(from_io)?;
         Ok(Unpacked { tree, draft })
@@ -144,7 +148,11 @@ impl Work<'_, '_> {
 
     /// Adds each layer to the store as soon as those below it are there. So a pull that fails, or
     /// is killed, keeps the layers that it had finished.
-    fn collect(&self, outcomes: &Receiver<Outcome<'_>>, report: &mut dyn FnMut(u64, u64)) -> Result<()> {
+    fn collect(
+        &self,
+        outcomes: &Receiver<Outcome<'_>>,
+        report: &mut dyn FnMut(u64, u64),
+    ) -> Result<()> {
         let total_bytes = self.wanted.iter().map(|position| self.plans[*position].size).sum();
         let mut arrived = BTreeMap::new();
         let mut remaining = &self.wanted[..];
@@ -153,7 +161,9 @@ impl Work<'_, '_> {
             let first = match outcomes.recv_timeout(REPORT_INTERVAL) {
                 Ok(outcome) => outcome,
                 Err(RecvTimeoutError::Timeout) => continue,
-                Err(RecvTimeoutError::Disconnected) => return Err(Error::new("a thread has stopped")),
+                Err(RecvTimeoutError::Disconnected) => {
+                    return Err(Error::new("a thread has stopped"));
+                }
             };
             let mut failure = None;
             for (position, outcome) in [first].into_iter().chain(outcomes.try_iter()) {
@@ -162,7 +172,8 @@ impl Work<'_, '_> {
                     Err(error) => failure = failure.or(Some(in_layer(position, error))),
                 }
             }
-            let ready: Vec<_> = remaining.iter().map_while(|position| arrived.remove_entry(position)).collect();
+            let ready: Vec<_> =
+                remaining.iter().map_while(|position| arrived.remove_entry(position)).collect();
             remaining = &remaining[ready.len()..];
             let committed = self.commit(ready);
             failure.map_or(committed, Err)?;

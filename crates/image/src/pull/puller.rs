@@ -82,7 +82,8 @@ impl<'a> Puller<'a> {
                 Err(Error::new("the project names it, and it is a path on the host")
                     .hint("`cofferdam trust` allows that"))
             }
-            ImageSource::Layout { path, tag: inner } | ImageSource::Archive { path, name: inner } => {
+            ImageSource::Layout { path, tag: inner }
+            | ImageSource::Archive { path, name: inner } => {
                 self.local_image(source, path, inner.as_deref(), on_progress)
             }
         };
@@ -99,11 +100,17 @@ impl<'a> Puller<'a> {
             let blobs = Blobs::Registry(&found.repository);
             let manifest = blobs.manifest(&found.document)?;
             let [archive] = &manifest.layers[..] else {
-                return Err(Error::new("it does not hold exactly one archive").hint("check its name"));
+                return Err(
+                    Error::new("it does not hold exactly one archive").hint("check its name")
+                );
             };
             let layer = archive_key(&archive.digest);
             self.store.add_archive(layer, &[], blobs.open(archive)?)?;
-            Ok(Artifact { digest: found.digest.to_string(), layer, annotations: manifest.annotations })
+            Ok(Artifact {
+                digest: found.digest.to_string(),
+                layer,
+                annotations: manifest.annotations,
+            })
         });
         pulled.map_err(|error| failed(&name, error))
     }
@@ -121,14 +128,22 @@ impl<'a> Puller<'a> {
         pulled.map_err(|error| failed(url, error))
     }
 
-    fn image_in_registry(&self, reference: &Reference, on_progress: OnProgress<'_>) -> Result<Image> {
+    fn image_in_registry(
+        &self,
+        reference: &Reference,
+        on_progress: OnProgress<'_>,
+    ) -> Result<Image> {
         let name = reference.to_string();
         self.cached(self.key("image", &name), &name, on_progress, |on_progress| {
             let transport = Transport::new(&self.folders, &self.namer)?;
             let logins = Logins::new(&self.folders, &self.programs);
             let found = find(reference, &transport, &logins)?;
-            let plan = Blobs::Registry(&found.repository).plan_image(&found.document, found.digest.clone())?;
+            let plan = Blobs::Registry(&found.repository)
+                .plan_image(&found.document, found.digest.clone())?;
             let image = self.store_image(plan, &name, on_progress)?;
+            if self.refreshes {
+                self.store.forget(name_key("image", &Namer::Project(Vec::new()), &name));
+            }
             Ok(Image { name: found.name, ..image })
         })
     }
@@ -161,7 +176,12 @@ impl<'a> Puller<'a> {
         })
     }
 
-    fn store_image(&self, plan: ImagePlan<'_>, name: &str, on_progress: OnProgress<'_>) -> Result<Image> {
+    fn store_image(
+        &self,
+        plan: ImagePlan<'_>,
+        name: &str,
+        on_progress: OnProgress<'_>,
+    ) -> Result<Image> {
         let stored = if matches!(self.namer, Namer::User) { Stored::Reuse } else { Stored::Prove };
         let mut report = |done_bytes, total_bytes| {
             on_progress(PullProgress::Fetching { name: name.into(), done_bytes, total_bytes });
@@ -188,11 +208,17 @@ impl<'a> Puller<'a> {
             return Ok(known);
         }
         let pull_once = || {
-            let _lock = self.store.lock(key, || on_progress(PullProgress::Waiting { name: name.into() }))?;
+            let _lock = self
+                .store
+                .lock(key, || on_progress(PullProgress::Waiting { name: name.into() }))?;
             if let Some(known) = recall()? {
                 return Ok(known);
             }
-            on_progress(PullProgress::Fetching { name: name.into(), done_bytes: 0, total_bytes: 0 });
+            on_progress(PullProgress::Fetching {
+                name: name.into(),
+                done_bytes: 0,
+                total_bytes: 0,
+            });
             let pulled = pull(&mut *on_progress)?;
             self.store.remember(key, pulled.layers(), pulled.clone())?;
             Ok(pulled)
@@ -202,11 +228,15 @@ impl<'a> Puller<'a> {
         outcome
     }
 
-    /// Machines of several kinds may share one home.
     fn key(&self, purpose: &str, name: &str) -> LayerKey {
-        let namer = if matches!(self.namer, Namer::User) { "user" } else { "project" };
-        LayerKey::derive(purpose, &[], &[namer.as_bytes(), ARCH.as_bytes(), name.as_bytes()])
+        name_key(purpose, &self.namer, name)
     }
+}
+
+/// Returns what a name is remembered under. Machines of several kinds may share one home.
+fn name_key(purpose: &str, namer: &Namer, name: &str) -> LayerKey {
+    let namer = if matches!(namer, Namer::User) { "user" } else { "project" };
+    LayerKey::derive(purpose, &[], &[namer.as_bytes(), ARCH.as_bytes(), name.as_bytes()])
 }
 
 fn archive_key(digest: &Digest) -> LayerKey {

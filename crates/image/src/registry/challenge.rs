@@ -74,8 +74,10 @@ mod tests {
     #[test]
     fn a_token_is_preferred_and_its_parameters_may_hold_commas_and_quotes() {
         let parse = |headers: &[&str]| Challenge::best(headers.iter().copied());
-        let parameters = [("realm", "https://a.test/?b=c"), ("scope", "d:pull,push"), ("service", "e \"f")];
-        let bearer = Challenge::Bearer(parameters.map(|(name, value)| (name.into(), value.into())).into());
+        let parameters =
+            [("realm", "https://a.test/?b=c"), ("scope", "d:pull,push"), ("service", "e \"f")];
+        let bearer =
+            Challenge::Bearer(parameters.map(|(name, value)| (name.into(), value.into())).into());
         let header = r#"BEARER Realm="https://a.test/?b=c", scope="d:pull,push",service = "e \"f""#;
         for headers in [
             &[header][..],

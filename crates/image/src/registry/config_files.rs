@@ -90,7 +90,8 @@ impl RegistryConfig {
     }
 
     pub(super) fn add_registries_file(&mut self, text: &str) -> Result<(), String> {
-        let file: RegistriesFile = toml::from_str(text).map_err(|error| error.message().to_owned())?;
+        let file: RegistriesFile =
+            toml::from_str(text).map_err(|error| error.message().to_owned())?;
         if let Some(search) = file.unqualified_search_registries {
             self.search = search;
         }
@@ -167,7 +168,9 @@ mod tests {
             [[registry]]\nlocation = 'f.test'\nmirror = [{ location = 'g.test', insecure = true }]";
         config.add_registries_file(registries).unwrap();
         let allows = |server| config.allows_plain_http(&Authority::parse(server).unwrap());
-        for server in "localhost:1 [::1] a.test:5000 10.1.2.3:1 b.test d.test x.e.test g.test".split(' ') {
+        for server in
+            "localhost:1 [::1] a.test:5000 10.1.2.3:1 b.test d.test x.e.test g.test".split(' ')
+        {
             assert!(allows(server), "{server}");
         }
         for server in "a.test a.test:5001 10.1.0.0.test 10.2.0.1 c.test xe.test f.test".split(' ') {

@@ -37,7 +37,8 @@ impl<'a, F: Fn(Headers) -> Result<Reply<'a>>> Download<'a, F> {
     }
 
     fn resume(&mut self, cause: &io::Error) -> Result<()> {
-        let Some(pause) = PAUSES.get(self.breaks_in_a_row).filter(|_| self.breaks < MAX_BREAKS) else {
+        let Some(pause) = PAUSES.get(self.breaks_in_a_row).filter(|_| self.breaks < MAX_BREAKS)
+        else {
             return Err(Error::new(format!("a download broke off: {cause}"))
                 .hint("check the network, and try again"));
         };

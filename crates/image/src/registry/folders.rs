@@ -83,7 +83,9 @@ impl UserFolders {
 pub(super) fn read_if_present(path: &Path) -> Result<Option<String>> {
     use io::ErrorKind::{NotADirectory, NotFound, PermissionDenied};
     match fs::read_to_string(path) {
-        Err(error) if matches!(error.kind(), NotFound | NotADirectory | PermissionDenied) => Ok(None),
+        Err(error) if matches!(error.kind(), NotFound | NotADirectory | PermissionDenied) => {
+            Ok(None)
+        }
         read => Ok(Some(read.cannot_at("read", path)?).filter(|text| !text.trim().is_empty())),
     }
 }

@@ -110,7 +110,8 @@ impl<'a> Logins<'a> {
             let has_none = String::from_utf8_lossy(&output).contains(NOT_FOUND);
             return if has_none { Ok(None) } else { Err(failed()) };
         }
-        let HelperReply { username, secret } = serde_json::from_slice(&output).map_err(|_| failed())?;
+        let HelperReply { username, secret } =
+            serde_json::from_slice(&output).map_err(|_| failed())?;
         Ok(match username.as_str() {
             _ if secret.is_empty() => None,
             TOKEN_USER => Some(Login::IdentityToken(Secret::new(secret))),
@@ -123,7 +124,8 @@ impl LoginFile {
     fn helper_for(&self, server: &Authority) -> Option<&str> {
         let mut own = self.cred_helpers.iter();
         let own = own.find(|(key, _)| Authority::within_url(key).as_ref() == Some(server));
-        Some(own.map_or(self.creds_store.as_str(), |(_, helper)| helper)).filter(|name| !name.is_empty())
+        Some(own.map_or(self.creds_store.as_str(), |(_, helper)| helper))
+            .filter(|name| !name.is_empty())
     }
 
     /// Returns the entry that fits best, with its key. A key is a server, a path on it, or a URL.
@@ -151,7 +153,10 @@ impl StoredLogin {
             return Some(Login::IdentityToken(Secret::new(&self.identitytoken)));
         }
         if !self.password.is_empty() {
-            return Some(Login::Password(Secret::new(format!("{}:{}", self.username, self.password))));
+            return Some(Login::Password(Secret::new(format!(
+                "{}:{}",
+                self.username, self.password
+            ))));
         }
         let pair = String::from_utf8(BASE64_STANDARD.decode(self.auth.trim()).ok()?).ok()?;
         pair.contains(':').then(|| Login::Password(Secret::new(pair)))
@@ -177,7 +182,8 @@ mod tests {
             ("a.test:5000", "app", None),
             ("a.test.evil.test", "app", None),
         ] {
-            let endpoint = Endpoint { server: Authority::parse(server).unwrap(), path: path.into() };
+            let endpoint =
+                Endpoint { server: Authority::parse(server).unwrap(), path: path.into() };
             assert_eq!(file.stored_for(&endpoint).map(|(key, _)| key), key, "{server}/{path}");
         }
     }

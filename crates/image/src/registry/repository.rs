@@ -44,7 +44,14 @@ impl<'a> Repository<'a> {
         endpoint: Endpoint,
     ) -> Result<Self> {
         let api = transport.api_url(&endpoint.server)?;
-        Ok(Self { transport, logins, endpoint, api, login: OnceLock::new(), authorization: Mutex::default() })
+        Ok(Self {
+            transport,
+            logins,
+            endpoint,
+            api,
+            login: OnceLock::new(),
+            authorization: Mutex::default(),
+        })
     }
 
     /// Fetches the index or manifest that has this tag or digest, and does not check it. If the
@@ -90,7 +97,9 @@ impl<'a> Repository<'a> {
         match answer.reply.status() {
             200 | 206 => Ok(answer.reply),
             401 | 403 => Err(self.denied()),
-            404 if is_web_page(&answer.reply) => Err(self.not_a_registry().with_kind(ErrorKind::NotFound)),
+            404 if is_web_page(&answer.reply) => {
+                Err(self.not_a_registry().with_kind(ErrorKind::NotFound))
+            }
             404 => Err(Error::new(format!("{server} does not have {}/{path}", self.endpoint.path))
                 .hint("check the image's name and tag")
                 .with_kind(ErrorKind::NotFound)),
@@ -104,7 +113,11 @@ impl<'a> Repository<'a> {
     /// If the search fails, the pull goes on with no login, since the image may be public.
     fn login(&self) -> &Result<Option<Login>> {
         self.login.get_or_init(|| {
-            if self.transport.is_named_by_user { self.logins.find(&self.endpoint) } else { Ok(None) }
+            if self.transport.is_named_by_user {
+                self.logins.find(&self.endpoint)
+            } else {
+                Ok(None)
+            }
         })
     }
 
@@ -112,13 +125,18 @@ impl<'a> Repository<'a> {
     fn denied(&self) -> Error {
         let Endpoint { server, path } = &self.endpoint;
         let wants_login = format!("{server} does not have {path}, or wants a login for it");
-        let log_in = format!("check the name, or log in with `docker login {server}` or `podman login {server}`");
+        let log_in = format!(
+            "check the name, or log in with `docker login {server}` or `podman login {server}`"
+        );
         let error = match self.login.get() {
             _ if !self.transport.is_named_by_user => Error::new(wants_login).hint(TRUST_HINT),
             Some(Ok(Some(_))) => {
-                Error::new(format!("{server} does not have {path}, or refuses your login for it")).hint(log_in)
+                Error::new(format!("{server} does not have {path}, or refuses your login for it"))
+                    .hint(log_in)
             }
-            Some(Err(error)) => Error { cause: format!("{wants_login}; {}", error.cause), ..error.clone() },
+            Some(Err(error)) => {
+                Error { cause: format!("{wants_login}; {}", error.cause), ..error.clone() }
+            }
             _ => Error::new(wants_login).hint(log_in),
         };
         error.with_kind(ErrorKind::NotFound)

@@ -21,8 +21,7 @@ pub(super) const PAUSES: [Duration; 2] = [Duration::from_millis(250), Duration::
 /// A server that asks for a longer pause is not tried again.
 const MAX_PAUSE: Duration = Duration::from_secs(10);
 /// The hint for whatever only an image that the user has named may do.
-pub(super) const TRUST_HINT: &str =
-    "the project names it, so it gets no login and no private address; `cofferdam trust` changes that";
+pub(super) const TRUST_HINT: &str = "the project names it, so it gets no login and no private address; `cofferdam trust` changes that";
 
 /// Who gave the name that is being pulled.
 #[derive(Clone)]
@@ -91,7 +90,8 @@ impl Transport {
         };
         let secure = with_scheme("https")?;
         if self.config.allows_plain_http(server)
-            && let Err(SendError::Unreachable(_)) = self.send_once(&Call::get(server, secure.clone()))
+            && let Err(SendError::Unreachable(_)) =
+                self.send_once(&Call::get(server, secure.clone()))
         {
             return with_scheme("http");
         }
@@ -104,10 +104,14 @@ impl Transport {
         for _ in 0..=MAX_REDIRECTS {
             self.check_scheme(&call.url)?;
             let reply = self.send_with_retries(&call)?;
-            let is_redirect = matches!(reply.status(), 301..=303 | 307 | 308) && call.form.is_none();
+            let is_redirect =
+                matches!(reply.status(), 301..=303 | 307 | 308) && call.form.is_none();
             let location = reply.headers("location").next().map(|location| call.url.join(location));
             let Some(Ok(next)) = location.filter(|_| is_redirect) else {
-                return Ok(Answer { reply, is_from_first_server: call.url.origin() == first_origin });
+                return Ok(Answer {
+                    reply,
+                    is_from_first_server: call.url.origin() == first_origin,
+                });
             };
             if next.origin() != first_origin {
                 call.authorization = None;
@@ -118,13 +122,17 @@ impl Transport {
     }
 
     fn check_scheme(&self, url: &Url) -> Result<()> {
-        let allows_plain = server_of(url).is_some_and(|server| self.config.allows_plain_http(&server));
+        let allows_plain =
+            server_of(url).is_some_and(|server| self.config.allows_plain_http(&server));
         if url.scheme() == "https" || (url.scheme() == "http" && allows_plain) {
             return Ok(());
         }
         let place = shown(url);
-        Err(Error::new(format!("a reply leads to {}://{place}, which does not use TLS", url.scheme()))
-            .hint(insecure_hint(&place)))
+        Err(Error::new(format!(
+            "a reply leads to {}://{place}, which does not use TLS",
+            url.scheme()
+        ))
+        .hint(insecure_hint(&place)))
     }
 
     fn send_with_retries(&self, call: &Call<'_>) -> Result<Reply<'_>> {
@@ -140,7 +148,9 @@ impl Transport {
 
     fn send_once(&self, call: &Call<'_>) -> Result<Reply<'_>, SendError> {
         let mut headers = call.headers.clone();
-        headers.extend(call.authorization.iter().map(|value| ("authorization", value.expose().into())));
+        headers.extend(
+            call.authorization.iter().map(|value| ("authorization", value.expose().into())),
+        );
         self.session.send(Request {
             url: &call.url,
             is_named: self.is_named_by_user && is_named(&call.url, call.home, &self.config),
@@ -170,8 +180,12 @@ impl Transport {
                 Error::new(format!("the certificate of {place} is not trusted: {fault}"))
                     .hint(format!("put its CA in ~/.config/containers/certs.d/{place}/ca.crt"))
             }
-            SendError::Unreachable(reason) => Error::new(format!("{place} cannot be reached: {reason}"))
-                .hint(format!("check the name, the network and HTTPS_PROXY; {}", insecure_hint(&place))),
+            SendError::Unreachable(reason) => {
+                Error::new(format!("{place} cannot be reached: {reason}")).hint(format!(
+                    "check the name, the network and HTTPS_PROXY; {}",
+                    insecure_hint(&place)
+                ))
+            }
         }
     }
 }

@@ -74,11 +74,7 @@ impl Store {
     }
 
     /// Has `fill` write a draft. An error says that it cannot do `action`.
-    fn build(
-        &self,
-        action: &str,
-        fill: impl FnOnce(&Path) -> io::Result<()>,
-    ) -> Result<Draft> {
+    fn build(&self, action: &str, fill: impl FnOnce(&Path) -> io::Result<()>) -> Result<Draft> {
         let draft = self.draft()?;
         fill(draft.path()).map_err(|error| during(action, from_io(error)))?;
         Ok(draft)

@@ -26,7 +26,10 @@ impl<T: Serialize + DeserializeOwned> Record for NameRecord<T> {
 
 impl Store {
     /// Returns what was remembered under a name, if its layers are all there, and pins those.
-    pub(crate) fn recall<T: Serialize + DeserializeOwned>(&self, name: LayerKey) -> Result<Option<T>> {
+    pub(crate) fn recall<T: Serialize + DeserializeOwned>(
+        &self,
+        name: LayerKey,
+    ) -> Result<Option<T>> {
         let found = match record::load::<NameRecord<T>>(&self.name_path(name)) {
             // A power cut may have emptied it. Another pull writes it again.
             Err(error) if error.kind == ErrorKind::Damaged => None,
@@ -49,6 +52,11 @@ impl Store {
         record::private_folder(&self.folder.join(NAMES))?;
         record::check_replaceable::<NameRecord<T>>(&path)?;
         record::save(&path, &NameRecord { layers, content }, Durability::Cached)
+    }
+
+    /// Forgets a name, so that it is pulled again when it is next used.
+    pub(crate) fn forget(&self, name: LayerKey) {
+        let _ = std::fs::remove_file(self.name_path(name));
     }
 
     fn name_path(&self, name: LayerKey) -> PathBuf {

@@ -7,5 +7,7 @@ mod search_path;
 mod secret_output;
 
 pub use self::{
-    boundary::avoid_programs_in, host_programs::HostPrograms, secret_output::{secret_output, secret_reply},
+    boundary::avoid_programs_in,
+    host_programs::HostPrograms,
+    secret_output::{secret_output, secret_reply},
 };

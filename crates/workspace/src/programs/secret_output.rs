@@ -27,7 +27,11 @@ pub fn secret_output(command: Command, name: &str) -> Result<Vec<u8>> {
 
 /// Works like [`secret_output`], for a program that reads a short `question` from its input. It
 /// returns the output of a program that failed too.
-pub fn secret_reply(mut command: Command, name: &str, question: &str) -> Result<(ExitStatus, Vec<u8>)> {
+pub fn secret_reply(
+    mut command: Command,
+    name: &str,
+    question: &str,
+) -> Result<(ExitStatus, Vec<u8>)> {
     let mut child = command
         .process_group(0)
         .stdin(if question.is_empty() { Stdio::null() } else { Stdio::piped() })

@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::Args;
 use common::{Context, Error, Result};
+use image::ImageSource;
 use policy::{
     Config, Cpus, HostPath, ImageName, PackageSpec, Port, Processes, PublishedPort, Rule, Size,
     TimeLimit, ToolPattern, Variable,
@@ -162,7 +163,8 @@ impl PolicyOptions {
             layer.files.live = Some(true);
         }
         layer.system.sudo = self.sudo.then_some(true);
-        layer.system.image = self.image.clone();
+        layer.system.image =
+            self.image.as_ref().map(|name| image_setting(name, folders)).transpose()?;
         layer.system.devcontainer = self.devcontainer.then_some(true);
         layer.system.gpu = self.gpu.then_some(true);
         for (name, value) in self.env.clone() {
@@ -186,6 +188,18 @@ fn path_setting(path: &Path) -> Result<HostPath> {
     path.metadata().cannot_at("read", path)?;
     path.to_str().and_then(|text| text.parse().ok()).ok_or_else(|| {
         Error::new(format!("the path {} cannot be stored in a setting", path.display()))
+            .hint("make a link to it with a plain name, and give that instead")
+    })
+}
+
+/// Checks an image's name. A path in it is made absolute, since a setting's starts from the project.
+fn image_setting(typed: &ImageName, folders: Folders<'_>) -> Result<ImageName> {
+    let source = ImageSource::parse(typed.as_str(), folders.working)?;
+    if !source.is_local() {
+        return Ok(typed.clone());
+    }
+    source.to_string().parse().map_err(|_| {
+        Error::new(format!("{source} cannot be stored in a setting"))
             .hint("make a link to it with a plain name, and give that instead")
     })
 }

@@ -1,6 +1,7 @@
 //! The test world: a scratch home and project, in mount and network namespaces with no route out.
 
 mod clouds;
+mod images;
 mod internet;
 mod job;
 mod keyring;
@@ -19,6 +20,7 @@ use std::{
 
 pub use self::{
     clouds::Clouds,
+    images::{Layer, REGISTRY, TestImage},
     internet::Internet,
     job::{Job, Ran},
     keyring::{DESKTOP, Keyring},

@@ -1,0 +1,1 @@
+//! Images that real tools have made and served.

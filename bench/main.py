@@ -11,6 +11,7 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
+import image_pull
 import installs
 import large_projects
 import live
@@ -33,6 +34,7 @@ SCENARIOS = [
     *work.SCENARIOS,
     *network.SCENARIOS,
     *installs.SCENARIOS,
+    *image_pull.SCENARIOS,
     *long_use.SCENARIOS,
     *scorecards.SCENARIOS,
 ]

@@ -5,7 +5,8 @@ use crate::world::{Internet, World, each_user, wait_until};
 const TOOLS: &str = "PATH=$PATH:$TOOLS/images/bin";
 const REGISTRY: &str = "real.registry.test:5443";
 /// Lists a root with busybox alone, apart from the folders that a sandbox mounts over.
-const LIST: &str = "busybox find bin data usr | busybox sort | busybox xargs busybox stat -c '%N %F %a'
+const LIST: &str =
+    "busybox find bin data usr | busybox sort | busybox xargs busybox stat -c '%N %F %a'
     busybox find data -type f | busybox sort | busybox xargs busybox md5sum";
 
 /// Has umoci build `~/layout:1`: busybox, and a second layer that changes and deletes files.
@@ -48,15 +49,22 @@ fn an_image_from_a_real_registry_that_needs_a_login_runs() {
                 http: { addr: "203.0.113.30:5443", tls: { certificate: server.pem, key: server.key } } }' >registry.yml"#,
         );
         internet.serve("$TOOLS/images/bin/docker-registry serve registry.yml");
-        wait_until("the registry listens", || w.sh(&format!("curl https://{REGISTRY}/v2/")).status == 0);
+        wait_until("the registry listens", || {
+            w.sh(&format!("curl https://{REGISTRY}/v2/")).status == 0
+        });
         let push = format!("{TOOLS}; cd; skopeo copy -q --dest-creds dev:s3cret");
         w.sh(&format!("{push} --format v2s2 oci:layout:1 docker://{REGISTRY}/team/app:1")).ok();
         let image = format!("{REGISTRY}/team/app:1");
-        w.sh(&format!("cofferdam run -q --image {image} -- sh")).refuses("wants a login", "docker login");
+        w.sh(&format!("cofferdam run -q --image {image} -- sh"))
+            .refuses("wants a login", "docker login");
 
-        w.sh(&format!("{TOOLS}; skopeo login --authfile ~/.docker/config.json -u dev -p s3cret {REGISTRY}")).ok();
+        w.sh(&format!(
+            "{TOOLS}; skopeo login --authfile ~/.docker/config.json -u dev -p s3cret {REGISTRY}"
+        ))
+        .ok();
         assert_eq!(list_inside(w, &image), expected);
-        let inspect = format!("{TOOLS}; skopeo inspect --authfile ~/.docker/config.json docker://{image}");
+        let inspect =
+            format!("{TOOLS}; skopeo inspect --authfile ~/.docker/config.json docker://{image}");
         assert_eq!(w.json(&inspect)["Digest"], w.sh(&format!("cofferdam pull {image}")).ok());
         drop(internet);
         assert_eq!(list_inside(w, &image), expected);

@@ -56,6 +56,14 @@ pub fn did_you_mean<'a>(word: &str, known: impl Iterator<Item = &'a str>) -> Opt
     (likeness > MIN_LIKENESS).then(|| format!("did you mean `{nearest}`?"))
 }
 
+/// Cuts text off after so many characters, and marks the cut.
+pub fn shortened(text: &str, max_characters: usize) -> String {
+    match text.char_indices().nth(max_characters) {
+        Some((end, _)) => format!("{}…", &text[..end]),
+        None => text.to_owned(),
+    }
+}
+
 /// Writes a number with its noun, as in "1 file" and "2 files".
 pub fn count(number: usize, noun: &str) -> String {
     let ending = if number == 1 { "" } else { "s" };

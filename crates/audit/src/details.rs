@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use common::text::shortened;
 use serde::{Deserialize, Serialize};
 
 /// How much of a refused request is shown in a message, in characters.
@@ -81,10 +82,7 @@ impl Refused {
     /// One line with the target, how many `others` there were like it, the reason and the remedy. The
     /// text is not escaped.
     pub fn describe(&self, others: usize) -> String {
-        let mut line = self.target();
-        if let Some((end, _)) = line.char_indices().nth(MAX_TARGET_CHARACTERS) {
-            line.replace_range(end.., "…");
-        }
+        let mut line = shortened(&self.target(), MAX_TARGET_CHARACTERS);
         if others > 0 {
             line += &format!(" (and {others} more)");
         }
@@ -146,6 +144,17 @@ impl Package {
     pub fn label(&self) -> String {
         format!("{}:{}@{}", self.ecosystem, self.name, self.version)
     }
+}
+
+/// A command that ran earlier, in a sandbox of its own, and whose result a sandbox's system has.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Step {
+    /// Where it comes from, and the start of its text.
+    pub title: String,
+    /// The sandbox that it ran in, whose log has all that it did.
+    pub sandbox: String,
+    /// The releases that it downloaded.
+    pub packages: Vec<Package>,
 }
 
 /// A request or an action that waits for a person's answer.

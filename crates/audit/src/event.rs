@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::details::{Limit, Package, Question, Refused, Side};
+use crate::details::{Limit, Package, Question, Refused, Side, Step};
 
 /// Something that a sandbox did, or that was done to it.
 ///
@@ -21,6 +21,8 @@ pub enum Event {
         /// For each limit, whether the kernel enforces it or it is only watched.
         enforcement: BTreeMap<Limit, String>,
     },
+    /// The sandbox began with the result of a set-up command, or of a step of its image.
+    Step(Step),
     /// A command was started inside.
     Command {
         /// The program and its arguments.

@@ -11,7 +11,7 @@ mod log;
 mod reader;
 mod tally;
 
-pub use details::{Limit, Package, Question, Refused, Side, host_label};
+pub use details::{Limit, Package, Question, Refused, Side, Step, host_label};
 pub use event::Event;
 pub use integrity::{Integrity, check_integrity};
 pub use log::Log;

@@ -61,12 +61,18 @@ pub struct Tally {
 }
 
 impl Tally {
-    /// Sums up the whole log at `path`.
+    /// Sums up the whole log at `path`, with the packages of the steps that the sandbox began with.
     pub fn from_log(path: &Path) -> Result<Self> {
         let mut tally = Self::default();
         let mut reader = Reader::open(path)?;
         while let Some(entry) = reader.next_entry()? {
             tally.add(&entry.event);
+            // These are in the sandbox, though no run of it has fetched them.
+            if let Event::Step(step) = entry.event {
+                for package in step.packages {
+                    tally.add(&Event::Package { package });
+                }
+            }
         }
         Ok(tally)
     }

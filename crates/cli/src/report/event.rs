@@ -129,6 +129,7 @@ fn kind_and_text(event: &Event) -> (&'static str, String) {
         }
         Event::Checkpointed { name } => ("checkpoint", name.clone()),
         Event::Rewound { name } => ("rewound", format!("to {name}")),
+        Event::Step(step) => ("step", format!("{}; ran in {}", step.title, step.sandbox)),
         Event::Forked { from } => ("forked", format!("from {from}")),
         Event::Discarded => ("discarded", String::new()),
     }

@@ -107,7 +107,8 @@ pub use git::{
 pub use programs::{HostPrograms, avoid_programs_in, secret_output, secret_reply};
 
 pub use risk::{
-    Deletions, MASS_DELETION, RiskCache, examine_changes, examine_further_changes, watched_folders,
+    Deletions, MASS_DELETION, PossiblePaths, RiskCache, examine_changes, examine_further_changes,
+    watched_folders,
 };
 
 pub use secrets::{Corrections, FoundSecret, OutsideLink, SearchRules, SecretFiles, Visibility};

@@ -29,6 +29,7 @@ pub use self::{
     cache::RiskCache,
     deletions::{Deletions, MASS_DELETION},
     flags::{examine_changes, examine_further_changes},
+    named::words::PossiblePaths,
     survey::watched_folders,
 };
 pub(crate) use self::{instructions::flag_as_instructions, rules::Rules, version::Version};

@@ -11,4 +11,4 @@ pub(super) mod marker;
 pub(super) mod spellings;
 pub(super) mod starts;
 pub(super) mod trigger;
-mod words;
+pub(super) mod words;

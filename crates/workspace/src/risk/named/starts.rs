@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use ecosystems::{project::ManifestFormat, review::manifest_format};
+use policy::Config;
 
 use super::{follower::Follower, marker::MANIFEST_REASON, trigger::Trigger};
 use crate::{
@@ -12,6 +13,7 @@ use crate::{
 
 const INSTALL_REASON: &str = "it runs when the package is installed or imported";
 const HOOK_REASON: &str = "a hook manager or an editor runs it";
+const SETUP_REASON: &str = "cofferdam's set-up uses it, and later sandboxes start from the result";
 
 /// How deep a folder of hooks, or one that a risky name links to, is searched.
 const MAX_DEPTH: usize = 4;
@@ -46,6 +48,9 @@ pub(in crate::risk) fn start_at_file(
     if let Some(format) = manifest_format(path) {
         start_at_manifest(follower, &absolute, format);
         return;
+    }
+    if path == Path::new("cofferdam.toml") {
+        start_at_setup(follower, &absolute);
     }
     let in_repository = path.strip_prefix(repository_top).unwrap_or(path);
     let Some(group) = table.group_of(in_repository, kind) else { return };
@@ -106,6 +111,17 @@ fn start_at_manifest(follower: &mut Follower<'_>, path: &Path, format: &dyn Mani
     let hook = Trigger::new(HOOK_REASON, folder, Reach::Programs);
     for command in references.hook_commands {
         follower.queue_command(&command, &origin, &hook);
+    }
+}
+
+/// Starts at the set-up commands of the project's config. The user's trust covers only their text.
+fn start_at_setup(follower: &mut Follower<'_>, path: &Path) {
+    let tree = follower.marker.tree;
+    let Some(text) = tree.text(path) else { return };
+    let Ok(config) = Config::parse(text.as_bytes(), path) else { return };
+    let trigger = Trigger::new(SETUP_REASON, tree.root, Reach::Scripts);
+    for command in &config.system.setup {
+        follower.queue_command(command, &tree.display(path), &trigger);
     }
 }
 

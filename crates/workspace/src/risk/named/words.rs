@@ -56,6 +56,22 @@ pub(super) struct Words {
     pub tasks: BTreeSet<String>,
 }
 
+/// The words of a command or script that may be paths.
+pub struct PossiblePaths {
+    /// Those that may name a file or folder.
+    pub files: BTreeSet<String>,
+    /// Those that may be folders which it changes to.
+    pub folders: BTreeSet<String>,
+}
+
+impl PossiblePaths {
+    /// Finds them. Comment lines are skipped, but not a comment at the end of a line.
+    pub fn in_code(text: &str) -> Self {
+        let Words { files, folders, .. } = Words::in_code(text);
+        Self { files: files.into_iter().map(|(word, _)| word).collect(), folders }
+    }
+}
+
 /// A variable or substitution that a path starts with, as in `$ROOT/a` or `"$(dirname "$0")"/a`.
 static PREFIX: LazyLock<Regex> = LazyLock::new(|| {
     let forms = r"\$\{[^}]*\}+|\$\((?:[^()]|\([^()]*\))*\)|\$\w+\$?|\{\{[^}]*\}\}";

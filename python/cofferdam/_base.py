@@ -22,6 +22,7 @@ def to_config(
     allow: Sequence[str],
     switches: Mapping[str, bool],
     image: str | None,
+    setup: Sequence[str],
     read: Sequence[StrPath],
     with_projects: Sequence[StrPath],
     env: Mapping[str, str],
@@ -34,6 +35,7 @@ def to_config(
         f"network.allow = {to_toml(to_strings('allow', allow))}",
         f"files.read = {to_toml(to_strings('read', read))}",
         f"files.with = {to_toml(to_strings('with_projects', with_projects))}",
+        f"system.setup = {to_toml(to_strings('setup', setup))}",
     ]
     for name, value in env.items():
         lines.append(f"env.set.{to_toml(name)} = {to_toml(value)}")
@@ -63,6 +65,7 @@ class BaseSandbox:
         image: str | None = None,
         devcontainer: bool = False,
         gpu: bool = False,
+        setup: Sequence[str] = (),
         read: Sequence[StrPath] = (),
         with_projects: Sequence[StrPath] = (),
         env: Mapping[str, str] | None = None,
@@ -75,9 +78,10 @@ class BaseSandbox:
 
         `allow`, `packages`, `web`, `github`, `live`, `sudo`, `image`, `devcontainer`, `gpu`,
         `read`, `env` and `name` work like the options of `cofferdam run` with those names, and
-        `with_projects` like `--with`. `config` holds any other settings, in TOML. `resume` names a
-        kept sandbox to start again. With `keep=False`, the sandbox and its forks are discarded when
-        they are closed.
+        `with_projects` like `--with`. `setup` lists commands that run once, and whose result later
+        sandboxes start from. `config` holds any other settings, in TOML. `resume` names a kept
+        sandbox to start again. With `keep=False`, the sandbox and its forks are discarded when they
+        are closed.
         """
         if name and resume:
             raise ValueError("give name or resume, not both")
@@ -93,6 +97,7 @@ class BaseSandbox:
                 "system.gpu": gpu,
             },
             image=image,
+            setup=setup,
             read=read,
             with_projects=with_projects,
             env=env or {},

@@ -101,6 +101,16 @@ impl Options {
         self.config("system.devcontainer = true")
     }
 
+    /// Adds a shell command that runs once, as root in a sandbox of its own. This sandbox and later
+    /// ones of the project start from what it has installed.
+    pub fn setup(mut self, command: &str) -> Self {
+        self.0.add_setting(|layer| {
+            layer.system.setup.push(command.to_owned());
+            Ok(())
+        });
+        self
+    }
+
     /// Lets it use the host's GPUs.
     pub fn gpu(self) -> Self {
         self.config("system.gpu = true")

@@ -6,9 +6,9 @@ use std::{
 };
 
 use common::{Error, Result};
-use workspace::HostPrograms;
+use workspace::{HostPrograms, installation};
 
-use crate::{host::program, profile::Profile};
+use crate::profile::Profile;
 
 /// How to run an agent for an editor.
 pub struct AcpCommand {
@@ -18,6 +18,8 @@ pub struct AcpCommand {
     pub variables: Vec<(OsString, OsString)>,
     /// The host's paths that the sandbox must see for it to run.
     pub readable: Vec<PathBuf>,
+    /// The adapter's program, if the agent needs one.
+    pub adapter: Option<PathBuf>,
 }
 
 /// Returns the command for the profile `name`, whose own program is at `program_path`.
@@ -37,6 +39,7 @@ pub(crate) fn command(
         words: vec![profile.program.clone().into()],
         variables: Vec::new(),
         readable: Vec::new(),
+        adapter: None,
     };
     if let Some(adapter) = &acp.adapter {
         let path = HostPrograms::outside(project).find(adapter).ok_or_else(|| {
@@ -46,8 +49,9 @@ pub(crate) fn command(
             };
             Error::new(format!("the adapter {adapter} is not on your PATH")).hint(hint)
         })?;
-        command.readable = vec![program::installation(&path), path.clone()];
-        command.words = vec![path.into()];
+        command.readable = vec![installation(&path), path.clone()];
+        command.words = vec![path.clone().into()];
+        command.adapter = Some(path);
     }
     command.words.extend(acp.arguments.iter().map(OsString::from));
 

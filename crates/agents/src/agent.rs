@@ -63,11 +63,16 @@ impl Agent {
         &self.setup.profile.program
     }
 
-    /// Checks that the agent is installed, and has a model to talk to.
+    /// Returns the path of that program, if the host has it.
+    pub fn program_path(&self) -> Option<&Path> {
+        self.setup.program_path.as_deref()
+    }
+
+    /// Checks that the agent is installed, and has a model to talk to. An image may have its own.
     pub fn check(&self) -> Result<()> {
         let Setup { profile, layer, user_policy, program_path, .. } = &self.setup;
         let program = &profile.program;
-        if program_path.is_none() {
+        if program_path.is_none() && !user_policy.system.has_image() {
             let hint = match &profile.install {
                 Some(command) => format!("install it with `{command}`"),
                 None => "install it".to_owned(),

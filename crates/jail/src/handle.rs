@@ -22,7 +22,7 @@ use rustix::{
 
 use crate::{
     channel::Channel,
-    diagnosis,
+    device_copy, diagnosis,
     identity::Identity,
     idmapped_mount::RootAsNobody,
     layout::{Action, Layout, Owner},
@@ -144,6 +144,12 @@ impl Jail {
             {
                 mapped_mounts.push(root_as_nobody.mount(&step.path, *owner)?);
                 *is_mapped = true;
+            }
+            if self.root_as_nobody.is_some()
+                && let Action::Device { is_copied, .. } = &mut step.action
+            {
+                mapped_mounts.push(device_copy::for_nobody(&step.path)?);
+                *is_copied = true;
             }
             steps.push(step);
             if mapped_mounts.len() == MAX_MOUNTS_PER_MESSAGE || pending.peek().is_none() {

@@ -61,17 +61,49 @@ pub struct Upper {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct GeneratedFile {
     /// The file's path within its volume.
-    pub name: String,
+    #[serde(with = "raw_path")]
+    pub name: PathBuf,
+    /// Whether it is a regular file, a folder or a link.
+    pub kind: GeneratedKind,
     /// The bytes that the file starts with.
     pub content: Vec<u8>,
     /// The path of a host file whose content is appended.
     pub append_from: Option<String>,
 }
 
+/// What a [`GeneratedFile`] is.
+#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub enum GeneratedKind {
+    /// A regular file.
+    File,
+    /// A regular file that can be run.
+    Program,
+    /// A folder.
+    Folder,
+    /// A symbolic link to this target.
+    Link(#[serde(with = "raw_path")] PathBuf),
+}
+
 impl GeneratedFile {
     /// Describes a file with exactly this content.
-    pub fn new(name: impl Into<String>, content: impl Into<Vec<u8>>) -> Self {
-        Self { name: name.into(), content: content.into(), append_from: None }
+    pub fn new(name: impl Into<PathBuf>, content: impl Into<Vec<u8>>) -> Self {
+        let kind = GeneratedKind::File;
+        Self { name: name.into(), kind, content: content.into(), append_from: None }
+    }
+
+    /// Describes a program with exactly this content.
+    pub fn program(name: impl Into<PathBuf>, content: impl Into<Vec<u8>>) -> Self {
+        Self { kind: GeneratedKind::Program, ..Self::new(name, content) }
+    }
+
+    /// Describes a folder.
+    pub fn folder(name: impl Into<PathBuf>) -> Self {
+        Self { kind: GeneratedKind::Folder, ..Self::new(name, []) }
+    }
+
+    /// Describes a symbolic link.
+    pub fn link(name: impl Into<PathBuf>, target: impl Into<PathBuf>) -> Self {
+        Self { kind: GeneratedKind::Link(target.into()), ..Self::new(name, []) }
     }
 }
 
@@ -110,6 +142,16 @@ pub(crate) enum Action {
     Replace(VolumePath),
     Link(#[serde(with = "raw_path")] PathBuf),
     Cover,
+    Folder,
+    Root {
+        source: VolumePath,
+        access: Access,
+    },
+    Device {
+        volume: usize,
+        /// Whether the supervisor sends a file system with a copy of the node, as a descriptor.
+        is_copied: bool,
+    },
 }
 
 /// The steps that build a jail's files. They run in the order in which they were added, so a path
@@ -167,6 +209,23 @@ impl Layout {
     /// Makes the file or folder `target` empty and read-only, if it exists.
     pub fn cover(&mut self, target: &Path) {
         self.push(target, Action::Cover);
+    }
+
+    /// Creates a folder at `path`, with those above it.
+    pub fn folder(&mut self, path: &Path) {
+        self.push(path, Action::Folder);
+    }
+
+    /// Makes `source` the root, in place of an empty folder. What the root had until now, such as
+    /// `/proc` and `/dev`, goes on top of it. A read-only root must have every mount point.
+    pub fn set_root(&mut self, source: VolumePath, access: Access) {
+        self.push("/".as_ref(), Action::Root { source, access });
+    }
+
+    /// Lets commands use the host's character device at `path`.
+    pub fn device(&mut self, path: &Path) {
+        let volume = self.new_volume().volume;
+        self.push(path, Action::Device { volume, is_copied: false });
     }
 
     fn new_volume(&mut self) -> VolumePath {

@@ -10,6 +10,7 @@
 
 mod channel;
 mod console;
+mod device_copy;
 pub mod diagnosis;
 mod freeze;
 pub mod fuzzing;
@@ -41,7 +42,7 @@ pub use init::{
     features::Feature,
     network::{DNS_ADDRESS, SANDBOX_ADDRESS},
 };
-pub use layout::{Access, GeneratedFile, Layout, Owner, Upper, VolumePath};
+pub use layout::{Access, GeneratedFile, GeneratedKind, Layout, Owner, Upper, VolumePath};
 pub use limits::{Enforcement, ExceededLimit, Limits, Watchdog, remove_abandoned_cgroups};
 pub use messages::Command;
 pub use mount_table::MountTable;

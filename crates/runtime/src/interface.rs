@@ -7,22 +7,15 @@ use std::{
 };
 
 use audit::Limit;
-use common::{Error, Result};
+use common::{Error, Result, env::Environment};
 use jail::{Command, Listeners};
 use policy::Limits;
 use workspace::{LayerStore, Masking, SearchRules, SecretFiles};
 
-use crate::rootfs::{LayerStack, OtherProject, RootSpec, Surroundings};
+use crate::rootfs::{LayerStack, OtherProject, RootSource, RootSpec, Surroundings};
 
 /// Called, from any thread, when a sandbox hits one of its limits.
 pub type OnLimit = Box<dyn Fn(Limit) + Send + Sync>;
-
-/// Where a sandbox's system files come from.
-#[derive(Clone, Debug)]
-pub enum RootSource {
-    /// The host's own system folders, read-only.
-    Host,
-}
 
 /// A way to isolate commands.
 pub trait Runtime {
@@ -58,6 +51,9 @@ pub trait Starting {
 
     /// Mounts the project and starts to close the walls, without waiting for either.
     fn mount_project(&mut self, stack: LayerStack<'_>) -> Result<()>;
+
+    /// Makes the variables that suit the host's system suit this sandbox's.
+    fn adapt_environment(&self, environment: &mut Environment);
 
     /// Waits until the walls are closed, and starts watching the limits. The caller must serve the
     /// listeners, which are the only ways out.

@@ -1,11 +1,15 @@
 //! Starts and stops the place where a sandbox's commands run.
 //!
 //! The engine sees only the traits [`Runtime`], [`Starting`] and [`Instance`]. [`native`] implements
-//! them with the jail, and [`rootfs`] decides which files a sandbox sees.
+//! them with the jail, and [`rootfs`] decides which files a sandbox sees. `kits` makes the host's
+//! programs run in an image.
 
 mod interface;
+mod kits;
 pub mod native;
 pub mod rootfs;
 
-pub use interface::{Enforcement, Frozen, Instance, OnLimit, RootSource, Runtime, Starting};
+pub use interface::{Enforcement, Frozen, Instance, OnLimit, Runtime, Starting};
 pub use jail::{Command, Listeners};
+pub use kits::remove_unused_kits;
+pub use rootfs::{Base, OWN_SHELL, RootSource};

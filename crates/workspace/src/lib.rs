@@ -104,7 +104,7 @@ pub use git::{
     project_remotes, read_histories,
 };
 
-pub use programs::{HostPrograms, avoid_programs_in, secret_output, secret_reply};
+pub use programs::{HostPrograms, avoid_programs_in, installation, secret_output, secret_reply};
 
 pub use risk::{
     Deletions, MASS_DELETION, PossiblePaths, RiskCache, examine_changes, examine_further_changes,

@@ -1,4 +1,4 @@
-//! Finds an installed program, and what must be visible for it to run.
+//! Finds an installed program, and reads its constants.
 
 use std::path::{Path, PathBuf};
 
@@ -13,20 +13,6 @@ pub(crate) fn find(context: &HostContext, program: &str) -> Option<PathBuf> {
         None => program.into(),
     };
     HostPrograms::outside(&context.project).find(program)
-}
-
-/// Returns the package tree or virtual environment that a program lies in, or else the file alone.
-pub(crate) fn installation(program: &Path) -> PathBuf {
-    let real = program.canonicalize().unwrap_or_else(|_| program.to_owned());
-    let outermost_packages = real.ancestors().filter(|path| path.ends_with("node_modules")).last();
-    if let Some(packages) = outermost_packages {
-        return packages.to_owned();
-    }
-    // In a virtual environment, it is `ENVIRONMENT/bin/PROGRAM`.
-    match real.ancestors().nth(2) {
-        Some(environment) if environment.join("pyvenv.cfg").is_file() => environment.to_owned(),
-        _ => real,
-    }
 }
 
 /// Returns the value of `NAME = "VALUE"` in the scripts beside a program. This is how we learn its

@@ -158,7 +158,7 @@ impl Setup {
 
     /// Lets the sandbox read a program, and all that was installed with it.
     pub(super) fn show_program(&mut self, path: &Path) {
-        self.show(&program::installation(path));
+        self.show(&workspace::installation(path));
         self.show(path);
     }
 

@@ -19,7 +19,8 @@ use jail::Channel;
 use policy::Config;
 
 use super::{
-    prepare::{LaunchNotice, prepare},
+    notice::LaunchNotice,
+    prepare::prepare,
     projects::kept_projects,
     spec::{LaunchSpec, Settings},
 };

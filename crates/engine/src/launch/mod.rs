@@ -4,17 +4,20 @@
 //! [`start_in_helper`], which has a fresh process take the same two steps.
 
 mod helper;
+mod notice;
 mod prepare;
 mod projects;
 mod recovery;
 mod registries;
 mod spec;
 mod start;
+mod system;
 #[cfg(test)]
 mod tests;
 
 pub use helper::{init, start_in_helper};
-pub use prepare::{LaunchNotice, prepare};
+pub use notice::LaunchNotice;
+pub use prepare::prepare;
 pub use recovery::{recover, recover_apply};
 pub use registries::find_registries;
 pub use spec::{LaunchSpec, Settings, restore_secrets};

@@ -5,10 +5,12 @@ use common::Result;
 use workspace::Journal;
 
 use super::{
+    notice::LaunchNotice,
     projects::kept_projects,
     recovery::{linked_projects, recover_applies},
     registries::find_registries,
     spec::LaunchSpec,
+    system::{SystemRequest, resolve_system},
 };
 use crate::{
     config::{LoadedPolicy, load_policy},
@@ -18,17 +20,8 @@ use crate::{
     sync::recover_sync,
 };
 
-/// Something that [`prepare`] found, and that the user should be told. The text is not yet escaped.
-#[derive(Debug)]
-pub enum LaunchNotice {
-    /// An apply, undo or sync had been interrupted, and has been put right.
-    Recovered(String),
-    /// Some settings in the project's file have no effect, because it is not trusted.
-    Untrusted(String),
-}
-
-/// Recovers from interrupted commands, merges the settings, loads the policy, checks the agent and
-/// finds the package registries. This process must have one thread.
+/// Recovers from interrupted commands, merges the settings, loads the policy, checks the agent, finds
+/// the package registries and settles the system. This process must have one thread.
 pub fn prepare(
     context: &ProjectContext,
     spec: LaunchSpec,
@@ -76,10 +69,13 @@ pub fn prepare(
     } else {
         Registries::default()
     };
+    let request = SystemRequest { context, policy: &policy, settings: &settings };
+    let system = resolve_system(request, &target, &mut on_notice)?;
     Ok(LaunchPlan {
         target,
         policy,
         agent,
+        system,
         settings,
         registries,
         other_projects,

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     host::packages::Registries,
-    store::{Name, ProjectContext},
+    store::{Name, ProjectContext, System},
 };
 
 /// The sandbox to start.
@@ -33,6 +33,8 @@ pub struct LaunchPlan {
     /// The effective policy.
     pub policy: Policy,
     pub(crate) agent: Option<Agent>,
+    /// The system that it runs on.
+    pub(crate) system: System,
     /// The layers of `policy` that came from the command line, to be kept with the sandbox.
     pub(crate) settings: Vec<Config>,
     /// The package registries. There are none unless the policy turns packages on.
@@ -57,14 +59,15 @@ impl LaunchPlan {
         }
     }
 
-    /// Plans a sandbox with no agent and no registries, which stops when its starter leaves. It is
-    /// never live.
+    /// Plans a sandbox on the host's system, with no agent and no registries, which stops when its
+    /// starter leaves. It is never live.
     pub(crate) fn plain(target: Target, mut policy: Policy) -> Self {
         policy.live = false;
         Self {
             target,
             policy,
             agent: None,
+            system: System::default(),
             settings: Vec::new(),
             registries: Registries::default(),
             other_projects: Vec::new(),

@@ -12,6 +12,7 @@ mod note;
 mod project;
 mod record;
 mod sandbox;
+mod system;
 mod trash;
 mod user_dirs;
 
@@ -30,5 +31,7 @@ pub(crate) use project::lock_projects;
 pub use project::{Listed, ProjectState};
 pub(crate) use record::{Checkpoint, MaskedValue, RecordData};
 pub use sandbox::SandboxRecord;
+pub(crate) use system::kits_folder;
+pub use system::{System, SystemImage};
 pub(crate) use trash::empty_trash;
 pub use user_dirs::UserDirs;

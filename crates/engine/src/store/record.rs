@@ -4,6 +4,7 @@ use std::path::PathBuf;
 
 use agents::AgentRecord;
 use common::{Result, name::Name, record::Record, time::now_millis};
+use image::LayerKey;
 use policy::Config;
 use secrets::{MaskingVersion, Placeholders};
 use serde::{Deserialize, Serialize};
@@ -12,6 +13,7 @@ use workspace::{ConcealedPaths, LayerId, LayerStore};
 use super::{
     home_record::{HomeLayers, HomeRecord},
     link::Link,
+    system::System,
 };
 
 /// All that is stored about a sandbox, apart from its files.
@@ -81,6 +83,9 @@ pub(crate) struct RecordData {
     /// Whether the undo of a live run has made it, and has still to give it the host's files as its base.
     #[serde(default)]
     pub is_undoing: bool,
+    /// The system that it was made on.
+    #[serde(default, skip_serializing_if = "System::is_plain")]
+    pub system: System,
 }
 
 /// A placeholder that stands for a secret in one of a sandbox's files.
@@ -141,6 +146,7 @@ impl RecordData {
             part_of: None,
             live_deletions: 0,
             is_undoing: false,
+            system: System::default(),
         }
     }
 
@@ -193,6 +199,11 @@ impl RecordData {
         let homes = self.checkpoints.iter().filter_map(|checkpoint| checkpoint.home);
         let homes = homes.chain(self.home_layers()).flat_map(HomeLayers::both);
         saved.chain(bases).copied().chain(self.stack()).chain(homes).collect()
+    }
+
+    /// Returns every layer of the user's store that this record keeps from being freed.
+    pub(crate) fn system_layers(&self) -> Vec<LayerKey> {
+        self.system.all_layers()
     }
 
     /// Counts the layers that `base` and `lower` share at the bottom. A diff does not read those.

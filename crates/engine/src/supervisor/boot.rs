@@ -5,12 +5,13 @@
 
 use std::{cell::RefCell, path::PathBuf, sync::Arc};
 
+use agents::Agent;
 use audit::Event;
 use common::{Context, Error, Result, env::Environment};
 use gateway::{CertificateAuthority, Gateway, GatewayConfig, Listener, PackageSetup, Vault};
 use policy::Policy;
 use runtime::{
-    Enforcement, Instance, Listeners, RootSource, Runtime, Starting,
+    Enforcement, Instance, Listeners, Runtime, Starting,
     rootfs::{LayerStack, RootSpec, base_environment},
 };
 use secrets::KnownSecret;
@@ -28,6 +29,7 @@ use super::{
     services::GatewayServices,
     shared::mask_shared_folders,
     startup::{Client, Startup},
+    system::PinnedSystem,
     user::User,
 };
 use crate::{
@@ -39,7 +41,7 @@ use crate::{
         visibility::host_paths,
     },
     protocol::{self, LaunchPlan, Started, Target},
-    store::{Group, ProjectContext, SandboxLock, SandboxRecord},
+    store::{Group, ProjectContext, SandboxLock, SandboxRecord, kits_folder},
 };
 
 /// Starts the sandbox, and returns it with its lock. If that fails, a new sandbox is removed and a
@@ -50,7 +52,8 @@ pub(super) fn boot(
     plan: LaunchPlan,
     client: &Client,
 ) -> Result<(Supervisor, SandboxLock)> {
-    let starting = runtime.begin(&plan.policy.limits, RootSource::Host)?;
+    let system = PinnedSystem::new(context, &plan.system)?;
+    let starting = runtime.begin(&plan.policy.limits, system.source.clone())?;
     check_strict_limits(&plan.policy, starting.enforcement())?;
 
     // This comes before any lock is taken, since a credential's command may wait for the user.
@@ -142,6 +145,7 @@ fn assemble(
         tool_variables,
         services.remotes.git_settings(&plan.policy),
     );
+    starting.adapt_environment(&mut environment);
     environment.extend(policy_variables(&plan.policy));
     environment.extend(placeholder_variables);
     let gateway = start_gateway(startup, &sandbox, authority, vault.clone(), &services)?;
@@ -205,6 +209,8 @@ fn mount_surroundings(
         git: &startup.git,
         certificates: sandbox_certificates(authority),
         home_files: &plan.registries.files,
+        agent_program: plan.agent.as_ref().and_then(Agent::program_path),
+        kits: &kits_folder(&context.dirs),
     })?;
 
     let mut notices = surroundings.notices;

@@ -50,6 +50,7 @@ pub(super) fn prepare(
             let upper = store.empty_layer()?;
             let mut data = RecordData::new(snapshot.layers.clone(), upper, placeholders);
             data.purpose = plan.purpose.clone();
+            data.system = plan.system.clone();
             data.named = chosen_name.is_some();
             data.withheld = snapshot.secrets.paths();
             data.fold_lower(store)?;

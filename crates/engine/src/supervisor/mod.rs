@@ -20,6 +20,7 @@ mod services;
 mod shared;
 mod startup;
 mod subscribers;
+mod system;
 #[cfg(test)]
 mod tests;
 mod user;

@@ -8,7 +8,7 @@ use crate::{
     client::{Connection, Paused},
     config::load_policy,
     protocol::{LaunchPlan, Target},
-    store::{Name, ProjectContext},
+    store::{Name, ProjectContext, RecordData},
 };
 
 /// A sandbox that is running and frozen, with its root folder open.
@@ -49,14 +49,15 @@ pub(super) fn with_mounted<T>(
     outcome
 }
 
-/// Starts a kept sandbox without its agent, published ports, credentials or packages.
+/// Starts a kept sandbox without its agent, published ports, credentials, packages or GPUs.
 fn start_for_sync(context: &ProjectContext, name: &Name) -> Result<Connection> {
-    let settings = context.state.open(name)?.data.settings;
+    let RecordData { settings, system, .. } = context.state.open(name)?.data;
     let mut policy = load_policy(context, &settings)?.policy;
     policy.network.publish.clear();
     policy.credentials.clear();
+    policy.system.gpu = None;
     policy.packages.enabled = None;
-    let plan = LaunchPlan { settings, ..LaunchPlan::plain(Target::Existing(name.clone()), policy) };
+    let plan = LaunchPlan { settings, system, ..LaunchPlan::plain(Target::Existing(name.clone()), policy) };
     let (connection, _) = Connection::start(context, plan, drop)?;
     Ok(connection)
 }

@@ -9,7 +9,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use common::{Error, Result, locked};
+use common::{Error, Result, env::Environment, locked};
 use policy::Limits;
 use runtime::{
     Command, Enforcement, Frozen, Instance, Listeners, OnLimit, RootSource, Runtime, Starting,
@@ -64,6 +64,8 @@ impl Starting for FakeRuntime {
     fn mount_project(&mut self, _: LayerStack<'_>) -> Result<()> {
         Ok(())
     }
+
+    fn adapt_environment(&self, _: &mut Environment) {}
 
     fn finish(self: Box<Self>, _: OnLimit) -> Result<(Box<dyn Instance>, Listeners)> {
         if self.fails_to_finish {

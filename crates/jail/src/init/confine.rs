@@ -14,7 +14,7 @@ use rustix::{
     thread::{self, CapabilitySet, CapabilitySets, CpuSet},
 };
 
-use crate::{identity::Identity, messages::Settings, spawn::INIT_NAME, sys};
+use crate::{identity::Identity, layout, messages::Settings, spawn::INIT_NAME, sys};
 
 /// With this, the host stays responsive and the watchdog runs, however busy the sandbox is.
 const NICENESS: i32 = 5;
@@ -108,8 +108,8 @@ pub(super) fn forbid_new_privileges() -> Result<()> {
 
 /// Turns on Landlock, the second wall around files. Even through a path or descriptor that leads
 /// outside the new root, nothing there can be opened, run or connected to.
-pub(super) fn restrict_paths(writable_mounts: Vec<OwnedFd>) -> Result<()> {
-    let reason = match enforce_landlock(writable_mounts) {
+pub(super) fn restrict_paths(writable_mounts: Vec<OwnedFd>, root_access: layout::Access) -> Result<()> {
+    let reason = match enforce_landlock(writable_mounts, root_access) {
         Ok(RulesetStatus::FullyEnforced | RulesetStatus::PartiallyEnforced) => return Ok(()),
         Ok(RulesetStatus::NotEnforced) => "the kernel enforces none of it".to_owned(),
         Err(error) => error.to_string(),
@@ -120,6 +120,7 @@ pub(super) fn restrict_paths(writable_mounts: Vec<OwnedFd>) -> Result<()> {
 
 fn enforce_landlock(
     writable_mounts: Vec<OwnedFd>,
+    root_access: layout::Access,
 ) -> Result<RulesetStatus, Box<dyn std::error::Error>> {
     let mut rules = Ruleset::default()
         .set_compatibility(CompatLevel::HardRequirement)
@@ -129,7 +130,13 @@ fn enforce_landlock(
         .scope(Scope::from_all(NEWEST_LANDLOCK))?
         .create()?;
     let root = PathFd::new("/")?;
-    rules = rules.add_rule(PathBeneath::new(root, AccessFs::from_read(REQUIRED_LANDLOCK)))?;
+    let root_rights = match root_access {
+        layout::Access::Read => AccessFs::from_read(REQUIRED_LANDLOCK),
+        // This also covers the host's folders that are mounted beneath it, so it leaves out the
+        // rights over sockets and devices.
+        layout::Access::Write => AccessFs::from_all(ABI::V3),
+    };
+    rules = rules.add_rule(PathBeneath::new(root, root_rights))?;
     for mount in writable_mounts {
         rules = rules.add_rule(PathBeneath::new(mount, AccessFs::from_all(NEWEST_LANDLOCK)))?;
     }
@@ -137,9 +144,11 @@ fn enforce_landlock(
 }
 
 /// Tries what the walls should have made impossible, and fails if any of it works.
-pub(super) fn check_walls() -> Result<()> {
+pub(super) fn check_walls(root_access: layout::Access) -> Result<()> {
     let cannot_unshare = sys::unshare(libc::CLONE_NEWUSER).is_err();
-    let cannot_write_root = fs::mkdir("/wall", Mode::empty()).is_err();
+    // Where the root is the sandbox's own copy, its `/dev` is still not.
+    let wall = if root_access == layout::Access::Write { "/dev/wall" } else { "/wall" };
+    let cannot_write_root = fs::mkdir(wall, Mode::empty()).is_err();
     let has_no_capability = thread::capabilities(None).is_ok_and(|sets| sets.permitted.is_empty());
     let is_not_root = !process::geteuid().is_root();
     if cannot_unshare && cannot_write_root && has_no_capability && is_not_root {

@@ -1,6 +1,7 @@
 //! Builds the jail's root, and moves into it.
 //!
 //! The root starts as an empty folder on the stage (see `volumes`), so it shows only what is added.
+//! A layout may put a volume in that folder's place.
 
 use std::{
     ffi::OsStr,
@@ -12,7 +13,7 @@ use std::{
 use common::{Context, Result};
 use libc::{MOUNT_ATTR_NODEV, MOUNT_ATTR_NOSUID, MOUNT_ATTR_RDONLY};
 use rustix::{
-    fs::{self, Mode, OFlags, ResolveFlags},
+    fs::{self, FileType, Mode, OFlags, ResolveFlags},
     io::Errno,
     mount::{self, MountPropagationFlags, MoveMountFlags, UnmountFlags},
     process,
@@ -23,16 +24,25 @@ use super::{
     volumes,
 };
 use crate::{
-    diagnosis,
+    device_copy, diagnosis,
     layout::{Access, Action, Step, VolumePath},
     sys::{self, MountScope},
 };
+
+/// On the stage: the empty folder that the root starts as.
+const FIRST_ROOT: &str = "root";
+/// On the stage: the volume that takes its place, if one does.
+const SECOND_ROOT: &str = "system";
 
 /// The jail's root while it is being built.
 pub(super) struct Root {
     folder: OwnedFd,
     /// The mounts that Landlock is to let commands write.
     writable_mounts: Vec<OwnedFd>,
+    /// The mounts that take new mount points until the jail is sealed, and are read-only then.
+    scaffolding: Vec<OwnedFd>,
+    /// What commands may do with the root's own files.
+    access: Access,
 }
 
 impl Root {
@@ -42,7 +52,17 @@ impl Root {
         mount::mount_change("/", MountPropagationFlags::PRIVATE | MountPropagationFlags::REC)
             .map_err(|errno| diagnosis::namespace_refused(errno.into()))?;
         let folder = create_root_folder().cannot("create the sandbox's root")?;
-        Ok(Self { folder, writable_mounts: Vec::new() })
+        Ok(Self {
+            folder,
+            writable_mounts: Vec::new(),
+            scaffolding: Vec::new(),
+            access: Access::Read,
+        })
+    }
+
+    /// Returns what commands may do with the root's own files.
+    pub(super) fn access(&self) -> Access {
+        self.access
     }
 
     /// Carries out steps of the layout. `mapped_mounts` has a mount for each step that asks for one.
@@ -66,10 +86,57 @@ impl Root {
                 Action::Replace(source) => self.replace(&path, &source),
                 Action::Link(target) => self.link(&path, &target),
                 Action::Cover => self.cover(&path),
+                Action::Folder => self.create_folder(&path),
+                Action::Root { source, access } => self.set_root(&source, access),
+                Action::Device { is_copied: false, .. } => self.add_device(&path, &path),
+                Action::Device { volume, is_copied: true } => {
+                    let node = Path::new(&volume.to_string()).join(device_copy::NODE);
+                    volumes::add_mount(volume, mapped_mounts.next())
+                        .and_then(|()| self.add_device(&node, &path))
+                }
             };
             result.cannot_with(|| format!("set up {} in the sandbox", path.display()))?;
         }
         Ok(())
+    }
+
+    /// Puts a volume in the empty root's place, and carries over all that the root has.
+    fn set_root(&mut self, source: &VolumePath, access: Access) -> io::Result<()> {
+        let mount = clone_mount(volumes::open(source)?.as_fd(), MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)?;
+        place_mount(&mount, fs::CWD, SECOND_ROOT.as_ref())?;
+        // These folders get further mount points, which a read-only volume could not take.
+        for folder in ["dev", "sys"] {
+            MountPoint::Folder.create(self.folder.as_fd(), folder.as_ref())?;
+        }
+        let stage_device = fs::fstat(&self.folder)?.st_dev;
+        for entry in std::fs::read_dir(FIRST_ROOT)? {
+            let name = entry?.file_name();
+            let folder = open_folder(&self.folder, name.as_ref())?;
+            let carried = clone_mount(folder.as_fd(), 0)?;
+            place_mount(&carried, mount.as_fd(), name.as_ref())?;
+            if fs::fstat(&folder)?.st_dev == stage_device {
+                self.scaffolding.push(carried);
+            }
+        }
+        self.folder = mount;
+        self.access = access;
+        Ok(())
+    }
+
+    /// Shows the character device `node` at `target`.
+    fn add_device(&mut self, node: &Path, target: &Path) -> io::Result<()> {
+        let node = open_path(node)?;
+        if !FileType::from_raw_mode(fs::fstat(&node)?.st_mode).is_char_device() {
+            return Err(Errno::NODEV.into());
+        }
+        // A read-only mount protects the node. The device itself can still be written.
+        let mount = clone_mount(node.as_fd(), MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID)?;
+        self.add_mount(mount, target, Access::Write)
+    }
+
+    fn create_folder(&self, path: &Path) -> io::Result<()> {
+        let (parent, name) = self.open_parent(path)?;
+        MountPoint::Folder.create(parent.as_fd(), name.as_ref())
     }
 
     fn attach_volume(
@@ -175,7 +242,10 @@ impl Root {
     }
 
     fn pivot(&self) -> io::Result<()> {
-        sys::set_mount_attributes(self.folder.as_fd(), MOUNT_ATTR_RDONLY, MountScope::Top, None)?;
+        let read_only_root = (self.access == Access::Read).then_some(&self.folder);
+        for mount in self.scaffolding.iter().chain(read_only_root) {
+            sys::set_mount_attributes(mount.as_fd(), MOUNT_ATTR_RDONLY, MountScope::Top, None)?;
+        }
         process::fchdir(&self.folder)?;
         // This stacks the old root, with the stage on top of it, on the new root.
         process::pivot_root(".", ".")?;
@@ -189,10 +259,10 @@ impl Root {
 
 fn create_root_folder() -> io::Result<OwnedFd> {
     volumes::enter_stage()?;
-    fs::mkdir("root", FOLDER_MODE)?;
+    fs::mkdir(FIRST_ROOT, FOLDER_MODE)?;
     // `pivot_root` takes only a mount point.
-    mount::mount_bind("root", "root")?;
-    open_path("root")
+    mount::mount_bind(FIRST_ROOT, FIRST_ROOT)?;
+    open_path(FIRST_ROOT)
 }
 
 /// Opens a folder beneath `start`. An earlier run may have left a link on the way, so none is

@@ -50,6 +50,7 @@ pub(super) fn build_jail(supervisor: &SupervisorChannel) -> Result<Traps> {
     let mut root = Root::new()?;
     devices::mount_all(&mut root, settings.memory)?;
     mount_until_sealed(supervisor, &mut root)?;
+    let root_access = root.access();
     let writable_mounts = root.enter()?;
     spawn::silence_standard_streams().cannot("open /dev/null")?;
     let mut for_supervisor = open_for_supervisor()?;
@@ -60,13 +61,13 @@ pub(super) fn build_jail(supervisor: &SupervisorChannel) -> Result<Traps> {
         confine::drop_capabilities()?;
     }
     if !is_disabled("landlock") {
-        confine::restrict_paths(writable_mounts)?;
+        confine::restrict_paths(writable_mounts, root_access)?;
     }
     let affinity = if settings.cpus.is_some() { Affinity::Fixed } else { Affinity::Free };
     let seccomp_listener = seccomp::install(affinity)?;
     // The check would fail in a test build that has a wall turned off on purpose.
     if walls::variable().is_none() {
-        confine::check_walls()?;
+        confine::check_walls(root_access)?;
     }
 
     let sealed = InitResponse::Sealed { has_seccomp_listener: seccomp_listener.is_some() };

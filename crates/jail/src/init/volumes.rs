@@ -8,7 +8,7 @@ use std::{
     fs::File,
     io::{self, Write},
     os::fd::OwnedFd,
-    path::Path,
+    path::{Component, Path},
 };
 
 use common::Error;
@@ -19,10 +19,11 @@ use rustix::{
 };
 
 use super::mounts::{FOLDER_MODE, MountPoint, OPEN_PATH, new_file_system, open_path, place_mount};
-use crate::layout::{GeneratedFile, Upper, VolumePath};
+use crate::layout::{GeneratedFile, GeneratedKind, Upper, VolumePath};
 
 const EMPTY_FOLDER: &str = "empty";
 const EMPTY_FILE: &str = "nothing";
+const PROGRAM_MODE: Mode = Mode::from_raw_mode(0o755);
 /// The kernel reads one page of mount options, and silently drops the rest.
 const MAX_OPTIONS_BYTES: usize = 4095;
 
@@ -49,13 +50,37 @@ pub(super) fn add_mount(volume: usize, mount: Option<OwnedFd>) -> io::Result<()>
 
 /// Adds a folder that holds `files`.
 pub(super) fn add_files(volume: usize, files: &[GeneratedFile]) -> io::Result<()> {
+    let mut links = Vec::new();
     for file in files {
-        let path = Path::new(&volume.to_string()).join(&file.name);
-        let mut written = create_with_parents(&path)?;
-        written.write_all(&file.content)?;
-        if let Some(appended) = &file.append_from {
-            io::copy(&mut File::open(appended)?, &mut written)?;
+        if !file.name.components().all(|part| matches!(part, Component::Normal(_))) {
+            return Err(Errno::INVAL.into());
         }
+        let path = Path::new(&volume.to_string()).join(&file.name);
+        match &file.kind {
+            GeneratedKind::File => write_file(&path, file)?,
+            GeneratedKind::Program => {
+                write_file(&path, file)?;
+                fs::chmod(&path, PROGRAM_MODE)?;
+            }
+            GeneratedKind::Folder => std::fs::create_dir_all(&path)?,
+            GeneratedKind::Link(target) => {
+                std::fs::create_dir_all(path.parent().unwrap_or(&path))?;
+                links.push((target, path));
+            }
+        }
+    }
+    // The host's files are still in view. So links come last, and nothing is made through one.
+    for (target, path) in links {
+        fs::symlink(target, path)?;
+    }
+    Ok(())
+}
+
+fn write_file(path: &Path, file: &GeneratedFile) -> io::Result<()> {
+    let mut written = create_with_parents(path)?;
+    written.write_all(&file.content)?;
+    if let Some(appended) = &file.append_from {
+        io::copy(&mut File::open(appended)?, &mut written)?;
     }
     Ok(())
 }

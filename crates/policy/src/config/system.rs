@@ -12,6 +12,14 @@ checked_string!(
     |text: &str| !text.contains(char::is_control)
 );
 
+checked_string!(
+    /// A program of the host, as a config names it.
+    ProgramName as "Program",
+    "a program: its name, or a path that begins with / or ~/",
+    |text: &str| !text.contains(char::is_control)
+        && (!text.contains('/') || text.starts_with('/') || text.starts_with("~/"))
+);
+
 /// Which system a sandbox runs on, and what it may do to it.
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a [system] table")]
@@ -24,6 +32,9 @@ pub struct SystemConfig {
     pub devcontainer: Option<bool>,
     /// Shell commands that run once, in a sandbox. Later sandboxes start from their result.
     pub setup: Vec<String>,
+    /// Programs of the host that an image is lent, with their interpreters and libraries.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub programs: Vec<ProgramName>,
     /// Whether the sandbox may use the host's GPUs. Default: false.
     pub gpu: Option<bool>,
 }
@@ -37,6 +48,11 @@ impl SystemConfig {
     /// Whether the project's dev container is used.
     pub fn uses_devcontainer(&self) -> bool {
         self.devcontainer == Some(true)
+    }
+
+    /// Whether an image takes the place of the host's system folders.
+    pub fn has_image(&self) -> bool {
+        self.image.is_some() || self.uses_devcontainer()
     }
 
     /// Whether the host's GPUs may be used.
@@ -55,6 +71,7 @@ impl SystemConfig {
         self.image = layer.image.or(self.image.take());
         self.devcontainer = layer.devcontainer.or(self.devcontainer);
         self.setup.extend(layer.setup);
+        self.programs.extend(layer.programs);
         self.gpu = layer.gpu.or(self.gpu);
     }
 }

@@ -5,13 +5,18 @@ use std::os::fd::{BorrowedFd, OwnedFd};
 use common::{Error, Result};
 use jail::{Command, Jail, Watchdog};
 
-use crate::interface::{Frozen, Instance};
+use crate::{
+    interface::{Frozen, Instance},
+    rootfs::{ImageCommands, OWN_SHELL},
+};
 
 /// A jail that is ready to run commands.
 pub(super) struct RunningJail {
     // Declared first, so that it lets go of the jail's `/proc` before the jail is taken down.
     pub watchdog: Watchdog,
     pub jail: Jail,
+    /// Set if its root is an image.
+    pub image_commands: Option<ImageCommands>,
 }
 
 impl Instance for RunningJail {
@@ -19,7 +24,15 @@ impl Instance for RunningJail {
         self.jail.limitation()
     }
 
-    fn exec(&self, command: Command, console: BorrowedFd<'_>) -> Result<()> {
+    fn exec(&self, mut command: Command, console: BorrowedFd<'_>) -> Result<()> {
+        if let Some(image) = &self.image_commands {
+            image.adapt_command(&mut command);
+        }
+        if let Some(program) = command.arguments.first_mut()
+            && program == OWN_SHELL
+        {
+            *program = "sh".into();
+        }
         self.jail.start_command(command, console)
     }
 

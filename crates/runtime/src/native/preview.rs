@@ -9,7 +9,7 @@ use policy::{Limits, Policy};
 use super::limits::{jail_enforcement, jail_limits};
 use crate::{
     interface::Enforcement,
-    rootfs::{HostPaths, Root, VisiblePath},
+    rootfs::{Base, HostPaths, Root, RootSource, VisiblePath},
 };
 
 /// What a sandbox under some policy would get.
@@ -28,7 +28,10 @@ pub fn preview(host: HostPaths, policy: &Policy) -> Result<Preview> {
     let enforcement = jail_enforcement(&jail);
     drop(jail);
     let folder = host.project_state.clone();
-    let mut root = Root::new(host, &folder, Rc::new(mounts));
+    // Which of the host's paths are shown does not depend on the layers, so none is fetched.
+    let base = if policy.system.has_image() { Base::Image } else { Base::Host };
+    let source = RootSource { base, ..RootSource::default() };
+    let mut root = Root::new(host, source, &folder, Rc::new(mounts));
     let visible = root.visible_paths(policy)?;
     Ok(Preview { enforcement, visible, root })
 }

@@ -2,7 +2,7 @@
 
 use std::{path::Path, rc::Rc};
 
-use common::{Error, Result};
+use common::{Error, Result, env::Environment};
 use jail::{Jail, Listeners, MountTable};
 use policy::Limits;
 use workspace::{LayerStore, Masking, SearchRules, SecretFiles};
@@ -12,18 +12,17 @@ use super::{
     limits::{jail_enforcement, jail_limits, logged_limit},
 };
 use crate::{
-    interface::{Enforcement, Instance, OnLimit, RootSource, Runtime, Starting},
-    rootfs::{LayerStack, OtherProject, Root, RootSpec, Surroundings},
+    interface::{Enforcement, Instance, OnLimit, Runtime, Starting},
+    rootfs::{LayerStack, OtherProject, Root, RootSource, RootSpec, Surroundings},
 };
 
 /// Runs commands in namespaces of the host's kernel.
 pub struct NativeRuntime;
 
 impl Runtime for NativeRuntime {
-    fn begin(&self, limits: &Limits, root: RootSource) -> Result<Box<dyn Starting>> {
-        let RootSource::Host = root;
+    fn begin(&self, limits: &Limits, source: RootSource) -> Result<Box<dyn Starting>> {
         let (jail, mounts) = Jail::begin(jail_limits(limits))?;
-        Ok(Box::new(StartingJail { jail, mounts: Rc::new(mounts), root: None }))
+        Ok(Box::new(StartingJail { jail, mounts: Rc::new(mounts), source, root: None }))
     }
 }
 
@@ -32,6 +31,7 @@ struct StartingJail {
     jail: Jail,
     /// The host's mounts.
     mounts: Rc<MountTable>,
+    source: RootSource,
     /// Set once the surroundings are mounted.
     root: Option<Root>,
 }
@@ -46,7 +46,9 @@ impl Starting for StartingJail {
     }
 
     fn mount_surroundings(&mut self, spec: &RootSpec<'_>) -> Result<Surroundings> {
-        let root = self.root.insert(Root::new(spec.host.clone(), spec.folder, self.mounts.clone()));
+        let source = self.source.clone();
+        let root = Root::new(spec.host.clone(), source, spec.folder, self.mounts.clone());
+        let root = self.root.insert(root);
         let surroundings = root.add_surroundings(spec)?;
         self.jail.mount(&mut root.layout)?;
         root.write_home_files(spec.home_files)?;
@@ -81,11 +83,17 @@ impl Starting for StartingJail {
         self.jail.seal()
     }
 
+    fn adapt_environment(&self, environment: &mut Environment) {
+        if let Some(image) = self.root.as_ref().and_then(|root| root.image_commands.as_ref()) {
+            image.adapt_environment(environment);
+        }
+    }
+
     fn finish(self: Box<Self>, on_limit: OnLimit) -> Result<(Box<dyn Instance>, Listeners)> {
         let Self { mut jail, root, .. } = *self;
-        let writable_folders = root.ok_or_else(no_root)?.writable_folders;
+        let Root { writable_folders, image_commands, .. } = root.ok_or_else(no_root)?;
         let (listeners, watchdog) =
             jail.watch(writable_folders, move |limit| on_limit(logged_limit(limit)))?;
-        Ok((Box::new(RunningJail { watchdog, jail }), listeners))
+        Ok((Box::new(RunningJail { watchdog, jail, image_commands }), listeners))
     }
 }

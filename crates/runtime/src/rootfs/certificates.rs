@@ -11,15 +11,15 @@ use policy::{Policy, Rule};
 use super::{java, shares::Shares, spec::Certificates};
 
 /// Where the files below are, inside.
-const FOLDER: &str = "/run/cofferdam";
+pub(super) const FOLDER: &str = "/run/cofferdam";
 /// The gateway's CA and those that the user adds. Node gets this one, because it adds the file to
 /// its own list, and a long one slows every start.
-const EXTRA_FILE: &str = "ca.pem";
+pub(super) const EXTRA_FILE: &str = "ca.pem";
 /// The same, followed by the system's bundle.
-const BUNDLE_FILE: &str = "bundle.pem";
+pub(super) const BUNDLE_FILE: &str = "bundle.pem";
 const JAVA_STORE_FILE: &str = "cacerts";
 /// Within Chromium's folder of settings.
-const CHROMIUM_POLICY_FILE: &str = "policies/managed/cofferdam.json";
+pub(super) const CHROMIUM_POLICY_FILE: &str = "policies/managed/cofferdam.json";
 
 /// Puts our files over the places where clients look for CAs.
 pub(super) fn install(
@@ -28,14 +28,9 @@ pub(super) fn install(
     shares: &Shares,
     layout: &mut Layout,
 ) {
-    let mut extra = vec![certificates.gateway.clone()];
-    extra.extend_from_slice(&certificates.added_by_user);
-    let extra_pem = to_pem(&extra);
-    let mut bundle = GeneratedFile::new(BUNDLE_FILE, extra_pem.clone());
-    bundle.append_from =
-        certificates.system_bundle.as_deref().and_then(Path::to_str).map(str::to_owned);
-    let chromium_policy =
-        format!("{{\"CACertificates\": [\"{}\"]}}", STANDARD.encode(&certificates.gateway));
+    let extra_pem = extra_pem(certificates);
+    let bundle = with_host_bundle(certificates, BUNDLE_FILE.as_ref());
+    let chromium_policy = chromium_policy(certificates);
     let mut files = vec![
         GeneratedFile::new(EXTRA_FILE, extra_pem),
         bundle,
@@ -47,11 +42,7 @@ pub(super) fn install(
     ];
     let java_stores = java::find_stores(shares);
     if !java_stores.is_empty() {
-        // Converting the whole bundle takes a millisecond, so it is left out where it has no use.
-        if meets_real_servers(policy) {
-            extra.extend((certificates.read_all)());
-        }
-        files.push(GeneratedFile::new(JAVA_STORE_FILE, java::make_store(&extra)));
+        files.push(GeneratedFile::new(JAVA_STORE_FILE, java_store(certificates, policy)));
     }
 
     let volume = layout.file_volume(files);
@@ -65,6 +56,39 @@ pub(super) fn install(
         layout.replace(path, volume.join(JAVA_STORE_FILE));
     }
     install_chromium_policy(&volume, layout);
+}
+
+/// Returns the gateway's CA and those that the user adds, in DER.
+fn extra(certificates: &Certificates) -> Vec<Vec<u8>> {
+    [std::slice::from_ref(&certificates.gateway), &certificates.added_by_user].concat()
+}
+
+/// Returns the gateway's CA and those that the user adds, in PEM.
+pub(super) fn extra_pem(certificates: &Certificates) -> String {
+    to_pem(&extra(certificates))
+}
+
+/// Describes a file that holds those, followed by the host's bundle.
+pub(super) fn with_host_bundle(certificates: &Certificates, name: &Path) -> GeneratedFile {
+    let mut bundle = GeneratedFile::new(name, extra_pem(certificates));
+    bundle.append_from =
+        certificates.system_bundle.as_deref().and_then(Path::to_str).map(str::to_owned);
+    bundle
+}
+
+/// Returns the content of Java's store.
+pub(super) fn java_store(certificates: &Certificates, policy: &Policy) -> Vec<u8> {
+    let mut trusted = extra(certificates);
+    // Converting the whole bundle takes a millisecond, so it is left out where it has no use.
+    if meets_real_servers(policy) {
+        trusted.extend((certificates.read_all)());
+    }
+    java::make_store(&trusted)
+}
+
+/// Returns the content of Chromium's policy file.
+pub(super) fn chromium_policy(certificates: &Certificates) -> String {
+    format!("{{\"CACertificates\": [\"{}\"]}}", STANDARD.encode(&certificates.gateway))
 }
 
 /// Returns the variables that name our files. Each overrides its tool's own config, which may name

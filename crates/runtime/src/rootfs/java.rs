@@ -21,7 +21,7 @@ const JDK_FOLDERS: [&str; 5] = [
     ".asdf/installs/java",
 ];
 /// Where a JDK may keep its store.
-const STORE_PATHS: [&str; 2] = ["lib/security/cacerts", "jre/lib/security/cacerts"];
+pub(super) const STORE_PATHS: [&str; 2] = ["lib/security/cacerts", "jre/lib/security/cacerts"];
 
 /// Returns the real path of the store of each Java that the sandbox sees.
 pub(super) fn find_stores(shares: &Shares) -> BTreeSet<PathBuf> {

@@ -1,21 +1,28 @@
 //! The files and variables that a sandbox starts with: the system, a home, toolchains and the project.
 //!
 //! `root` takes the steps in order. `table` and `toolchains` choose the host's paths to show,
-//! `shares` collects them, and `mounts` turns them into the jail's layout.
+//! `shares` collects them, and `mounts` turns them into the jail's layout. `image_root` puts an image
+//! in the place of the host's system, and `gpu` adds the host's GPUs to either.
 
 mod account;
 mod certificates;
 mod environment;
+mod gpu;
+mod image_root;
 mod java;
 mod mounts;
 mod root;
 mod shares;
 mod spec;
+mod stack;
 mod table;
 mod toolchains;
 
 pub use environment::{TERMINAL_VARIABLES, base_environment};
+pub use gpu::Gpus;
+pub(crate) use image_root::ImageCommands;
+pub use image_root::OWN_SHELL;
 pub use root::Root;
 pub use spec::{
-    Certificates, HostPaths, LayerStack, OtherProject, RootSpec, Surroundings, VisiblePath,
+    Base, Certificates, HostPaths, LayerStack, OtherProject, RootSource, RootSpec, Surroundings, VisiblePath,
 };

@@ -19,6 +19,20 @@ pub(super) struct SandboxFolder {
     pub path: PathBuf,
 }
 
+impl SandboxFolder {
+    /// Makes the writable layer for the overlay of `base`. A kept sandbox finds it again by its name.
+    /// The host folder that takes the writes is added to `writable_folders`.
+    pub(super) fn make_upper(&self, base: &Path, writable_folders: &mut Vec<PathBuf>) -> Result<Upper> {
+        let hash = blake3::hash(base.as_os_str().as_bytes()).to_hex();
+        let files = format!("cache-{}", &hash[..12]);
+        let work = format!("work/{}", &hash[..12]);
+        record::private_folder(&self.path.join(&files))?;
+        record::private_folder(&self.path.join(&work))?;
+        writable_folders.push(self.path.join(&files));
+        Ok(Upper { files: self.volume.join(files), work: self.volume.join(work) })
+    }
+}
+
 /// Adds a mount or a link for each share, and covers the hidden paths within them. Returns the
 /// host folders that take the sandbox's writes to caches.
 pub(super) fn add_mounts(
@@ -70,7 +84,10 @@ impl<'a> Overlays<'a> {
     fn folder(&mut self, path: &'a Path, owner: Owner, layout: &mut Layout) -> Result<VolumePath> {
         let base = self.base_of(path);
         if !self.made.contains_key(base) {
-            let upper = if self.has_cache(base) { Some(self.make_upper(base)?) } else { None };
+            let mut upper = None;
+            if self.has_cache(base) {
+                upper = Some(self.sandbox.make_upper(base, &mut self.cache_layers)?);
+            }
             let lower = layout.host_volume(base, owner);
             self.made.insert(base, layout.overlay_volume(base, vec![lower], upper));
         }
@@ -89,17 +106,5 @@ impl<'a> Overlays<'a> {
         self.shares.by_path.iter().any(|(path, share)| {
             matches!(share, Share::Folder(Access::Write, _)) && self.base_of(path) == base
         })
-    }
-
-    /// Makes the writable layer for the overlay of `base`. A kept sandbox finds it again by its name.
-    fn make_upper(&mut self, base: &Path) -> Result<Upper> {
-        let hash = blake3::hash(base.as_os_str().as_bytes()).to_hex();
-        let files = format!("cache-{}", &hash[..12]);
-        let work = format!("work/{}", &hash[..12]);
-        let SandboxFolder { volume, path } = self.sandbox;
-        record::private_folder(&path.join(&files))?;
-        record::private_folder(&path.join(&work))?;
-        self.cache_layers.push(path.join(&files));
-        Ok(Upper { files: volume.join(files), work: volume.join(work) })
     }
 }

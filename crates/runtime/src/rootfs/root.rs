@@ -17,9 +17,11 @@ use workspace::{
 use super::{
     account::Account,
     certificates,
+    gpu::Gpus,
+    image_root::{ImageCommands, ImageRoot, LentProgram, programs_to_lend},
     mounts::{SandboxFolder, add_mounts},
     shares::{Contents, ShareOptions, Shares},
-    spec::{HostPaths, LayerStack, OtherProject, RootSpec, Surroundings, VisiblePath},
+    spec::{Base, HostPaths, LayerStack, OtherProject, RootSource, RootSpec, Surroundings, VisiblePath},
     table::Table,
     toolchains::{ToolSettings, share_toolchains},
 };
@@ -40,6 +42,9 @@ pub struct Root {
     /// The host folders that the sandbox writes to, which count towards its disk limit.
     pub(crate) writable_folders: Vec<PathBuf>,
     shares: Shares,
+    source: RootSource,
+    /// Set once an image is mounted.
+    pub(crate) image_commands: Option<ImageCommands>,
 }
 
 /// A project's state folder, which holds its layers.
@@ -52,7 +57,7 @@ struct StateFolder<'a> {
 
 impl Root {
     /// Begins an empty root. `folder` is the sandbox's own state folder.
-    pub(crate) fn new(host: HostPaths, folder: &Path, mounts: Rc<MountTable>) -> Self {
+    pub(crate) fn new(host: HostPaths, source: RootSource, folder: &Path, mounts: Rc<MountTable>) -> Self {
         let host = Rc::new(host);
         let mut layout = Layout::default();
         let project_state = layout.host_volume(&host.project_state, Owner::State);
@@ -64,6 +69,8 @@ impl Root {
             project_state,
             sandbox: SandboxFolder { volume, path: folder.to_owned() },
             writable_folders: vec![folder.join("home"), folder.join("tmp")],
+            source,
+            image_commands: None,
         }
     }
 
@@ -71,7 +78,17 @@ impl Root {
     pub(crate) fn add_surroundings(&mut self, spec: &RootSpec<'_>) -> Result<Surroundings> {
         let account = Account::current();
         let ToolSettings { mut variables, mut files } = self.share_automatic_paths();
-        let notices = self.share_requested_paths(spec.policy)?;
+        let programs = match self.source.base {
+            Base::Host => Vec::new(),
+            Base::Image => programs_to_lend(spec)?,
+        };
+        let mut notices = self.share_requested_paths(spec.policy, &programs)?;
+        let gpus = if spec.policy.system.has_gpu() { Some(Gpus::find()?) } else { None };
+        if let Some(gpus) = &gpus {
+            gpus.share(&mut self.shares, &mut self.layout);
+            variables.extend(Gpus::variables());
+            notices.extend(gpus.notices.clone());
+        }
 
         files.push((".gitconfig".into(), spec.git.carried.clone()));
         files.push((".config/git/ignore".into(), spec.git.excludes.clone()));
@@ -80,18 +97,45 @@ impl Root {
         }
         self.make_folders(&files)?;
 
+        match self.source.base {
+            Base::Host => self.mount_host_system(spec, &account)?,
+            Base::Image => self.mount_image(spec, &programs, gpus.as_ref())?,
+        }
+        if let Some(gpus) = &gpus {
+            gpus.add_devices(&mut self.layout);
+        }
+        variables.extend(certificates::variables(&spec.certificates));
+        Ok(Surroundings { variables, notices })
+    }
+
+    /// Mounts the shares, which include the host's system, and puts our own files over that.
+    fn mount_host_system(&mut self, spec: &RootSpec<'_>, account: &Account) -> Result<()> {
         let cache_layers = add_mounts(&self.shares, &self.sandbox, &mut self.layout)?;
         self.writable_folders.extend(cache_layers);
         certificates::install(&spec.certificates, spec.policy, &self.shares, &mut self.layout);
-        variables.extend(certificates::variables(&spec.certificates));
         account.replace_etc_files(&self.host.stated_home, &mut self.layout);
-        Ok(Surroundings { variables, notices })
+        Ok(())
+    }
+
+    /// Makes the image the root, and mounts the shares on it.
+    fn mount_image(
+        &mut self,
+        spec: &RootSpec<'_>,
+        programs: &[LentProgram],
+        gpus: Option<&Gpus>,
+    ) -> Result<()> {
+        let upper = None;
+        let image = ImageRoot { spec, source: &self.source, programs, gpus, upper };
+        let mounted = image.mount(&mut self.shares, &self.sandbox, &mut self.layout)?;
+        self.writable_folders.extend(mounted.writable_folders);
+        self.image_commands = Some(mounted.commands);
+        Ok(())
     }
 
     /// Chooses the host paths to show, and lists them. Nothing is written or mounted.
     pub(crate) fn visible_paths(&mut self, policy: &Policy) -> Result<Vec<VisiblePath>> {
         self.share_automatic_paths();
-        self.share_requested_paths(policy)?;
+        self.share_requested_paths(policy, &[])?;
         Ok(self.shares.visible_paths())
     }
 
@@ -183,12 +227,15 @@ impl Root {
         self.writable_folders.push(upper_folder);
     }
 
-    /// Shares what every sandbox gets: the system, its own home and `/tmp`, and the user's tools.
+    /// Shares what every sandbox gets: its own home and `/tmp`, and unless it has an image, the
+    /// host's system and the user's tools.
     fn share_automatic_paths(&mut self) -> ToolSettings {
-        let Self { host, shares, layout, sandbox, .. } = self;
+        let Self { host, shares, layout, sandbox, source, .. } = self;
         let table = Table::built_in();
         for path in &table.system {
-            shares.add_system(path, layout);
+            if source.base == Base::Host || path.starts_with("/sys") {
+                shares.add_system(path, layout);
+            }
         }
         shares.add_writable(&host.home, sandbox.volume.join("home"));
         shares.add_writable("/tmp".as_ref(), sandbox.volume.join("tmp"));
@@ -200,6 +247,9 @@ impl Root {
         }
         shares.add_link("/var/run".as_ref(), "/run".as_ref());
         shares.add_link(&host.stated_home, &host.home);
+        if source.base == Base::Image {
+            return ToolSettings::default();
+        }
         let read_only = ShareOptions {
             access: Access::Read,
             owner: Owner::System,
@@ -213,11 +263,15 @@ impl Root {
         share_toolchains(&table, host, shares)
     }
 
-    /// Shares the paths of `files.read`. Returns a notice for each that does not exist.
-    fn share_requested_paths(&mut self, policy: &Policy) -> Result<Vec<String>> {
+    /// Shares the paths of `files.read`. Returns a notice for each that does not exist. The files of
+    /// `lent` programs are left for later, since they must not cover the image's own.
+    fn share_requested_paths(&mut self, policy: &Policy, lent: &[LentProgram]) -> Result<Vec<String>> {
         let mut notices = Vec::new();
         for path in &policy.read {
             let path = path.resolve(&self.host.home, &self.host.project.root);
+            if lent.iter().any(|program| program.consists_of(&path)) {
+                continue;
+            }
             if !self.shares.add_requested(&path)? {
                 notices.push(format!("files.read names {}, which does not exist", path.display()));
             }

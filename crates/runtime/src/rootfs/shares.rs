@@ -14,6 +14,7 @@ use jail::{Access, Identity, Layout, MountTable, Owner, VolumePath};
 use workspace::SharedPath;
 
 use super::spec::{HostPaths, VisiblePath};
+use crate::kits::is_in_system;
 
 /// How one path is shown.
 pub(super) enum Share {
@@ -144,8 +145,10 @@ impl Shares {
             return Err(refusal("it is a socket, pipe or device")
                 .hint("for a server on the host, use `--reach PORT`"));
         }
-        let options =
-            ShareOptions { access: Access::Read, owner: Owner::User, contents: Contents::Own };
+        // An image's sandbox must not read more of the system than any other does.
+        let is_system = is_in_system(&real) && !self.shows(&real) && !real.starts_with(&self.host.home);
+        let owner = if is_system { Owner::System } else { Owner::User };
+        let options = ShareOptions { access: Access::Read, owner, contents: Contents::Own };
         self.add(&stated, real, options);
         Ok(true)
     }
@@ -268,7 +271,8 @@ impl Shares {
         }
     }
 
-    fn is_hidden(&self, path: &Path) -> bool {
+    /// Returns whether the policy hides the host's content at `path`.
+    pub(super) fn is_hidden(&self, path: &Path) -> bool {
         self.host.hidden.iter().any(|hidden| path.starts_with(hidden))
     }
 

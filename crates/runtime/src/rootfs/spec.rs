@@ -1,10 +1,38 @@
 //! What a root is built from, and what building it reports.
 
-use std::path::{Path, PathBuf};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use common::env::Environment;
 use policy::Policy;
 use workspace::{LayerId, Project, UserConfig};
+
+/// Where a sandbox's system files come from.
+#[derive(Clone, Debug, Default)]
+pub struct RootSource {
+    /// What the layers lie on.
+    pub base: Base,
+    /// The folders of the system's layers, with the bottom one first. Their content is untrusted.
+    pub layers: Vec<PathBuf>,
+    /// The variables that the image sets.
+    pub variables: BTreeMap<String, String>,
+    /// The account of the image whose name and shell the sandbox's user takes.
+    pub user: Option<String>,
+    /// The folders that the image expects to be writable.
+    pub volumes: Vec<PathBuf>,
+}
+
+/// What the layers of a system lie on.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Base {
+    /// The host's own system folders.
+    #[default]
+    Host,
+    /// Nothing: the layers are an image, and hold the whole system.
+    Image,
+}
 
 /// The host's folders that matter to a sandbox's root.
 #[derive(Clone)]
@@ -37,6 +65,10 @@ pub struct RootSpec<'a> {
     pub certificates: Certificates,
     /// Files to write into the home unless it has them, each with its path there.
     pub home_files: &'a [(PathBuf, Vec<u8>)],
+    /// The host's program for the sandbox's agent, which an image is lent.
+    pub agent_program: Option<&'a Path>,
+    /// The folder of the cache that holds the programs that are lent to images.
+    pub kits: &'a Path,
 }
 
 /// The CAs that clients inside must trust: the gateway's, and those that the host trusts.

@@ -3,11 +3,13 @@
 
 mod boundary;
 mod host_programs;
+mod installation;
 mod search_path;
 mod secret_output;
 
 pub use self::{
     boundary::avoid_programs_in,
     host_programs::HostPrograms,
+    installation::installation,
     secret_output::{secret_output, secret_reply},
 };

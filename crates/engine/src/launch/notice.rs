@@ -1,0 +1,11 @@
+//! What the user is told while a start is prepared.
+
+/// Something that [`prepare`](super::prepare) found, and that the user should be told. The text is
+/// not yet escaped.
+#[derive(Debug)]
+pub enum LaunchNotice {
+    /// An apply, undo or sync had been interrupted, and has been put right.
+    Recovered(String),
+    /// Some settings in the project's file have no effect, because it is not trusted.
+    Untrusted(String),
+}

@@ -5,7 +5,7 @@ use std::path::Path;
 use clap::Args;
 use common::{Error, Result, record};
 use engine::{
-    ops::{self, Feature},
+    ops::{self, Feature, Gpus},
     store::{ProjectContext, UserDirs},
 };
 use serde_json::json;
@@ -30,6 +30,7 @@ const FEATURES: [(&str, Feature); 7] = [
 ];
 const SANDBOX_CHECK: &str = "a whole sandbox";
 const MEMORY_CHECK: &str = "memory limit";
+const GPU_CHECK: &str = "GPU";
 
 #[derive(Args)]
 pub struct Arguments {
@@ -71,7 +72,22 @@ fn run_checks(dirs: &UserDirs) -> Result<Vec<Check>> {
     } else {
         checks.extend(check_sandbox(dirs, &folder)?);
     }
+    checks.extend(check_gpus());
     Ok(checks)
+}
+
+/// Says whether `--gpu` would work. A machine with no GPU has no such check.
+fn check_gpus() -> Option<Check> {
+    if !Gpus::are_present() {
+        return None;
+    }
+    Some(match Gpus::find() {
+        Err(error) => Check::limited(GPU_CHECK, error),
+        Ok(Gpus { notices, .. }) if !notices.is_empty() => {
+            Check::limited(GPU_CHECK, Error::new(notices.join("; ")))
+        }
+        Ok(gpus) => Check::passed(GPU_CHECK, format!("--gpu gives {gpus}")),
+    })
 }
 
 fn check_features(scratch: &Path) -> Vec<Check> {

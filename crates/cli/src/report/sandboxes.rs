@@ -31,6 +31,8 @@ pub struct SandboxRow {
     /// Its other projects.
     #[serde(with = "common::raw_path::list")]
     with: Vec<PathBuf>,
+    /// The name of the image that it runs on.
+    image: Option<String>,
     #[serde(skip)]
     age: Option<Duration>,
 }
@@ -61,6 +63,7 @@ impl SandboxRow {
             created: Some(humantime::format_rfc3339_seconds(sandbox.created()).to_string()),
             command: Some(sandbox.purpose().to_owned()),
             checkpoints: sandbox.checkpoints().map(ToString::to_string).collect(),
+            image: sandbox.system().image.as_ref().map(|image| image.name.clone()),
             age: Some(sandbox.created().elapsed().unwrap_or_default()),
             ..Self::default()
         }
@@ -90,6 +93,9 @@ impl SandboxRow {
             let others: Vec<_> = self.with.iter().map(relative).collect();
             cells.push(if others.is_empty() { "-".into() } else { others.join(", ") });
         }
+        if heading.contains(&"IMAGE") {
+            cells.push(or_dash(self.image.as_ref().map(escape)));
+        }
         let shorten = |command| escape(command).chars().take(MAX_COMMAND_LENGTH).collect();
         cells.push(or_dash(self.command.as_ref().map(shorten)));
         cells
@@ -113,6 +119,9 @@ pub fn render_table(rows: &[SandboxRow], scope: Scope) -> String {
     }
     if rows.iter().any(|row| !row.with.is_empty()) {
         heading.push("WITH");
+    }
+    if rows.iter().any(|row| row.image.is_some()) {
+        heading.push("IMAGE");
     }
     heading.push("COMMAND");
     table::render(&heading, rows.iter().map(|row| row.cells(&heading)))

@@ -11,3 +11,4 @@ pub use inbox::Inbox;
 pub use jail::{Exit, Outgoing, Overlay, TerminalSize};
 pub(crate) use paused::{Paused, stop_and_lock};
 pub use piped::{Chunk, Killer, PipedCommand, PipedOutput, PipedProcess};
+pub use runtime::OWN_SHELL;

@@ -3,6 +3,7 @@
 
 use std::ffi::OsString;
 
+use runtime::OWN_SHELL;
 use workspace::HostCommits;
 
 const SCRIPT: &str = include_str!("commits.sh");
@@ -14,7 +15,7 @@ pub(crate) const NOT_MERGED_NOTICE: &str =
 
 /// Returns the program and its arguments. It must run in the worktree, with the pack as its input.
 pub(crate) fn script_arguments(commits: &HostCommits) -> Vec<OsString> {
-    let mut arguments: Vec<_> = ["sh", "-c", SCRIPT, "sync"].map(OsString::from).into();
+    let mut arguments: Vec<_> = [OWN_SHELL, "-c", SCRIPT, "sync"].map(OsString::from).into();
     arguments.extend([&commits.old_branch, &commits.new_branch].map(OsString::from));
     for moved in &commits.moves {
         // The script takes an empty word for an id that is missing.

@@ -109,11 +109,10 @@ fn check_same_image(name: &Name, system: &System, settings: &[Config]) -> Result
 
 /// Returns the name that leads to this very image, even if its tag has moved.
 fn exact_name(image: &SystemImage) -> String {
-    let is_in_registry = image.name.parse::<image::Reference>().is_ok()
-        && !["oci:", "docker-archive:"].iter().any(|prefix| image.name.starts_with(prefix));
-    if is_in_registry && !image.name.contains('@') {
-        format!("{}@{}", image.name, image.digest)
-    } else {
-        image.name.clone()
+    match ImageSource::parse(&image.name, "/".as_ref()) {
+        Ok(ImageSource::Registry(_)) if !image.name.contains('@') => {
+            format!("{}@{}", image.name, image.digest)
+        }
+        _ => image.name.clone(),
     }
 }

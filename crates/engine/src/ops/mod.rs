@@ -33,7 +33,7 @@ pub use review::{
     Applied, ApplyOptions, ChangeSummary, Expected, HeldChange, Patch, ProjectReview, Review, Seen,
     apply, changes, export, mark_seen, patch,
 };
-pub use runtime::rootfs::VisiblePath;
+pub use runtime::rootfs::{Gpus, VisiblePath};
 pub use self_test::{Feature, is_restricted_by_apparmor, self_test};
 pub use steering::{Answer, PendingQuestion, allow, running_sandboxes};
 pub use survey::{Survey, SurveyedRemote, survey};

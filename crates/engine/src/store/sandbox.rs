@@ -18,7 +18,7 @@ use common::{
 use policy::Config;
 use workspace::{ChangeSet, LayerId, LayerStore, PathSet, Project, SyncJournal, View};
 
-use super::{link::Link, record::RecordData};
+use super::{link::Link, record::RecordData, system::System};
 
 pub(super) const RECORD_FILE: &str = "sandbox.json";
 
@@ -208,6 +208,11 @@ impl SandboxRecord {
     /// Returns what it was made for, which is usually its first command.
     pub fn purpose(&self) -> &str {
         &self.data.purpose
+    }
+
+    /// Returns the system that it was made on.
+    pub fn system(&self) -> &System {
+        &self.data.system
     }
 
     /// Returns when it was made.

@@ -1,7 +1,7 @@
 //! Finds the devices through which programs compute or render on a GPU.
 
 use std::{
-    env, fs,
+    env, fmt, fs,
     os::unix::fs::FileTypeExt,
     path::{Path, PathBuf},
 };
@@ -30,12 +30,24 @@ const VARIABLES: [&str; 4] =
 /// The host's GPUs, as far as the user may use them.
 pub struct Gpus {
     /// Their devices.
-    pub devices: Vec<PathBuf>,
+    devices: Vec<PathBuf>,
     /// What the user should be told about those that will not work.
     pub notices: Vec<String>,
 }
 
+impl fmt::Display for Gpus {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let paths: Vec<_> = self.devices.iter().map(|path| path.to_string_lossy()).collect();
+        f.write_str(&paths.join(", "))
+    }
+}
+
 impl Gpus {
+    /// Says whether the host has a GPU, even one that the user may not use.
+    pub fn are_present() -> bool {
+        list_devices().iter().any(|path| is_gpu(path))
+    }
+
     /// Finds the devices, without opening any. Fails unless the user may use at least one GPU.
     pub fn find() -> Result<Self> {
         let mut present = list_devices();

@@ -1,0 +1,56 @@
+//! The real agents, in images that lack them and have another C library than the host's.
+
+use serde_json::json;
+
+use crate::{
+    agents::{DONE, KEY},
+    world::{Models, World, quote},
+};
+
+/// Notes what a command of the agent runs on. `scripts/slow-tools/other-systems` makes the images.
+const LOOK_AROUND: &str = "(hello; env; command -v node python3) >seen.txt";
+
+/// Has the agent that `command` starts run a program of the image `system`, which prints its C library.
+fn works_in(system: &str, variable: &str, command: &str) {
+    let w = &World::ordinary();
+    let models = Models::start(w, KEY);
+    w.commit_sample();
+    models.script("a", json!({ "steps": [{ "run": LOOK_AROUND }], "says": DONE }));
+    let (agent, arguments) = command.split_once(' ').unwrap();
+    let image = format!("--image oci:$TOOLS/other-systems/{system}");
+    let ran = models.sh(&format!("{variable}={KEY} cofferdam {agent} {image} {arguments}"));
+    ran.exits(0).prints(DONE);
+
+    w.sh("cofferdam export ../out").ok();
+    let seen = w.read("../out/seen.txt");
+    assert!(seen.starts_with(&format!("hello from {system}\n")), "{seen}");
+    let is_leak = |line: &&str| line.starts_with("LD_") || line.starts_with('/');
+    assert_eq!(seen.lines().find(is_leak), None);
+}
+
+#[test]
+#[ignore = "slow: run by scripts/test --all"]
+fn claude_code_works_on_musl_and_on_an_old_glibc() {
+    works_in("musl", "ANTHROPIC_API_KEY", "claude -p go");
+    works_in("glibc-2.17", "ANTHROPIC_API_KEY", "claude -p go");
+}
+
+#[test]
+#[ignore = "slow: run by scripts/test --all"]
+fn codex_works_on_musl() {
+    works_in("musl", "OPENAI_API_KEY", "codex exec go");
+}
+
+/// It runs on Node, and starts itself a second time.
+#[test]
+#[ignore = "slow: run by scripts/test --all"]
+fn gemini_cli_works_on_an_old_glibc() {
+    works_in("glibc-2.17", "GEMINI_API_KEY", "gemini -p go");
+}
+
+#[test]
+#[ignore = "slow: run by scripts/test --all"]
+fn aider_works_on_musl() {
+    let test = quote(LOOK_AROUND);
+    works_in("musl", "OPENAI_API_KEY", &format!("aider --model gpt-4o --test --test-cmd {test}"));
+}

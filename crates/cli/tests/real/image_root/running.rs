@@ -11,7 +11,7 @@ fn the_image_is_the_system_and_the_project_and_home_are_as_ever() {
             .folder("run/server")
             .folder("go/pkg")
             .program("opt/app/bin/tool", "#!/bin/sh\necho the image has $FLAVOUR");
-        let image = TestImage::shell().layer(files).user("postgres");
+        let image = TestImage::shell().layer(files).with("User", "postgres");
         install(w, &image.env("PATH=/opt/app/bin:/usr/bin:/bin").env("FLAVOUR=mint").env("GOPATH=/go"));
         w.write("../.cargo/bin/mine", "");
 
@@ -39,7 +39,7 @@ fn shell_opens_one_that_the_image_has() {
     assert!(ran.ok().ends_with("/bash\n"), "{ran:?}");
 }
 
-/// The host's Python stands for a client of the image. It is told which of the image's bundles to trust.
+/// The host's curl stands for a client of the image. It is told which of the image's bundles to trust.
 #[test]
 fn each_distributions_bundle_has_the_gateways_ca_and_other_hosts_stay_out_of_reach() {
     let w = &World::ordinary();

@@ -38,9 +38,9 @@ pub(super) fn install(account: &Account, home: &Path, image: &Contents, own: &mu
     }
 }
 
-/// Adds the files that lead names to the gateway.
-pub(super) fn install_resolver(own: &mut OwnLayer<'_>) {
-    for file in network_files() {
+/// Adds the files that lead names to the gateway. `folder` is the sandbox's own state folder.
+pub(super) fn install_resolver(folder: &Path, own: &mut OwnLayer<'_>) {
+    for file in network_files(folder) {
         own.add(GeneratedFile { name: Path::new("/etc").join(&file.name), ..file });
     }
 }

@@ -65,7 +65,7 @@ impl ImageRoot<'_> {
         place_shares(shares, &mut own);
         loan.place(shares, &mut own);
         accounts::install(&account, &spec.host.stated_home, &image, &mut own);
-        accounts::install_resolver(&mut own);
+        accounts::install_resolver(spec.folder, &mut own);
         let named_authorities = authorities::install(spec, source, &image, &mut own);
         let driver_files = self.gpus.map(|gpus| gpus.driver_files(shares)).unwrap_or_default();
         let driver_mounts = driver::place(driver_files, &image, &mut own);

@@ -56,7 +56,8 @@ impl FileScript {
         let path = Path::new(".").join(path);
         // One byte more than is kept shows that a file is too large.
         let bytes_to_read = (MAX_FILE_BYTES + 1).to_string();
-        let mut arguments = Vec::from([OWN_SHELL, "-c", self.script, self.verb].map(OsString::from));
+        let mut arguments =
+            Vec::from([OWN_SHELL, "-c", self.script, self.verb].map(OsString::from));
         arguments.push(path.into());
         arguments.push(bytes_to_read.into());
         Command::new(arguments).input(input).timeout(TIMEOUT).max_output(MAX_FILE_BYTES)

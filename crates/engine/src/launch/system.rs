@@ -85,7 +85,8 @@ fn kept_system(
     if store.find_all(&system.all_layers())? {
         return Ok(system);
     }
-    let mut cause = format!("the system that the sandbox {name} was made on is no longer in the cache");
+    let mut cause =
+        format!("the system that the sandbox {name} was made on is no longer in the cache");
     if let Err(error) = fetched {
         cause += &format!(": {}", error.cause);
     }
@@ -103,8 +104,10 @@ fn check_same_image(name: &Name, system: &System, settings: &[Config]) -> Result
         Some(image) => format!("the image {}", image.name),
         None => "the host's system".to_owned(),
     };
-    Err(Error::new(format!("the sandbox {name} was made on {made_on}, and cannot change to {asked}"))
-        .hint("leave out --image, or start a new sandbox"))
+    Err(Error::new(format!(
+        "the sandbox {name} was made on {made_on}, and cannot change to {asked}"
+    ))
+    .hint("leave out --image, or start a new sandbox"))
 }
 
 /// Returns the name that leads to this very image, even if its tag has moved.

@@ -72,7 +72,7 @@ impl System {
     pub(crate) fn root_source(&self, store: &Store) -> RootSource {
         RootSource {
             base: if self.image.is_some() { Base::Image } else { Base::Host },
-            layers: self.layers.iter().map(|key| store.path(*key)).collect(),
+            layers: store.paths(&self.layers),
             variables: self.variables.clone(),
             user: self.user.clone(),
             volumes: self.volumes.iter().map(Into::into).collect(),

@@ -57,7 +57,11 @@ fn start_for_sync(context: &ProjectContext, name: &Name) -> Result<Connection> {
     policy.credentials.clear();
     policy.system.gpu = None;
     policy.packages.enabled = None;
-    let plan = LaunchPlan { settings, system, ..LaunchPlan::plain(Target::Existing(name.clone()), policy) };
+    let plan = LaunchPlan {
+        settings,
+        system,
+        ..LaunchPlan::plain(Target::Existing(name.clone()), policy)
+    };
     let (connection, _) = Connection::start(context, plan, drop)?;
     Ok(connection)
 }

@@ -108,7 +108,15 @@ pub(super) fn forbid_new_privileges() -> Result<()> {
 
 /// Turns on Landlock, the second wall around files. Even through a path or descriptor that leads
 /// outside the new root, nothing there can be opened, run or connected to.
-pub(super) fn restrict_paths(writable_mounts: Vec<OwnedFd>, root_access: layout::Access) -> Result<()> {
+pub(super) fn restrict_paths(writable_mounts: Vec<OwnedFd>) -> Result<()> {
+    restrict_paths_with_root(writable_mounts, layout::Access::Read)
+}
+
+/// Works like [`restrict_paths`], for a root that may itself be writable.
+pub(super) fn restrict_paths_with_root(
+    writable_mounts: Vec<OwnedFd>,
+    root_access: layout::Access,
+) -> Result<()> {
     let reason = match enforce_landlock(writable_mounts, root_access) {
         Ok(RulesetStatus::FullyEnforced | RulesetStatus::PartiallyEnforced) => return Ok(()),
         Ok(RulesetStatus::NotEnforced) => "the kernel enforces none of it".to_owned(),

@@ -102,7 +102,8 @@ impl Root {
 
     /// Puts a volume in the empty root's place, and carries over all that the root has.
     fn set_root(&mut self, source: &VolumePath, access: Access) -> io::Result<()> {
-        let mount = clone_mount(volumes::open(source)?.as_fd(), MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)?;
+        let mount =
+            clone_mount(volumes::open(source)?.as_fd(), MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV)?;
         place_mount(&mount, fs::CWD, SECOND_ROOT.as_ref())?;
         // These folders get further mount points, which a read-only volume could not take.
         for folder in ["dev", "sys"] {

@@ -61,7 +61,7 @@ pub(super) fn build_jail(supervisor: &SupervisorChannel) -> Result<Traps> {
         confine::drop_capabilities()?;
     }
     if !is_disabled("landlock") {
-        confine::restrict_paths(writable_mounts, root_access)?;
+        confine::restrict_paths_with_root(writable_mounts, root_access)?;
     }
     let affinity = if settings.cpus.is_some() { Affinity::Fixed } else { Affinity::Free };
     let seccomp_listener = seccomp::install(affinity)?;

@@ -44,7 +44,8 @@ pub(super) fn build(folder: &Path, spec: &KitSpec<'_>) -> Result<Manifest> {
             Ok(portable) => Ok(portable),
             Err(Failure::Unfit(reason)) => Err(reason),
             Err(Failure::Io(error)) => {
-                return Err(error).cannot_with(|| format!("copy {} for the image", program.display()));
+                return Err(error)
+                    .cannot_with(|| format!("copy {} for the image", program.display()));
             }
         };
         builder.manifest.programs.push(outcome);
@@ -153,7 +154,8 @@ impl Builder<'_> {
                 self.add_library(&library, &own_folder.join(name))?;
             }
         }
-        let copy = Path::new(&digit.to_string()).join("bin").join(real.file_name().unwrap_or_default());
+        let copy =
+            Path::new(&digit.to_string()).join("bin").join(real.file_name().unwrap_or_default());
         copy_with_edits(&real, &self.folder.join(MOUNTED).join(&copy), &edits)?;
         self.executables.insert(identity, copy.clone());
         Ok(copy)

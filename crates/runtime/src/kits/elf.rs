@@ -94,7 +94,8 @@ impl Elf {
             match entry.tag {
                 DT_NEEDED => elf.needed.push(text()?),
                 DT_RPATH | DT_RUNPATH => {
-                    elf.search_folders.extend(text()?.to_string_lossy().split(':').map(String::from));
+                    elf.search_folders
+                        .extend(text()?.to_string_lossy().split(':').map(String::from));
                 }
                 _ => {}
             }
@@ -143,7 +144,10 @@ impl Elf {
 
 impl Entry {
     fn as_edit(self) -> Edit {
-        Edit { offset: self.offset, bytes: [self.tag.to_le_bytes(), self.value.to_le_bytes()].concat() }
+        Edit {
+            offset: self.offset,
+            bytes: [self.tag.to_le_bytes(), self.value.to_le_bytes()].concat(),
+        }
     }
 }
 
@@ -178,7 +182,8 @@ fn read_entries(file: &File, dynamic: Segment) -> Option<Vec<Entry>> {
 /// Returns where in the file the bytes are that are loaded at `address`.
 fn offset_of(segments: &[Segment], address: u64) -> Option<u64> {
     segments.iter().filter(|segment| segment.kind == PT_LOAD).find_map(|segment| {
-        let within = address.checked_sub(segment.address).filter(|within| *within < segment.size)?;
+        let within =
+            address.checked_sub(segment.address).filter(|within| *within < segment.size)?;
         segment.offset.checked_add(within)
     })
 }

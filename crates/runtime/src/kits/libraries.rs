@@ -16,14 +16,20 @@ const LOADER_CONFIG: &str = "/etc/ld.so.conf.d";
 
 /// Lists the folders in which the host keeps the libraries that all programs may use.
 pub(crate) fn system_library_folders() -> Vec<PathBuf> {
-    let mut config_files: Vec<_> =
-        fs::read_dir(LOADER_CONFIG).into_iter().flatten().flatten().map(|file| file.path()).collect();
+    let mut config_files: Vec<_> = fs::read_dir(LOADER_CONFIG)
+        .into_iter()
+        .flatten()
+        .flatten()
+        .map(|file| file.path())
+        .collect();
     config_files.sort();
     config_files.insert(0, "/etc/ld.so.conf".into());
     let mut folders = Vec::new();
     for file in config_files {
         let text = fs::read_to_string(file).unwrap_or_default();
-        folders.extend(text.lines().map(str::trim).filter(|line| line.starts_with('/')).map(PathBuf::from));
+        folders.extend(
+            text.lines().map(str::trim).filter(|line| line.starts_with('/')).map(PathBuf::from),
+        );
     }
     folders.push(format!("/usr/lib/{ARCH}-linux-gnu").into());
     folders.extend(["/usr/lib64", "/lib64", "/usr/lib", "/lib"].map(PathBuf::from));
@@ -91,5 +97,10 @@ impl Search {
 fn own_folders(path: &Path, elf: &Elf) -> Vec<PathBuf> {
     let origin = path.parent().unwrap_or(path).to_string_lossy();
     let expand = |folder: &String| folder.replace("${ORIGIN}", &origin).replace("$ORIGIN", &origin);
-    elf.search_folders.iter().map(expand).map(PathBuf::from).filter(|path| path.is_absolute()).collect()
+    elf.search_folders
+        .iter()
+        .map(expand)
+        .map(PathBuf::from)
+        .filter(|path| path.is_absolute())
+        .collect()
 }

@@ -14,8 +14,8 @@ mod manifest;
 mod store;
 mod survey;
 
+pub(crate) use elf::Elf;
 pub(crate) use libraries::system_library_folders;
 pub(crate) use manifest::{KitSpec, Portable, is_in_system, path_inside};
 pub(crate) use store::Kit;
 pub use store::remove_unused_kits;
-pub(crate) use elf::Elf;

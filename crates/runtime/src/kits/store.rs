@@ -50,7 +50,9 @@ impl Kit {
         if let Some(kit) = Self::find(&folder, spec.slot) {
             return Ok(kit);
         }
-        remove_kits(kits, |manifest| manifest.boot == boot && manifest.sources.iter().all(Stamp::is_current))?;
+        remove_kits(kits, |manifest| {
+            manifest.boot == boot && manifest.sources.iter().all(Stamp::is_current)
+        })?;
         record::private_folder(&folder)?;
         let built = build(&folder, spec).and_then(|manifest| {
             let manifest = Manifest { boot, sources, ..manifest };
@@ -60,8 +62,9 @@ impl Kit {
             let _ = workspace::remove_tree(&folder);
         }
         built?;
-        Self::find(&folder, spec.slot)
-            .ok_or_else(|| Error::new(format!("cannot read {}", folder.display())).hint("try again"))
+        Self::find(&folder, spec.slot).ok_or_else(|| {
+            Error::new(format!("cannot read {}", folder.display())).hint("try again")
+        })
     }
 
     fn find(folder: &Path, slot: char) -> Option<Self> {

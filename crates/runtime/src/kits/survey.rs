@@ -95,7 +95,8 @@ pub(super) fn survey(program: &Path, on_host: &HostPrograms) -> Result<Parts, St
         parts.shown.insert(tree);
         parts.add_folders(user_libraries(program));
     }
-    let standard_libraries = parts.executables.iter().flat_map(|path| standard_library(path)).collect();
+    let standard_libraries =
+        parts.executables.iter().flat_map(|path| standard_library(path)).collect();
     parts.add_folders(standard_libraries);
     Ok(parts)
 }
@@ -169,9 +170,15 @@ fn own_packages(entry: &Path, tree: &Path) -> BTreeSet<PathBuf> {
 /// Returns the folders in which an interpreter such as `PREFIX/bin/python3.12` keeps its own code.
 fn standard_library(executable: &Path) -> Vec<PathBuf> {
     let Ok(real) = executable.canonicalize() else { return Vec::new() };
-    let Some((prefix, name)) = real.ancestors().nth(2).zip(real.file_name()) else { return Vec::new() };
+    let Some((prefix, name)) = real.ancestors().nth(2).zip(real.file_name()) else {
+        return Vec::new();
+    };
     let folders = ["lib", "lib64"].map(|folder| prefix.join(folder).join(name));
-    folders.iter().filter_map(|folder| folder.canonicalize().ok()).filter(|path| path.is_dir()).collect()
+    folders
+        .iter()
+        .filter_map(|folder| folder.canonicalize().ok())
+        .filter(|path| path.is_dir())
+        .collect()
 }
 
 /// Returns the folder in which a script such as `~/.local/bin/aider` finds what was installed with it.
@@ -204,7 +211,8 @@ mod tests {
         for package in ["@a/agent/bin", "@a/agent-linux", "other"] {
             fs::create_dir_all(tree.join(package)).unwrap();
         }
-        let manifest = r#"{"optionalDependencies": {"@a/agent-linux": "1", "absent": "1", "..": "1"}}"#;
+        let manifest =
+            r#"{"optionalDependencies": {"@a/agent-linux": "1", "absent": "1", "..": "1"}}"#;
         fs::write(tree.join("@a/agent/package.json"), manifest).unwrap();
         let packages = own_packages(&tree.join("@a/agent/bin/agent.js"), &tree);
         assert_eq!(packages, BTreeSet::from([tree.join("@a/agent"), tree.join("@a/agent-linux")]));

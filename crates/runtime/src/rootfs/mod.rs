@@ -24,5 +24,6 @@ pub(crate) use image_root::ImageCommands;
 pub use image_root::OWN_SHELL;
 pub use root::Root;
 pub use spec::{
-    Base, Certificates, HostPaths, LayerStack, OtherProject, RootSource, RootSpec, Surroundings, VisiblePath,
+    Base, Certificates, HostPaths, LayerStack, OtherProject, RootSource, RootSpec, Surroundings,
+    VisiblePath,
 };

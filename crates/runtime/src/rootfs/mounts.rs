@@ -22,7 +22,11 @@ pub(super) struct SandboxFolder {
 impl SandboxFolder {
     /// Makes the writable layer for the overlay of `base`. A kept sandbox finds it again by its name.
     /// The host folder that takes the writes is added to `writable_folders`.
-    pub(super) fn make_upper(&self, base: &Path, writable_folders: &mut Vec<PathBuf>) -> Result<Upper> {
+    pub(super) fn make_upper(
+        &self,
+        base: &Path,
+        writable_folders: &mut Vec<PathBuf>,
+    ) -> Result<Upper> {
         let hash = blake3::hash(base.as_os_str().as_bytes()).to_hex();
         let files = format!("cache-{}", &hash[..12]);
         let work = format!("work/{}", &hash[..12]);

@@ -21,7 +21,9 @@ use super::{
     image_root::{ImageCommands, ImageRoot, LentProgram, programs_to_lend},
     mounts::{SandboxFolder, add_mounts},
     shares::{Contents, ShareOptions, Shares},
-    spec::{Base, HostPaths, LayerStack, OtherProject, RootSource, RootSpec, Surroundings, VisiblePath},
+    spec::{
+        Base, HostPaths, LayerStack, OtherProject, RootSource, RootSpec, Surroundings, VisiblePath,
+    },
     table::Table,
     toolchains::{ToolSettings, share_toolchains},
 };
@@ -57,7 +59,12 @@ struct StateFolder<'a> {
 
 impl Root {
     /// Begins an empty root. `folder` is the sandbox's own state folder.
-    pub(crate) fn new(host: HostPaths, source: RootSource, folder: &Path, mounts: Rc<MountTable>) -> Self {
+    pub(crate) fn new(
+        host: HostPaths,
+        source: RootSource,
+        folder: &Path,
+        mounts: Rc<MountTable>,
+    ) -> Self {
         let host = Rc::new(host);
         let mut layout = Layout::default();
         let project_state = layout.host_volume(&host.project_state, Owner::State);
@@ -265,7 +272,11 @@ impl Root {
 
     /// Shares the paths of `files.read`. Returns a notice for each that does not exist. The files of
     /// `lent` programs are left for later, since they must not cover the image's own.
-    fn share_requested_paths(&mut self, policy: &Policy, lent: &[LentProgram]) -> Result<Vec<String>> {
+    fn share_requested_paths(
+        &mut self,
+        policy: &Policy,
+        lent: &[LentProgram],
+    ) -> Result<Vec<String>> {
         let mut notices = Vec::new();
         for path in &policy.read {
             let path = path.resolve(&self.host.home, &self.host.project.root);

@@ -146,7 +146,8 @@ impl Shares {
                 .hint("for a server on the host, use `--reach PORT`"));
         }
         // An image's sandbox must not read more of the system than any other does.
-        let is_system = is_in_system(&real) && !self.shows(&real) && !real.starts_with(&self.host.home);
+        let is_system =
+            is_in_system(&real) && !self.shows(&real) && !real.starts_with(&self.host.home);
         let owner = if is_system { Owner::System } else { Owner::User };
         let options = ShareOptions { access: Access::Read, owner, contents: Contents::Own };
         self.add(&stated, real, options);

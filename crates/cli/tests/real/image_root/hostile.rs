@@ -12,7 +12,8 @@ fn a_link_at_any_path_that_cofferdam_uses_steers_no_mount_read_or_write() {
         let before = w.fingerprint("~/target");
         let within_root = |path: &std::path::Path| path.display().to_string()[1..].to_owned();
         let tops = ["etc", "proc", "sys", "dev", "run", "tmp", "var", ".host", "usr/local", "go"];
-        let inner = ["etc/passwd", "etc/resolv.conf", "etc/ssl", "var/tmp", "dev/null", "run/cofferdam"];
+        let inner =
+            ["etc/passwd", "etc/resolv.conf", "etc/ssl", "var/tmp", "dev/null", "run/cofferdam"];
 
         for (paths, target) in [
             (tops.map(String::from).to_vec(), target.clone()),
@@ -37,9 +38,13 @@ fn an_images_variables_change_nothing_outside_nor_any_of_ours() {
     each_user(|w| {
         w.write("../private/secret", "canary");
         let private = w.home.join("private").display().to_string();
-        let names = ["HOME", "SSL_CERT_FILE", "SSL_CERT_DIR", "JAVA_HOME", "CARGO_HOME", "XDG_STATE_HOME"];
+        let names =
+            ["HOME", "SSL_CERT_FILE", "SSL_CERT_DIR", "JAVA_HOME", "CARGO_HOME", "XDG_STATE_HOME"];
         let image = TestImage::shell().env(&format!("PATH={private}:/usr/bin:/bin"));
-        install(w, &names.iter().fold(image, |image, name| image.env(&format!("{name}={private}"))));
+        install(
+            w,
+            &names.iter().fold(image, |image, name| image.env(&format!("{name}={private}"))),
+        );
         let before = w.fingerprint("~/private");
         w.assert_contained(IMAGE, "cat ~/private/secret");
         let ours = format!("{} /run/cofferdam/bundle.pem\n", w.home.display());

@@ -75,12 +75,16 @@ fn mcp_reads_writes_and_lists_files_in_an_image_with_no_shell() {
     install(w, &TestImage::empty().layer(Layer::new().file("edition", "first")));
     let mut server = w.spawn(&format!("cofferdam mcp {IMAGE}"));
     let mut request = |method: &str, params: serde_json::Value| {
-        let request = serde_json::json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
+        let request =
+            serde_json::json!({ "jsonrpc": "2.0", "id": 1, "method": method, "params": params });
         server.send_line(&request.to_string());
         server.line()
     };
     let client = serde_json::json!({ "name": "test", "version": "1" });
-    request("initialize", serde_json::json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client }));
+    request(
+        "initialize",
+        serde_json::json!({ "protocolVersion": "2025-06-18", "capabilities": {}, "clientInfo": client }),
+    );
     let mut call = |name: &str, arguments: serde_json::Value| {
         request("tools/call", serde_json::json!({ "name": name, "arguments": arguments }))
     };

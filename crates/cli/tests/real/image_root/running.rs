@@ -12,7 +12,10 @@ fn the_image_is_the_system_and_the_project_and_home_are_as_ever() {
             .folder("go/pkg")
             .program("opt/app/bin/tool", "#!/bin/sh\necho the image has $FLAVOUR");
         let image = TestImage::shell().layer(files).with("User", "postgres");
-        install(w, &image.env("PATH=/opt/app/bin:/usr/bin:/bin").env("FLAVOUR=mint").env("GOPATH=/go"));
+        install(
+            w,
+            &image.env("PATH=/opt/app/bin:/usr/bin:/bin").env("FLAVOUR=mint").env("GOPATH=/go"),
+        );
         w.write("../.cargo/bin/mine", "");
 
         let script = "tool; echo $USER $(id -un) $HOME $PATH; id -u postgres; test -w /run/server
@@ -47,7 +50,10 @@ fn each_distributions_bundle_has_the_gateways_ca_and_other_hosts_stay_out_of_rea
     w.configure("system.programs = ['curl']");
     let red_hat = Layer::new()
         .file("etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem", "# theirs\n")
-        .symlink("etc/pki/tls/certs/ca-bundle.crt", "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem");
+        .symlink(
+            "etc/pki/tls/certs/ca-bundle.crt",
+            "/etc/pki/ca-trust/extracted/pem/tls-ca-bundle.pem",
+        );
     let alpine = Layer::new()
         .file("etc/ssl/certs/ca-certificates.crt", "# theirs\n")
         .symlink("etc/ssl/cert.pem", "certs/ca-certificates.crt");
@@ -57,7 +63,9 @@ fn each_distributions_bundle_has_the_gateways_ca_and_other_hosts_stay_out_of_rea
         (Layer::new().folder("etc"), "/etc/ssl/certs/ca-certificates.crt"),
     ] {
         install(w, &TestImage::empty().layer(layer));
-        let curl = format!("cofferdam run {IMAGE} --allow 'GET docs.test/**' -- curl -sSf --cacert {bundle}");
+        let curl = format!(
+            "cofferdam run {IMAGE} --allow 'GET docs.test/**' -- curl -sSf --cacert {bundle}"
+        );
         w.sh(&format!("{curl} https://docs.test/")).exits(0);
         w.sh(&format!("{curl} https://api.test/")).says("refused");
     }
@@ -71,7 +79,8 @@ fn javas_store_is_replaced_wherever_the_image_has_it() {
         .file("etc/ssl/certs/java/cacerts", "theirs")
         .symlink("usr/lib/jvm/17/lib/security/cacerts", "/etc/ssl/certs/java/cacerts");
     install(w, &TestImage::shell().layer(files).env("JAVA_HOME=/sdk"));
-    let script = "for home in /sdk /usr/lib/jvm/17; do od -An -tx1 -N4 $home/lib/security/cacerts; done";
+    let script =
+        "for home in /sdk /usr/lib/jvm/17; do od -An -tx1 -N4 $home/lib/security/cacerts; done";
     assert_eq!(w.run(IMAGE, script).ok(), " fe ed fe ed\n".repeat(2));
 }
 

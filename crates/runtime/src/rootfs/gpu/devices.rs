@@ -55,7 +55,8 @@ impl Gpus {
             return Err(Error::new("the sandbox is to have a GPU, but this machine has none")
                 .hint("check that its driver has made /dev/nvidia0 or /dev/dri/renderD128, or leave out --gpu"));
         }
-        let is_denied = |path: &mut PathBuf| access(&*path, Access::READ_OK | Access::WRITE_OK).is_err();
+        let is_denied =
+            |path: &mut PathBuf| access(&*path, Access::READ_OK | Access::WRITE_OK).is_err();
         let denied: Vec<_> = present.extract_if(.., is_denied).collect();
         let mut notices = Vec::new();
         if let Some(device) = denied.iter().find(|path| is_gpu(path)).or(denied.first()) {
@@ -97,17 +98,26 @@ impl Gpus {
 
     /// Finds the files of the host's driver that an image needs.
     pub(in crate::rootfs) fn driver_files(&self, shares: &Shares) -> DriverFiles {
-        let needs_hosts = |path: &PathBuf| path == Path::new(NVIDIA_CONTROL) || path == Path::new(WSL_DEVICE);
-        if self.devices.iter().any(needs_hosts) { DriverFiles::find(shares) } else { DriverFiles::default() }
+        let needs_hosts =
+            |path: &PathBuf| path == Path::new(NVIDIA_CONTROL) || path == Path::new(WSL_DEVICE);
+        if self.devices.iter().any(needs_hosts) {
+            DriverFiles::find(shares)
+        } else {
+            DriverFiles::default()
+        }
     }
 }
 
 /// Lists the character devices of GPUs and their drivers, in order.
 fn list_devices() -> Vec<PathBuf> {
     let entries = ["/dev", "/dev/dri"].into_iter().flat_map(fs::read_dir).flatten().flatten();
-    let is_wanted = |path: &PathBuf| is_gpu(path) || COMPANIONS.iter().any(|other| path == Path::new(other));
-    let is_device = |path: &PathBuf| path.symlink_metadata().is_ok_and(|file| file.file_type().is_char_device());
-    let mut devices: Vec<_> = entries.map(|entry| entry.path()).filter(is_wanted).filter(is_device).collect();
+    let is_wanted =
+        |path: &PathBuf| is_gpu(path) || COMPANIONS.iter().any(|other| path == Path::new(other));
+    let is_device = |path: &PathBuf| {
+        path.symlink_metadata().is_ok_and(|file| file.file_type().is_char_device())
+    };
+    let mut devices: Vec<_> =
+        entries.map(|entry| entry.path()).filter(is_wanted).filter(is_device).collect();
     devices.sort();
     devices
 }
@@ -115,7 +125,8 @@ fn list_devices() -> Vec<PathBuf> {
 fn is_gpu(path: &Path) -> bool {
     let Some(path) = path.to_str() else { return false };
     let is_number = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
-    path == WSL_DEVICE || NUMBERED_GPUS.iter().any(|start| path.strip_prefix(start).is_some_and(is_number))
+    path == WSL_DEVICE
+        || NUMBERED_GPUS.iter().any(|start| path.strip_prefix(start).is_some_and(is_number))
 }
 
 #[cfg(test)]

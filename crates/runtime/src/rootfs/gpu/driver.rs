@@ -59,7 +59,8 @@ impl DriverFiles {
         let resolve = |path: &Path| path.canonicalize().ok().filter(|real| !shares.is_hidden(real));
         let mut files = Self::default();
         let mut seen_names = BTreeSet::new();
-        for folder in LIBRARY_FOLDERS.map(PathBuf::from).into_iter().chain(system_library_folders()) {
+        for folder in LIBRARY_FOLDERS.map(PathBuf::from).into_iter().chain(system_library_folders())
+        {
             for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
                 let name = entry.file_name();
                 if name.to_str().is_some_and(is_driver_library)
@@ -72,7 +73,8 @@ impl DriverFiles {
             }
         }
         for tool in TOOLS {
-            let found = TOOL_FOLDERS.iter().find_map(|folder| resolve(&Path::new(folder).join(tool)));
+            let found =
+                TOOL_FOLDERS.iter().find_map(|folder| resolve(&Path::new(folder).join(tool)));
             files.others.extend(found.map(|real| (real, Path::new("/usr/bin").join(tool))));
         }
         for path in SETTINGS.into_iter().chain([WSL_DRIVERS]).map(Path::new) {

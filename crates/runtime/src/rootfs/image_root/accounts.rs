@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
-use jail::{GeneratedFile, Identity};
+use jail::{DNS_ADDRESS, GeneratedFile, Identity, SANDBOX_ADDRESS};
 
 use super::{contents::Contents, own_layer::OwnLayer};
-use crate::rootfs::account::{Account, network_files};
+use crate::rootfs::account::Account;
 
 const MAX_NAME_BYTES: usize = 32;
 /// In a line of `/etc/passwd`.
@@ -43,6 +43,12 @@ pub(super) fn install_resolver(folder: &Path, own: &mut OwnLayer<'_>) {
     for file in network_files(folder) {
         own.add(GeneratedFile { name: Path::new("/etc").join(&file.name), ..file });
     }
+}
+
+fn network_files(_folder: &Path) -> [GeneratedFile; 2] {
+    let hosts = format!("127.0.0.1 localhost\n::1 localhost\n{SANDBOX_ADDRESS} cofferdam\n");
+    let resolver = format!("nameserver {DNS_ADDRESS}\n");
+    [GeneratedFile::new("hosts", hosts), GeneratedFile::new("resolv.conf", resolver)]
 }
 
 /// Returns the name in an image's `USER[:GROUP]`, if an ordinary account can have it.

@@ -34,7 +34,8 @@ const SYSTEM_JAVA_STORES: [&str; 2] =
     ["/etc/ssl/certs/java/cacerts", "/etc/pki/ca-trust/extracted/java/cacerts"];
 /// Folders that hold JDKs.
 const JDK_FOLDERS: [&str; 3] = ["/usr/lib/jvm", "/usr/java", "/opt/java"];
-const CHROMIUM_FOLDERS: [&str; 3] = ["/etc/chromium", "/etc/opt/chrome", "/etc/opt/chrome_for_testing"];
+const CHROMIUM_FOLDERS: [&str; 3] =
+    ["/etc/chromium", "/etc/opt/chrome", "/etc/opt/chrome_for_testing"];
 
 /// Adds our CAs to each of the image's stores. Returns the files that the variables name.
 pub(super) fn install(
@@ -72,7 +73,8 @@ pub(super) fn install(
         }
     }
 
-    let bundle = named_bundle.unwrap_or_else(|| with_host_bundle(certificates, BUNDLE_FILE.as_ref()));
+    let bundle =
+        named_bundle.unwrap_or_else(|| with_host_bundle(certificates, BUNDLE_FILE.as_ref()));
     vec![GeneratedFile::new(EXTRA_FILE, extra), bundle]
 }
 

@@ -112,7 +112,8 @@ mod tests {
 
     #[test]
     fn the_images_variables_replace_the_hosts_but_not_ours() {
-        let theirs = [("HOME", "/root"), ("EDITOR", "ed"), ("BAD", "a\0b"), ("", "a"), ("TERM", "a")];
+        let theirs =
+            [("HOME", "/root"), ("EDITOR", "ed"), ("BAD", "a\0b"), ("", "a"), ("TERM", "a")];
         let commands = ImageCommands {
             variables: theirs.map(|(name, value)| (name.into(), value.into())).into(),
             account: Account { name: "dev".into(), shell: "/bin/ash".into() },

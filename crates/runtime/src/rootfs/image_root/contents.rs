@@ -42,8 +42,9 @@ impl Contents {
     }
 
     pub(super) fn is_program(&self, path: impl AsRef<Path>) -> bool {
-        self.metadata(path.as_ref())
-            .is_some_and(|metadata| metadata.is_file() && metadata.permissions().mode() & 0o100 != 0)
+        self.metadata(path.as_ref()).is_some_and(|metadata| {
+            metadata.is_file() && metadata.permissions().mode() & 0o100 != 0
+        })
     }
 
     /// Reads a regular file.
@@ -60,7 +61,8 @@ impl Contents {
 
     /// Looks a program up in the folders of a `PATH`.
     pub(super) fn find_program(&self, name: &str, search_path: &str) -> Option<PathBuf> {
-        let folders = search_path.split(':').take(MAX_NAMES).filter(|folder| folder.starts_with('/'));
+        let folders =
+            search_path.split(':').take(MAX_NAMES).filter(|folder| folder.starts_with('/'));
         folders.map(|folder| Path::new(folder).join(name)).find(|path| self.is_program(path))
     }
 

@@ -9,7 +9,8 @@ use super::{contents::Contents, own_layer::OwnLayer};
 use crate::rootfs::gpu::DriverFiles;
 
 /// Where an image's loader looks for a library that is not in its cache. The first that exists is used.
-const LIBRARY_FOLDERS: [&str; 3] = ["/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu", "/usr/lib64"];
+const LIBRARY_FOLDERS: [&str; 3] =
+    ["/usr/lib/x86_64-linux-gnu", "/usr/lib/aarch64-linux-gnu", "/usr/lib64"];
 
 /// A file of the host, and where the image gets it.
 pub(super) struct DriverMount {
@@ -18,7 +19,11 @@ pub(super) struct DriverMount {
 }
 
 /// Adds the mount points and links for the driver's files, and returns the mounts.
-pub(super) fn place(files: DriverFiles, image: &Contents, own: &mut OwnLayer<'_>) -> Vec<DriverMount> {
+pub(super) fn place(
+    files: DriverFiles,
+    image: &Contents,
+    own: &mut OwnLayer<'_>,
+) -> Vec<DriverMount> {
     let folder = LIBRARY_FOLDERS.into_iter().find(|folder| image.is_folder(folder));
     let folder = Path::new(folder.unwrap_or("/usr/lib"));
     let mut wanted = Vec::new();

@@ -113,7 +113,12 @@ impl Loan {
     }
 
     /// Lends the host's bash, since most agents run their commands with no other shell.
-    pub(super) fn add_bash(&mut self, spec: &RootSpec<'_>, image: &Contents, shares: &mut Shares) -> Result<()> {
+    pub(super) fn add_bash(
+        &mut self,
+        spec: &RootSpec<'_>,
+        image: &Contents,
+        shares: &mut Shares,
+    ) -> Result<()> {
         let Some(bash) = HostPrograms::outside(&spec.host.project.root).find("bash") else {
             return Ok(());
         };
@@ -143,7 +148,8 @@ impl Loan {
         let portable = match kit.programs().first() {
             Some(Ok(portable)) => portable,
             Some(Err(reason)) => {
-                let hint = "put the real program first on PATH, in place of a version manager's shim";
+                let hint =
+                    "put the real program first on PATH, in place of a version manager's shim";
                 return Err(refusal(reason).hint(hint));
             }
             None => return Err(refusal("its kit is damaged").hint("run `cofferdam gc`")),
@@ -176,10 +182,17 @@ impl Loan {
                 let is_users = real.starts_with(&shares.host.home);
                 let owner = if is_users { Owner::User } else { Owner::System };
                 let contents = shares::Contents::Installed;
-                shares.add_automatic(path, real, ShareOptions { access: Access::Read, owner, contents });
+                shares.add_automatic(
+                    path,
+                    real,
+                    ShareOptions { access: Access::Read, owner, contents },
+                );
             }
         }
-        if portable.uses_shared_node && Path::new(NODE_MODULES).is_dir() && !image.exists(NODE_MODULES) {
+        if portable.uses_shared_node
+            && Path::new(NODE_MODULES).is_dir()
+            && !image.exists(NODE_MODULES)
+        {
             shares.add_requested(NODE_MODULES.as_ref())?;
         }
         Ok(())
@@ -219,15 +232,17 @@ impl Loan {
         for kit in &self.kits {
             let volume = layout.host_volume(kit.folder(), Owner::State);
             layout.attach(volume.join(Kit::MOUNTED), &kit.folder_inside(), Access::Read);
-            for (original, copy) in kit.copies().filter(|(original, _)| !shares.is_hidden(original)) {
+            for (original, copy) in kit.copies().filter(|(original, _)| !shares.is_hidden(original))
+            {
                 layout.attach(volume.join(copy), &path_inside(original), Access::Read);
             }
         }
     }
 
     fn outermost_system_paths(&self) -> impl Iterator<Item = &PathBuf> {
-        let is_outermost =
-            |path: &&PathBuf| !path.ancestors().skip(1).any(|outer| self.system_paths.contains(outer));
+        let is_outermost = |path: &&PathBuf| {
+            !path.ancestors().skip(1).any(|outer| self.system_paths.contains(outer))
+        };
         self.system_paths.iter().filter(is_outermost)
     }
 }

@@ -59,7 +59,8 @@ impl ImageRoot<'_> {
         if spec.agent_program.is_some() && images_bash.is_none() {
             loan.add_bash(spec, &image, shares)?;
         }
-        let account = accounts::choose(&image, source.user.as_deref(), images_bash.or(loan.bash.take()));
+        let account =
+            accounts::choose(&image, source.user.as_deref(), images_bash.or(loan.bash.take()));
 
         let mut own = OwnLayer::new(&image);
         place_shares(shares, &mut own);

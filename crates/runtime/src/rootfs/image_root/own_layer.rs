@@ -136,7 +136,8 @@ mod tests {
         let mut layer = OwnLayer::new(&image);
         layer.add_folder_mount_point("/home/u".as_ref());
         layer.add_folder_mount_point("/var/tmp".as_ref());
-        for path in ["/bin/sh", "/etc/passwd", "/opt/a", "/var/a", "/home", "/bin/sh/a", "/proc/a"] {
+        for path in ["/bin/sh", "/etc/passwd", "/opt/a", "/var/a", "/home", "/bin/sh/a", "/proc/a"]
+        {
             layer.add(GeneratedFile::new(path, "ours"));
         }
 

@@ -50,9 +50,11 @@ mod tests {
         let folder = tempfile::tempdir().unwrap();
         std::os::unix::fs::symlink("/proc/self", folder.path().join("link")).unwrap();
         let image = Contents::open(&[folder.path().to_owned()]).unwrap();
-        let volumes = ["/", "/link", "/a:/etc", "/a,upperdir=/b", "relative", "/data/x", "/../data"];
+        let volumes =
+            ["/", "/link", "/a:/etc", "/a,upperdir=/b", "relative", "/data/x", "/../data"];
         let source = RootSource {
-            variables: [("GOPATH".into(), "/go".into()), ("GOROOT".into(), "/usr/go".into())].into(),
+            variables: [("GOPATH".into(), "/go".into()), ("GOROOT".into(), "/usr/go".into())]
+                .into(),
             volumes: volumes.map(PathBuf::from).into(),
             ..RootSource::default()
         };

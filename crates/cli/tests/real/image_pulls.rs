@@ -142,15 +142,15 @@ fn the_hosts_configuration_gives_short_names_mirrors_plain_http_and_cas() {
     assert_eq!(pull("old.test/app").ok(), digest);
     assert!(internet.heard().contains("/v2/lacking/app/manifests/latest"));
 
-    w.administer("umount /etc/ssl/certs/ca-certificates.crt");
-    pull("app").refuses("is not trusted", &format!("certs.d/{REGISTRY}/ca.crt"));
-    w.write(&format!("../.config/containers/certs.d/{REGISTRY}/ca.crt"), w.read("../ca.pem"));
-    assert_eq!(pull("app").ok(), digest);
-
     // The proxy's own web server is all that lies beyond it.
     w.sh("HTTPS_PROXY=http://staff:s3cret@docs.test:3128 cofferdam pull -q docs.test/app")
         .refuses("does not answer as a registry does", "location");
     assert!(internet.heard().contains("proxy CONNECT docs.test:443"));
+
+    w.administer("umount /etc/ssl/certs/ca-certificates.crt");
+    pull("app").refuses("is not trusted", &format!("certs.d/{REGISTRY}/ca.crt"));
+    w.write(&format!("../.config/containers/certs.d/{REGISTRY}/ca.crt"), w.read("../ca.pem"));
+    assert_eq!(pull("app").ok(), digest);
 }
 
 #[test]

@@ -5,7 +5,8 @@ use std::time::Duration;
 use clap::Args;
 use common::{Result, text::count};
 use engine::{ops, store::UserDirs};
-use policy::TimeLimit;
+use image::Freed;
+use policy::{Size, TimeLimit};
 
 use crate::{output, status};
 
@@ -26,6 +27,11 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     output::note(format!("removed {sandboxes} and {snapshots}"));
     for (name, project) in &collected.sandboxes {
         output::detail(format!("{name} of {}", project.display()));
+    }
+    let Freed { layers, bytes } = collected.system_layers;
+    if layers > 0 {
+        let layers = count(layers, "unused system layer");
+        output::note(format!("removed {layers} of images and set-up, {}", Size(bytes).rounded()));
     }
     for failure in &collected.failures {
         output::error(failure);

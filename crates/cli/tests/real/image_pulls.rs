@@ -254,3 +254,50 @@ fn a_full_disk_leaves_nothing_that_a_later_pull_would_trust() {
     w.sh(pull).ok();
     assert_eq!(w.sh(&format!("cat {STORE}/layers/*/large | wc -c")).ok(), (3 << 20).to_string());
 }
+
+#[test]
+fn a_stored_tag_needs_no_network_and_gc_keeps_what_a_sandbox_or_an_undo_needs() {
+    let w = &World::ordinary();
+    let internet = Internet::start(w).with_images(w);
+    let push = |text: &str| {
+        w.push_image("app:1", &TestImage::shell().layer(Layer::new().file("marker", text)))
+    };
+    let run = |flags: &str| {
+        w.run(&format!("--image {REGISTRY}/app:1 {flags}"), "cp /marker seen; cat seen")
+    };
+    push("old\n");
+    assert_eq!(run("--name kept").says("pulling").ok(), "old");
+    push("new\n");
+    internet.heard();
+    assert_eq!(run("--rm").ok(), "old");
+    assert_eq!(internet.heard(), "");
+
+    w.configure(&format!("system.image = '{REGISTRY}/app:1'"));
+    w.sh("cofferdam pull").ok();
+    // The configuration, and the one layer that differs.
+    assert_eq!(internet.heard().matches("/blobs/").count(), 2);
+    assert_eq!(run("--rm").ok(), "new");
+
+    // Another state folder shares the cache, and knows nothing of the kept sandbox.
+    w.sh("XDG_STATE_HOME=~/other cofferdam gc").says("removed 1 unused system layer").ok();
+    assert_eq!(w.sh("cofferdam exec -s kept -- cat /marker").ok(), "old");
+    w.sh("cofferdam stop; cofferdam apply; cofferdam discard; cofferdam gc").ok();
+    assert_eq!(markers(w), "old");
+    w.sh("cofferdam gc --older-than 0s").says("removed 2 unused system layers").ok();
+    assert_eq!([count(w, "layers"), count(w, "names")], ["0", "0"]);
+}
+
+#[test]
+#[ignore = "slow: run by scripts/test --all"]
+fn an_image_with_more_layers_than_can_be_mounted_runs() {
+    let w = &World::ordinary();
+    let mut image = TestImage::shell();
+    for number in 1..250 {
+        let earlier = number - 1;
+        let layer = Layer::new().file(&format!("bin/step-{number}"), "");
+        image = image.layer(layer.file(&format!("bin/.wh.step-{earlier}"), ""));
+    }
+    image.write_layout(&w.scratch().join("layout"));
+    let script = "readlink /bin; ls /usr/bin | grep step-";
+    assert_eq!(w.run("-q --image oci:$SCRATCH/layout", script).ok(), "usr/bin\nstep-249");
+}

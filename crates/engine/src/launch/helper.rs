@@ -126,8 +126,9 @@ fn fork_supervisor(request: HelperRequest, client: &Client) -> Result<()> {
         purpose: "(started by a program)".into(),
     };
     let plan = prepare(&context, spec, |notice| {
-        let (LaunchNotice::Recovered(text) | LaunchNotice::Untrusted(text)) = notice;
-        let _ = client.send(&Response::Update(Update::Notice(text)));
+        if let LaunchNotice::Recovered(text) | LaunchNotice::Untrusted(text) = notice {
+            let _ = client.send(&Response::Update(Update::Notice(text)));
+        }
     })?;
     let socket = client.as_fd().try_clone_to_owned().cannot("copy a socket")?;
     supervisor::fork(&context, plan, socket, None)?;

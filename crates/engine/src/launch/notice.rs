@@ -1,5 +1,7 @@
 //! What the user is told while a start is prepared.
 
+use image::PullProgress;
+
 /// Something that [`prepare`](super::prepare) found, and that the user should be told. The text is
 /// not yet escaped.
 #[derive(Debug)]
@@ -8,4 +10,6 @@ pub enum LaunchNotice {
     Recovered(String),
     /// Some settings in the project's file have no effect, because it is not trusted.
     Untrusted(String),
+    /// An image is being pulled.
+    Pull(PullProgress),
 }

@@ -51,10 +51,11 @@ fn image_system(
     context: &ProjectContext,
     store: &Store,
     name: &str,
-    _on_notice: &mut dyn FnMut(LaunchNotice),
+    on_notice: &mut dyn FnMut(LaunchNotice),
 ) -> Result<System> {
     let source = ImageSource::parse(name, &context.project.root)?;
-    let image = puller(context, store).image(&source, &mut drop)?;
+    let mut on_progress = |progress| on_notice(LaunchNotice::Pull(progress));
+    let image = puller(context, store).image(&source, &mut on_progress)?;
     Ok(System::from_image(name, image))
 }
 

@@ -6,11 +6,15 @@ use common::{
     Error, Result,
     time::{from_millis, now_millis},
 };
+use image::Freed;
 use workspace::{Journal, forget_snapshot, remove_unused_layers};
 
 use crate::{
     launch::recover,
-    store::{Name, ProjectContext, ProjectState, SandboxLock, UserDirs, empty_trash, prune_logs},
+    store::{
+        Name, ProjectContext, ProjectState, SandboxLock, UserDirs, empty_trash, free_system_layers,
+        kits_folder, prune_logs,
+    },
     supervisor::remove_abandoned_cgroups,
 };
 
@@ -21,11 +25,13 @@ pub struct Collected {
     pub sandboxes: Vec<(Name, PathBuf)>,
     /// The projects whose snapshot was dropped.
     pub snapshots: Vec<PathBuf>,
+    /// The layers of images and of set-up that were removed.
+    pub system_layers: Freed,
     /// What went wrong. One failure does not stop the rest.
     pub failures: Vec<Error>,
 }
 
-/// Removes unused layers, snapshots and logs. Kept work goes only with `older_than`, and only if it
+/// Removes unused layers, snapshots, images and logs. Kept work goes only with `older_than`, and only if it
 /// has not been used for that long.
 pub fn collect_garbage(dirs: &UserDirs, older_than: Option<Duration>) -> Collected {
     let mut collected = Collected::default();
@@ -44,6 +50,13 @@ pub fn collect_garbage(dirs: &UserDirs, older_than: Option<Duration>) -> Collect
         if let Err(error) = free_space(state, older_than, &mut collected) {
             collected.failures.push(error);
         }
+    }
+    match free_system_layers(dirs) {
+        Ok(freed) => collected.system_layers = freed,
+        Err(error) => collected.failures.push(error),
+    }
+    if let Err(error) = runtime::remove_unused_kits(&kits_folder(dirs)) {
+        collected.failures.push(error);
     }
     remove_abandoned_cgroups();
     collected

@@ -13,6 +13,7 @@ mod project;
 mod record;
 mod sandbox;
 mod system;
+mod system_layers;
 mod trash;
 mod user_dirs;
 
@@ -33,5 +34,6 @@ pub(crate) use record::{Checkpoint, MaskedValue, RecordData};
 pub use sandbox::SandboxRecord;
 pub(crate) use system::kits_folder;
 pub use system::{System, SystemImage};
+pub(crate) use system_layers::free_system_layers;
 pub(crate) use trash::empty_trash;
 pub use user_dirs::UserDirs;

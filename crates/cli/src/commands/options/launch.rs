@@ -17,7 +17,7 @@ use super::policy::PolicyOptions;
 use crate::{
     folders::Folders,
     output,
-    report::{progress::StartProgress, summary::Verbosity},
+    report::{progress::StartProgress, pull::PullBar, summary::Verbosity},
     screens::prompt,
 };
 
@@ -102,7 +102,8 @@ impl LaunchOptions {
                 Lifetime::Detached => String::new(),
             },
         };
-        let mut plan = launch::prepare(context, spec, show_notice)?;
+        let mut pull_bar = PullBar::new(self.verbosity());
+        let mut plan = launch::prepare(context, spec, |notice| show_notice(notice, &mut pull_bar))?;
         if let Some(arguments) = &self.agent_arguments {
             plan.set_agent_arguments(arguments);
         }
@@ -122,8 +123,9 @@ impl LaunchOptions {
     }
 }
 
-fn show_notice(notice: LaunchNotice) {
+fn show_notice(notice: LaunchNotice, pull_bar: &mut PullBar) {
     match notice {
+        LaunchNotice::Pull(progress) => pull_bar.show(progress),
         LaunchNotice::Recovered(text) => output::warning(text),
         LaunchNotice::Untrusted(text) => {
             output::warning(text);

@@ -1,7 +1,7 @@
 //! The fields that `devcontainer.json`, an image's label and a feature have in common, and the rules
 //! by which they merge.
 
-use std::{collections::BTreeSet, rc::Rc};
+use std::{collections::{BTreeMap, BTreeSet}, rc::Rc};
 
 use common::Result;
 
@@ -120,6 +120,18 @@ impl Metadata {
             merged.add(Self::read_for_feature(&entry, Fields::of(&entry)?, reader)?);
         }
         Ok(merged)
+    }
+
+    /// Returns the variables that it sets, with their values as they are written.
+    pub fn variables(&self) -> BTreeMap<String, String> {
+        let mut variables = BTreeMap::from_iter(self.container_env.clone());
+        for (name, value) in self.remote_env.clone() {
+            match value {
+                Some(value) => variables.insert(name, value),
+                None => variables.remove(&name),
+            };
+        }
+        variables
     }
 
     /// Lays later metadata over this. Commands add up, and of single values the last one counts.

@@ -1,7 +1,10 @@
 //! The fields that `devcontainer.json`, an image's label and a feature have in common, and the rules
 //! by which they merge.
 
-use std::{collections::{BTreeMap, BTreeSet}, rc::Rc};
+use std::{
+    collections::{BTreeMap, BTreeSet},
+    rc::Rc,
+};
 
 use common::Result;
 

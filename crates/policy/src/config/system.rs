@@ -24,12 +24,15 @@ checked_string!(
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a [system] table")]
 pub struct SystemConfig {
-    /// Whether the system folders are a private, writable copy, in which `sudo` works. Default: false.
+    /// Whether the system folders are a private, writable copy, in which `sudo` works. Default: only in a dev container.
     pub sudo: Option<bool>,
     /// The image whose files take the place of the host's system folders.
     pub image: Option<ImageName>,
     /// Whether the system is the one that the project's `devcontainer.json` describes. `image` overrides its image. Default: false.
     pub devcontainer: Option<bool>,
+    /// Which dev container, if there are several: the name of its folder in `.devcontainer`, or its file's path from the project's root.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub devcontainer_config: Option<String>,
     /// Shell commands that run once, in a sandbox. Later sandboxes start from their result.
     pub setup: Vec<String>,
     /// Programs of the host that an image is lent, with their interpreters and libraries.
@@ -42,7 +45,7 @@ pub struct SystemConfig {
 impl SystemConfig {
     /// Whether `sudo` works.
     pub fn has_sudo(&self) -> bool {
-        self.sudo == Some(true)
+        self.sudo.unwrap_or(self.uses_devcontainer())
     }
 
     /// Whether the project's dev container is used.
@@ -70,6 +73,7 @@ impl SystemConfig {
         self.sudo = layer.sudo.or(self.sudo);
         self.image = layer.image.or(self.image.take());
         self.devcontainer = layer.devcontainer.or(self.devcontainer);
+        self.devcontainer_config = layer.devcontainer_config.or(self.devcontainer_config.take());
         self.setup.extend(layer.setup);
         self.programs.extend(layer.programs);
         self.gpu = layer.gpu.or(self.gpu);

@@ -100,11 +100,13 @@ fn restrict_files(layer: FilesConfig, ignored: &mut Ignored) -> FilesConfig {
 }
 
 fn restrict_system(layer: SystemConfig, ignored: &mut Ignored) -> SystemConfig {
-    let SystemConfig { sudo, image, devcontainer, setup, programs, gpu } = layer;
+    let SystemConfig { sudo, image, devcontainer, devcontainer_config, setup, programs, gpu } =
+        layer;
     let sudo = ignored.keep_if("system.sudo", sudo, |sudo| !sudo);
     ignored.add("system.image", image);
     // Neither value restricts: with no dev container, the sandbox sees the host's own system.
     ignored.add("system.devcontainer", devcontainer);
+    ignored.add("system.devcontainer_config", devcontainer_config);
     ignored.add("system.setup", setup.iter().map(|command| format!("{command:?}")));
     ignored.add("system.programs", programs);
     let gpu = ignored.keep_if("system.gpu", gpu, |gpu| !gpu);

@@ -51,6 +51,9 @@ pub struct PolicyOptions {
     /// Run on the system that the project's devcontainer.json describes
     #[arg(long)]
     devcontainer: bool,
+    /// Like --devcontainer, with the one in .devcontainer/NAME, or at this path from the project's root
+    #[arg(long, value_name = "NAME")]
+    devcontainer_config: Option<String>,
     /// Let the sandbox use the host's GPUs
     #[arg(long)]
     gpu: bool,
@@ -165,7 +168,9 @@ impl PolicyOptions {
         layer.system.sudo = self.sudo.then_some(true);
         layer.system.image =
             self.image.as_ref().map(|name| image_setting(name, folders)).transpose()?;
-        layer.system.devcontainer = self.devcontainer.then_some(true);
+        layer.system.devcontainer =
+            (self.devcontainer || self.devcontainer_config.is_some()).then_some(true);
+        layer.system.devcontainer_config = self.devcontainer_config.clone();
         layer.system.gpu = self.gpu.then_some(true);
         for (name, value) in self.env.clone() {
             if let Some(value) = value {
@@ -251,6 +256,10 @@ mod tests {
             ("--sudo", "system.sudo = true"),
             ("--image images.test/app:1", "system.image = 'images.test/app:1'"),
             ("--devcontainer", "system.devcontainer = true"),
+            (
+                "--devcontainer-config go",
+                "system = { devcontainer = true, devcontainer_config = 'go' }",
+            ),
             ("--gpu", "system.gpu = true"),
             ("--github", "github.enabled = true"),
             ("--git", "git.fetch = true"),

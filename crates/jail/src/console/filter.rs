@@ -2,9 +2,9 @@
 //!
 //! Text, colours and cursor movement pass. Whatever would make the terminal act for the sandbox is
 //! dropped: the clipboard, file transfers, tmux pass-through, printing, window control, and queries
-//! whose answers could type chosen text into the user's shell.
+//! whose answers could type chosen text into the user's shell. A notification is cut down to its text.
 
-use super::modes::Modes;
+use super::{modes::Modes, notification::Notifications};
 
 const ESC: u8 = 0x1b;
 const BELL: u8 = 0x07;
@@ -37,6 +37,7 @@ pub(crate) struct Filter {
     pending: Vec<u8>,
     /// The modes that the sequences which passed have changed.
     pub modes: Modes,
+    notifications: Notifications,
 }
 
 impl Filter {
@@ -136,12 +137,28 @@ impl Filter {
     }
 
     fn end_string(&mut self, terminator: &[u8], output: &mut Vec<u8>) {
-        if self.pending.len() <= MAX_SEQUENCE_BYTES && is_harmless_string(&self.pending) {
+        if let Some(body) = self.harmless_string() {
             output.push(ESC);
-            output.extend(&self.pending);
+            output.extend(body.as_bytes());
             output.extend(terminator);
         }
         self.reset(State::Text);
+    }
+
+    /// Returns what may pass in place of the pending control string. Only a few operating-system
+    /// commands, which start with `]`, are harmless.
+    fn harmless_string(&mut self) -> Option<String> {
+        if self.pending.len() > MAX_SEQUENCE_BYTES {
+            return None;
+        }
+        let body = str::from_utf8(&self.pending).ok()?;
+        let command = body.strip_prefix(']')?;
+        let (number, arguments) = command.split_once(';').unwrap_or((command, ""));
+        if !command.contains(char::is_control) && is_harmless_command(number, arguments) {
+            return Some(body.to_owned());
+        }
+        let arguments = self.notifications.rewrite(number, arguments)?;
+        Some(format!("]{number};{arguments}"))
     }
 }
 
@@ -163,16 +180,8 @@ fn is_harmless_sequence(body: &[u8]) -> bool {
     }
 }
 
-/// Judges a control string, given without its ESC and terminator. Only a few operating-system
-/// commands, which start with `]`, are harmless.
-fn is_harmless_string(body: &[u8]) -> bool {
-    let Some(command) = str::from_utf8(body).ok().and_then(|body| body.strip_prefix(']')) else {
-        return false;
-    };
-    if command.contains(char::is_control) {
-        return false;
-    }
-    let (number, arguments) = command.split_once(';').unwrap_or((command, ""));
+/// Judges an operating-system command that has no control character in it.
+fn is_harmless_command(number: &str, arguments: &str) -> bool {
     match number {
         // These set the title.
         "0" | "1" | "2" => true,
@@ -246,7 +255,7 @@ mod tests {
         #[test]
         fn no_input_or_split_of_it_reaches_the_clipboard(
             pieces in prop::collection::vec(prop::sample::select(vec![
-                &b"\x1b"[..], b"]", b"52;", b"0;", b"[", b"P", b"\\", b"\x07", b"\n", b"\xc2", b"\x9d", b"\x18", b"t", b" ",
+                &b"\x1b"[..], b"]", b"52;", b"0;", b"9;", b"[", b"P", b"\\", b"\x07", b"\n", b"\xc2", b"\x9d", b"\x18", b"t", b" ",
             ]), 0..14),
         ) {
             let output = filtered(&pieces);

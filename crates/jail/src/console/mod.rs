@@ -9,6 +9,7 @@ mod exit;
 pub(crate) mod filter;
 mod input;
 mod modes;
+mod notification;
 mod overlay;
 mod pipes;
 mod relay;

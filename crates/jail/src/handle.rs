@@ -67,6 +67,7 @@ pub struct Jail {
     /// Init asks here before a command allocates disk space. The watchdog takes it over.
     reservations: Option<Channel<bool, Reservation>>,
     has_seccomp_listener: bool,
+    allows_perf: bool,
 }
 
 struct InitProcess {
@@ -110,6 +111,7 @@ impl Jail {
             root_as_nobody: None,
             reservations: Some(reservations),
             has_seccomp_listener: false,
+            allows_perf: false,
         };
         let settings = Settings {
             identity,
@@ -161,13 +163,18 @@ impl Jail {
         Ok(())
     }
 
+    /// Lets commands measure their own processes with performance counters. Call it before `seal`.
+    pub fn allow_perf(&mut self) {
+        self.allows_perf = true;
+    }
+
     /// Tells init to enter the new root and give up its rights. It does not wait for that.
     pub fn seal(&self) -> Result<()> {
         // `begin` kept init off one CPU, and commands would inherit that.
         if let Ok(all_cpus) = sched_getaffinity(None) {
             let _ = sched_setaffinity(Some(self.init.pid), &all_cpus);
         }
-        self.send(&InitRequest::Seal, &[])
+        self.send(&InitRequest::Seal { allows_perf: self.allows_perf }, &[])
     }
 
     /// Waits until the jail is sealed, and starts watching its limits.

@@ -45,7 +45,7 @@ pub(crate) enum InitRequest {
     /// Carries out steps of the layout. Its descriptors are their idmapped mounts.
     Mount(Vec<Step>),
     /// Ends the set-up: init enters the new root and gives up its rights.
-    Seal,
+    Seal { allows_perf: bool },
     /// Creates a command's monitor. Its descriptor is the monitor's channel to the console.
     Start(Command),
     /// Asks for a TCP socket of the jail's network namespace.

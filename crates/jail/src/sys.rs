@@ -193,6 +193,17 @@ pub(crate) fn read_memory(pid: u32, address: u64, buffer: &mut [u8]) -> io::Resu
     Ok(check(result as i64)? as usize)
 }
 
+/// Writes `bytes` into another process's memory, up to the first page that it could not write
+/// itself. Returns the length.
+pub(crate) fn write_memory(pid: u32, address: u64, bytes: &[u8]) -> io::Result<usize> {
+    assert_ne!(pid, std::process::id());
+    let local = libc::iovec { iov_base: bytes.as_ptr().cast_mut().cast(), iov_len: bytes.len() };
+    let remote = libc::iovec { iov_base: address as *mut _, iov_len: bytes.len() };
+    // SAFETY: the kernel only reads `bytes`. It writes `remote` in the other process.
+    let result = unsafe { libc::process_vm_writev(pid as i32, &local, 1, &remote, 1, 0) };
+    Ok(check(result as i64)? as usize)
+}
+
 /// Opens an `io_uring` descriptor, which a jail's filter refuses.
 pub fn open_io_uring() -> io::Result<OwnedFd> {
     let mut parameters = [0_u64; 15];

@@ -1,8 +1,10 @@
-//! The system-call filter names only calls that the libc crate knows on the targets not built here.
+//! The system-call filter agrees with the libc crate about the targets that are not built here.
 
 use std::{fs, path::PathBuf, process::Command};
 
 use crate::world::REPOSITORY;
+
+const CALLS: &str = "crates/jail/src/init/calls.rs";
 
 /// Asks cargo where the libc crate's source is.
 fn libc_sources() -> PathBuf {
@@ -24,7 +26,7 @@ fn source_for_target(filter: &str, target: &str) -> String {
 
 #[test]
 fn every_call_in_the_filter_has_a_number_on_each_target() {
-    let filter = fs::read_to_string(format!("{REPOSITORY}/crates/jail/src/init/seccomp.rs"));
+    let filter = fs::read_to_string(format!("{REPOSITORY}/{CALLS}"));
     let filter = filter.unwrap();
     let linux = libc_sources().join("unix/linux_like/linux");
     let mut missing = Vec::new();
@@ -42,4 +44,23 @@ fn every_call_in_the_filter_has_a_number_on_each_target() {
         }
     }
     assert!(missing.is_empty(), "{missing:?}");
+}
+
+#[test]
+fn each_32_bit_number_in_the_filter_is_that_of_its_call() {
+    let path = libc_sources().join("unix/linux_like/linux/gnu/b32/x86/mod.rs");
+    // The libc crate does not have this one yet. New calls have one number everywhere.
+    let known = fs::read_to_string(path).unwrap() + "SYS_open_tree_attr: c_long = 467;";
+    let table = fs::read_to_string(format!("{REPOSITORY}/{CALLS}")).unwrap();
+    let mut checked = 0;
+    for row in table.lines().map(str::trim) {
+        let Some((kind @ ("call" | "i386_only"), rest)) = row.split_once("(\"") else { continue };
+        let (name, rest) = rest.split_once('"').unwrap();
+        let number = rest.split(", ").nth(if kind == "call" { 2 } else { 1 }).unwrap();
+        let has_wide_form = known.contains(&format!("SYS_{name}32:"));
+        let name = if has_wide_form { format!("{name}32") } else { name.to_owned() };
+        assert!(known.contains(&format!("SYS_{name}: c_long = {number};")), "{row}");
+        checked += 1;
+    }
+    assert!(checked > 60, "{checked}");
 }

@@ -1,14 +1,20 @@
 //! Builds seccomp programs in classic BPF.
 //!
 //! A program loads one value at a time and tests it. A *verdict*, such as `SECCOMP_RET_ALLOW`, ends
-//! the program. Each test is followed at once by its verdict, so no jump is long.
+//! the program. Each test is followed at once by its verdict, so few jumps are long.
 
-use libc::{BPF_ABS, BPF_JEQ, BPF_JGT, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W, sock_filter};
+use libc::{
+    BPF_ABS, BPF_JA, BPF_JEQ, BPF_JGE, BPF_JGT, BPF_JMP, BPF_JSET, BPF_LD, BPF_RET, BPF_W,
+    sock_filter,
+};
 
 // These are offsets into the kernel's `seccomp_data`.
 const CALL_OFFSET: u32 = 0;
 const ARCHITECTURE_OFFSET: u32 = 4;
 const ARGUMENTS_OFFSET: u32 = 16;
+
+/// A test can skip no more instructions than this. A longer way takes a jump of its own.
+const MAX_SKIP: usize = u8::MAX as usize;
 
 /// A seccomp program that is being built.
 #[derive(Default)]
@@ -68,6 +74,12 @@ impl Program {
         self.verdict(verdict);
     }
 
+    /// Gives `verdict` if the loaded value is greater than `low` and less than `high`.
+    pub(super) fn if_between(&mut self, low: u32, high: u32, verdict: u32) {
+        self.push(BPF_JMP | BPF_JGE, Skip { if_true: 2, if_false: 0 }, high);
+        self.if_above(low, verdict);
+    }
+
     /// Gives `verdict` if the loaded value has any bit of `mask`.
     pub(super) fn if_any_bit(&mut self, mask: u32, verdict: u32) {
         self.push(BPF_JMP | BPF_JSET, RUN_NEXT_IF_TRUE, mask);
@@ -79,7 +91,13 @@ impl Program {
     pub(super) fn when(&mut self, values: &[u32], build: impl FnOnce(&mut Self)) {
         let mut block = Self::default();
         build(&mut block);
-        self.test_any_of(values, Skip { if_true: 0, if_false: block.instructions.len() });
+        let length = block.instructions.len();
+        if length <= MAX_SKIP {
+            self.test_any_of(values, Skip { if_true: 0, if_false: length });
+        } else {
+            self.test_any_of(values, RUN_NEXT_IF_FALSE);
+            self.push(BPF_JMP | BPF_JA, NO_SKIP, length as u32);
+        }
         self.instructions.extend(block.instructions);
     }
 
@@ -98,7 +116,7 @@ impl Program {
     }
 
     fn push(&mut self, code: u32, skip: Skip, operand: u32) {
-        let as_byte = |skip| u8::try_from(skip).expect("a seccomp block is under 256 instructions");
+        let as_byte = |skip| u8::try_from(skip).expect("a test has under 256 values");
         self.instructions.push(sock_filter {
             code: code as u16,
             jt: as_byte(skip.if_true),

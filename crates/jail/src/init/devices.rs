@@ -1,4 +1,5 @@
-//! Gives the jail fresh copies of the kernel's own folders: `/proc`, `/dev`, `/dev/shm` and `/run`.
+//! Gives the jail fresh copies of the kernel's own folders: `/proc`, `/dev`, `/dev/shm`, `/run`, and
+//! the part of `/sys` that lists its network interfaces.
 
 use std::{
     fs::File,
@@ -14,7 +15,7 @@ use rustix::{
 };
 
 use super::{
-    mounts::{clone_mount, new_file_system, open_path},
+    mounts::{FOLDER_MODE, OPEN_PATH, clone_mount, new_file_system, open_path},
     root::Root,
 };
 use crate::{diagnosis, layout::Access};
@@ -31,10 +32,19 @@ const LINKS: [(&str, &str); 5] = [
     ("/dev/ptmx", "pts/ptmx"),
 ];
 
+/// The folders that a system makes in `/run` as it boots, and in which servers expect to find room
+/// for their sockets and locks.
+const RUN_FOLDERS: [&str; 5] = ["lock", "postgresql", "mysqld", "redis", "php"];
+
+/// The folders of sysfs that show only what is in the jail's network namespace.
+const INTERFACE_FOLDERS: [&str; 2] = ["class/net", "devices/virtual/net"];
+
+const SYSFS_ON_STAGE: &str = "sysfs";
+
 /// The tmpfs gets one inode for this many bytes of the memory limit.
 const BYTES_PER_INODE: u64 = 8192;
 
-/// Mounts all four folders in `root`. `memory_limit` bounds what `/dev/shm` and `/run` can hold.
+/// Mounts those folders in `root`. `memory_limit` bounds what `/dev/shm` and `/run` can hold.
 pub(super) fn mount_all(root: &mut Root, memory_limit: u64) -> Result<()> {
     // The kernel refuses a new /proc where part of the old one is covered, as it is in containers.
     let proc = new_proc().map_err(|error| {
@@ -44,6 +54,7 @@ pub(super) fn mount_all(root: &mut Root, memory_limit: u64) -> Result<()> {
     // Keys have no namespace, so this file would list the user's own.
     root.cover("/proc/keys".as_ref()).cannot("cover /proc/keys")?;
     mount_devices(root).cannot("set up /dev in the sandbox")?;
+    mount_interfaces(root).cannot("set up /sys in the sandbox")?;
     mount_memory_folders(root, memory_limit).cannot("set up /dev/shm in the sandbox")
 }
 
@@ -72,19 +83,52 @@ fn mount_devices(root: &mut Root) -> io::Result<()> {
     Ok(())
 }
 
+fn mount_interfaces(root: &mut Root) -> io::Result<()> {
+    // The kernel refuses a new sysfs where part of the old one is covered. Little depends on it.
+    let Ok(sysfs) = new_file_system("sysfs", &[]) else { return Ok(()) };
+    put_on_stage(&sysfs, SYSFS_ON_STAGE)?;
+    for name in INTERFACE_FOLDERS {
+        let folder = fs::openat(&sysfs, name, OPEN_PATH, Mode::empty())?;
+        root.attach(folder.as_fd(), &Path::new("/sys").join(name), Access::Read)?;
+    }
+    Ok(())
+}
+
+/// Shows the processor's performance counters, which `perf` looks up by name.
+pub(super) fn mount_counters(root: &mut Root) -> io::Result<()> {
+    let sysfs = Path::new(SYSFS_ON_STAGE);
+    let Ok(links) = std::fs::read_dir(sysfs.join("bus/event_source/devices")) else {
+        return Ok(());
+    };
+    for link in links {
+        let link = link?;
+        let target = Path::new("/sys/bus/event_source/devices").join(link.file_name());
+        root.attach(open_path(link.path())?.as_fd(), &target, Access::Read)?;
+    }
+    Ok(())
+}
+
+/// Older kernels can bind part of a mount only once it is attached.
+fn put_on_stage(mount: &OwnedFd, name: &str) -> io::Result<()> {
+    fs::mkdir(name, Mode::RWXU)?;
+    move_mount(mount, "", fs::CWD, name, MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?;
+    Ok(())
+}
+
 /// One tmpfs holds both folders, so that one size bounds them and one call measures them.
 fn mount_memory_folders(root: &mut Root, memory_limit: u64) -> io::Result<()> {
     let size = memory_limit.to_string();
     let inodes = (memory_limit / BYTES_PER_INODE).to_string();
     let tmpfs = new_file_system("tmpfs", &[("size", &size), ("nr_inodes", &inodes)])?;
-    // Older kernels can bind part of a mount only once it is attached, so it goes on the stage.
-    fs::mkdir("memory", Mode::RWXU)?;
-    move_mount(&tmpfs, "", fs::CWD, "memory", MoveMountFlags::MOVE_MOUNT_F_EMPTY_PATH)?;
+    put_on_stage(&tmpfs, "memory")?;
     for (name, target, mode) in [("shm", "/dev/shm", 0o1777), ("run", "/run", 0o755)] {
         fs::mkdirat(&tmpfs, name, Mode::RWXU)?;
         let folder = fs::openat(&tmpfs, name, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty())?;
         fs::fchmod(&folder, Mode::from_raw_mode(mode))?;
         root.attach(folder.as_fd(), target.as_ref(), Access::Write)?;
+    }
+    for name in RUN_FOLDERS {
+        fs::mkdirat(&tmpfs, format!("run/{name}"), FOLDER_MODE)?;
     }
     Ok(())
 }

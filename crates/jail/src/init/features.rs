@@ -7,12 +7,7 @@ use std::{fs, io, path::Path};
 use common::{Context, Error, Result};
 use rustix::process::{getegid, geteuid};
 
-use super::{
-    confine, devices, network,
-    root::Root,
-    seccomp::{self, Affinity},
-    set_up::NAMESPACES,
-};
+use super::{confine, devices, network, root::Root, seccomp, set_up::NAMESPACES};
 use crate::{
     channel::Channel,
     diagnosis,
@@ -132,7 +127,7 @@ fn check_landlock(scratch: &Path) -> Result<String> {
 
 fn check_seccomp() -> Result<()> {
     confine::forbid_new_privileges()?;
-    let _listener = seccomp::install(Affinity::Free)?;
+    let _listener = seccomp::install(seccomp::Options::default())?;
     if sys::open_io_uring().is_ok() {
         return Err(Error::new("the filter refuses nothing").hint("report this as a bug"));
     }
@@ -141,7 +136,7 @@ fn check_seccomp() -> Result<()> {
 
 fn check_seccomp_listener() -> Result<()> {
     confine::forbid_new_privileges()?;
-    match seccomp::install(Affinity::Free)? {
+    match seccomp::install(seccomp::Options::default())? {
         Some(_listener) => Ok(()),
         None => Err(diagnosis::no_seccomp_listener()),
     }

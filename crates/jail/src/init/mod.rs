@@ -2,9 +2,11 @@
 //! reaps commands (`serve`).
 
 mod bpf;
+mod calls;
 mod confine;
 mod devices;
 pub(crate) mod features;
+mod memory_report;
 mod monitor;
 mod mounts;
 mod netlink;
@@ -15,7 +17,9 @@ mod root;
 mod seccomp;
 mod serve;
 mod set_up;
+mod socketcall;
 mod supervisor;
+mod trapped_call;
 mod traps;
 mod volumes;
 

@@ -49,6 +49,12 @@ pub(super) fn set_up() -> Result<Vec<OwnedFd>> {
     Ok(sockets)
 }
 
+/// Lets the group `gid` use `ping`, whose sockets need no privilege. The group must be mapped.
+pub(super) fn allow_ping(gid: u32) {
+    // Where /proc/sys is read-only, the sandbox does without.
+    let _ = std::fs::write("/proc/sys/net/ipv4/ping_group_range", format!("{gid} {gid}"));
+}
+
 fn bind_gateway_listeners(has_ipv6: bool) -> io::Result<Vec<OwnedFd>> {
     let mut listeners = vec![TcpListener::bind((Ipv4Addr::LOCALHOST, GATEWAY_PORT))?.into()];
     if has_ipv6 {

@@ -9,6 +9,7 @@
 //!         ip6 daddr ::1 accept
 //!         meta l4proto tcp redirect to :GATEWAY_PORT
 //!         udp dport 53 redirect to :53
+//!         meta l4proto != udp drop
 //!     }
 //! }
 //! ```
@@ -73,8 +74,10 @@ enum Expression<'a> {
     LoadHeader { base: i32, offset: u32, length: u32 },
     /// Goes on with the rule only if these bytes were loaded.
     Equals(&'a [u8]),
-    /// Leaves the packet as it is.
-    Accept,
+    /// Goes on with the rule only if other bytes were loaded.
+    Differs(&'a [u8]),
+    /// Decides what becomes of the packet, with an `NF_*` code.
+    Verdict(i32),
     /// Sends the packet to this port of loopback.
     Redirect(u16),
 }
@@ -82,7 +85,8 @@ enum Expression<'a> {
 /// Redirects TCP for any address but loopback and `own_address` to `gateway_port`, and look-ups to
 /// the local DNS port.
 pub(super) fn install_redirects(own_address: Ipv4Addr, gateway_port: u16) -> io::Result<()> {
-    use Expression::{Accept, Equals, LoadHeader, LoadMeta, Redirect};
+    use Expression::{Differs, Equals, LoadHeader, LoadMeta, Redirect, Verdict};
+    let accept = Verdict(libc::NF_ACCEPT);
     let family = LoadMeta(libc::NFT_META_NFPROTO);
     let is_ipv4 = Equals(&[libc::NFPROTO_IPV4 as u8]);
     let is_ipv6 = Equals(&[libc::NFPROTO_IPV6 as u8]);
@@ -97,12 +101,14 @@ pub(super) fn install_redirects(own_address: Ipv4Addr, gateway_port: u16) -> io:
     let port = LoadHeader { base, offset: DESTINATION_PORT_OFFSET, length: 2 };
 
     install_chain(&[
-        &[family, is_ipv4, first_octet, Equals(&[127]), Accept],
-        &[family, is_ipv4, ipv4_address, Equals(&own_address.octets()), Accept],
-        &[family, is_ipv6, ipv6_address, Equals(&Ipv6Addr::LOCALHOST.octets()), Accept],
+        &[family, is_ipv4, first_octet, Equals(&[127]), accept],
+        &[family, is_ipv4, ipv4_address, Equals(&own_address.octets()), accept],
+        &[family, is_ipv6, ipv6_address, Equals(&Ipv6Addr::LOCALHOST.octets()), accept],
         &[protocol, is_tcp, Redirect(gateway_port)],
         // This serves clients that choose a name server of their own.
         &[protocol, is_udp, port, Equals(&DNS_PORT.to_be_bytes()), Redirect(DNS_PORT)],
+        // Every address is a local one, so a ping to another machine would seem to be answered.
+        &[protocol, Differs(&[libc::IPPROTO_UDP as u8]), Verdict(libc::NF_DROP)],
     ])
 }
 
@@ -158,16 +164,13 @@ impl Expression<'_> {
                     payload.number(NFTA_PAYLOAD_LEN, length);
                 })
             }
-            Self::Equals(value) => write_element(list, "cmp", |cmp| {
-                cmp.number(NFTA_CMP_SREG, REGISTER);
-                cmp.number(NFTA_CMP_OP, libc::NFT_CMP_EQ as u32);
-                cmp.nested(NFTA_CMP_DATA, |data| data.bytes(NFTA_DATA_VALUE, value));
-            }),
-            Self::Accept => write_element(list, "immediate", |immediate| {
+            Self::Equals(value) => write_comparison(list, libc::NFT_CMP_EQ, value),
+            Self::Differs(value) => write_comparison(list, libc::NFT_CMP_NEQ, value),
+            Self::Verdict(code) => write_element(list, "immediate", |immediate| {
                 immediate.number(NFTA_IMMEDIATE_DREG, libc::NFT_REG_VERDICT as u32);
                 immediate.nested(NFTA_IMMEDIATE_DATA, |data| {
                     data.nested(NFTA_DATA_VERDICT, |verdict| {
-                        verdict.number(NFTA_VERDICT_CODE, libc::NF_ACCEPT as u32);
+                        verdict.number(NFTA_VERDICT_CODE, code as u32);
                     });
                 });
             }),
@@ -185,6 +188,14 @@ impl Expression<'_> {
             }
         }
     }
+}
+
+fn write_comparison(list: &mut Batch, operator: i32, value: &[u8]) {
+    write_element(list, "cmp", |cmp| {
+        cmp.number(NFTA_CMP_SREG, REGISTER);
+        cmp.number(NFTA_CMP_OP, operator as u32);
+        cmp.nested(NFTA_CMP_DATA, |data| data.bytes(NFTA_DATA_VALUE, value));
+    });
 }
 
 /// Appends one of the kernel's expressions, by its name, to a list.

@@ -18,7 +18,7 @@ use rustix::{
     io::{Errno, Result},
 };
 
-use super::seccomp::BYPASS_RENAME_TRAP;
+use super::{calls::Rule, seccomp::BYPASS_TRAP};
 use crate::sys;
 
 const MAX_DEPTH: usize = 256;
@@ -36,18 +36,14 @@ struct PathArgument {
 
 /// Prepares for a rename that the process `pid` is waiting to make. On success the call goes on as
 /// it was made. An error is returned to that process in place of the call's result.
-pub(super) fn prepare(pid: u32, call: libc::c_long, arguments: [u64; 6]) -> Result<()> {
+pub(super) fn prepare(pid: u32, form: Rule, arguments: [u64; 6]) -> Result<()> {
     let path = |folder, address| PathArgument { pid, folder, address };
-    // `renameat` and `renameat2` take a folder before each path.
-    let (old, new) = match call {
-        #[cfg(target_arch = "x86_64")]
-        libc::SYS_rename => {
-            let working_folder = libc::AT_FDCWD as u64;
-            (path(working_folder, arguments[0]), path(working_folder, arguments[1]))
-        }
+    let working_folder = libc::AT_FDCWD as u64;
+    let (old, new) = match form {
+        Rule::Rename => (path(working_folder, arguments[0]), path(working_folder, arguments[1])),
         _ => (path(arguments[0], arguments[1]), path(arguments[2], arguments[3])),
     };
-    let flags = if call == libc::SYS_renameat2 { arguments[4] as u32 } else { 0 };
+    let flags = if form == Rule::RenameWithFlags { arguments[4] as u32 } else { 0 };
     prepare_move(old, new)?;
     if flags & libc::RENAME_EXCHANGE != 0 {
         prepare_move(new, old)?;
@@ -209,7 +205,7 @@ fn rename(
             to.as_raw_fd(),
             new_name.as_ptr(),
             flags,
-            BYPASS_RENAME_TRAP,
+            BYPASS_TRAP,
         )
     };
     match sys::check(result) {

@@ -1,5 +1,5 @@
 //! The system-call filter. It removes the parts of the kernel that ordinary programs do not need,
-//! and leaves them sockets, debuggers and threads.
+//! and leaves them sockets, debuggers and threads. `calls` says which rule each call falls under.
 
 use std::{
     ffi::{c_int, c_long, c_ulong},
@@ -8,93 +8,24 @@ use std::{
 };
 
 use common::{Error, Result, walls::is_disabled};
+use rustix::process::{getegid, geteuid};
 
-use super::bpf::Program;
+use super::{
+    bpf::Program,
+    calls::{Abi, Call, Rule},
+};
 use crate::sys;
-
-#[cfg(target_arch = "x86_64")]
-mod architecture {
-    use std::ffi::c_long;
-
-    pub const AUDIT_ARCH: u32 = 0xc000_003e;
-    pub const FORBIDDEN: &[c_long] = &[
-        libc::SYS_iopl,
-        libc::SYS_ioperm,
-        libc::SYS_modify_ldt,
-        libc::SYS_uselib,
-        libc::SYS_kexec_file_load,
-    ];
-    pub const RENAMES: &[c_long] = &[libc::SYS_rename, libc::SYS_renameat, libc::SYS_renameat2];
-}
-
-#[cfg(target_arch = "aarch64")]
-mod architecture {
-    use std::ffi::c_long;
-
-    /// The libc crate has no name for this call on musl.
-    const SYS_KEXEC_FILE_LOAD: c_long = 294;
-    const SYS_RENAMEAT: c_long = 38;
-
-    pub const AUDIT_ARCH: u32 = 0xc000_00b7;
-    pub const FORBIDDEN: &[c_long] = &[SYS_KEXEC_FILE_LOAD];
-    pub const RENAMES: &[c_long] = &[SYS_RENAMEAT, libc::SYS_renameat2];
-}
 
 /// The number of `file_setattr`, from Linux 6.17. The filter refuses every higher number, which
 /// covers calls that nobody has reviewed yet, and the x32 ABI.
 const NEWEST_REVIEWED_CALL: u32 = 469;
-const SYS_OPEN_TREE_ATTR: c_long = 467;
 
-/// With this value in its unused sixth argument, a rename is not trapped. It is for init's own
-/// renames, and is no secret: a command that uses it only loses init's help.
-pub(super) const BYPASS_RENAME_TRAP: u32 = 0xc0ff_e4da;
+/// A shorter run of calls with no rule is not worth a test of its own.
+const MIN_RUN_OF_CALLS: u32 = 12;
 
-/// These calls fail with EPERM, as they would for any user without privilege.
-const FORBIDDEN: &[c_long] = &[
-    libc::SYS_mount,
-    libc::SYS_umount2,
-    libc::SYS_pivot_root,
-    libc::SYS_chroot,
-    libc::SYS_move_mount,
-    libc::SYS_open_tree,
-    SYS_OPEN_TREE_ATTR,
-    libc::SYS_fsopen,
-    libc::SYS_fsconfig,
-    libc::SYS_fsmount,
-    libc::SYS_fspick,
-    libc::SYS_mount_setattr,
-    libc::SYS_setns,
-    libc::SYS_bpf,
-    libc::SYS_perf_event_open,
-    libc::SYS_userfaultfd,
-    libc::SYS_open_by_handle_at,
-    libc::SYS_fanotify_init,
-    libc::SYS_kexec_load,
-    libc::SYS_init_module,
-    libc::SYS_finit_module,
-    libc::SYS_delete_module,
-    libc::SYS_reboot,
-    libc::SYS_swapon,
-    libc::SYS_swapoff,
-    libc::SYS_acct,
-    libc::SYS_quotactl,
-    libc::SYS_quotactl_fd,
-    libc::SYS_syslog,
-    libc::SYS_vhangup,
-];
-
-/// These calls fail with ENOSYS, which programs take as a cue to fall back to older ones. `clone3`
-/// is here because it passes its flags in memory, where a filter cannot read them.
-const UNAVAILABLE: &[c_long] = &[
-    libc::SYS_clone3,
-    libc::SYS_io_uring_setup,
-    libc::SYS_io_uring_enter,
-    libc::SYS_io_uring_register,
-    libc::SYS_keyctl,
-    libc::SYS_add_key,
-    libc::SYS_request_key,
-    libc::SYS_memfd_secret,
-];
+/// With this value in its unused sixth argument, a call that init only helps with is not trapped. It
+/// is for init's own calls, and is no secret: a command that uses it only loses init's help.
+pub(super) const BYPASS_TRAP: u32 = 0xc0ff_e4da;
 
 const NEW_NAMESPACE_FLAGS: c_int = libc::CLONE_NEWUSER
     | libc::CLONE_NEWNS
@@ -107,13 +38,23 @@ const NEW_NAMESPACE_FLAGS: c_int = libc::CLONE_NEWUSER
 /// These ioctls type into a terminal, or load another line discipline for it.
 const TERMINAL_IOCTLS: [u32; 3] =
     [libc::TIOCSTI as u32, libc::TIOCLINUX as u32, libc::TIOCSETD as u32];
-/// FS_IOC_RESVSP, FS_IOC_RESVSP64 and FS_IOC_ZERO_RANGE allocate disk as `fallocate` does.
-const PREALLOCATION_IOCTLS: [u32; 3] = [0x4030_5828, 0x4030_582a, 0x4030_5839];
+/// FS_IOC_RESVSP, FS_IOC_RESVSP64 and FS_IOC_ZERO_RANGE allocate disk as `fallocate` does. Each has a
+/// second number for i386, where its structure is smaller.
+const PREALLOCATION_IOCTLS: [u32; 6] =
+    [0x4030_5828, 0x4030_582a, 0x4030_5839, 0x402c_5828, 0x402c_582a, 0x402c_5839];
 
 /// The protocols that an internet socket may have. 0 asks for the default of its type.
-const INTERNET_PROTOCOLS: [c_int; 5] =
+pub(super) const INTERNET_PROTOCOLS: [c_int; 5] =
     [0, libc::IPPROTO_TCP, libc::IPPROTO_UDP, libc::IPPROTO_ICMP, libc::IPPROTO_ICMPV6];
-const NETLINK_PROTOCOLS: [c_int; 2] = [libc::NETLINK_ROUTE, libc::NETLINK_SOCK_DIAG];
+pub(super) const NETLINK_PROTOCOLS: [c_int; 2] = [libc::NETLINK_ROUTE, libc::NETLINK_SOCK_DIAG];
+
+/// The values of `socketcall`'s first argument that make sockets.
+pub(super) const SOCKETCALL_SOCKET: u32 = 1;
+pub(super) const SOCKETCALL_SOCKETPAIR: u32 = 8;
+
+/// As an id, -1 leaves the present one as it is. As a process, it means all of them.
+const MINUS_ONE: u32 = u32::MAX;
+const PERF_FLAG_PID_CGROUP: u32 = 4;
 
 const ALLOW: u32 = libc::SECCOMP_RET_ALLOW;
 /// The call waits for init's answer.
@@ -125,45 +66,54 @@ const fn fail_with(errno: c_int) -> u32 {
     libc::SECCOMP_RET_ERRNO | errno as u32
 }
 
-/// Says whether commands may choose which CPUs they run on.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Affinity {
-    Free,
-    /// They must stay on the CPUs that init has chosen.
-    Fixed,
+/// The ways in which one jail's filter differs from another's.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Options {
+    /// Commands must stay on the CPUs that init has chosen.
+    pub has_fixed_cpus: bool,
+    /// Commands may measure their own processes with performance counters.
+    pub allows_perf: bool,
+    /// Init answers `sysinfo`, so that commands take their limit for the machine's memory.
+    pub reports_memory: bool,
 }
 
 /// The verdicts for the calls that init would like to answer.
 #[derive(Clone, Copy)]
 struct TrapVerdicts {
-    rename: u32,
+    /// For the calls that are trapped only to be helped.
+    helped: u32,
     fallocate: u32,
+    new_socket: u32,
 }
 
-const WITH_LISTENER: TrapVerdicts = TrapVerdicts { rename: TRAP, fallocate: TRAP };
-/// A rename is trapped only to be helped. An allocation is trapped to enforce the disk limit, so one
-/// that nobody can judge is refused, and programs fall back to writing.
-const WITHOUT_LISTENER: TrapVerdicts =
-    TrapVerdicts { rename: ALLOW, fallocate: fail_with(libc::EOPNOTSUPP) };
+const WITH_LISTENER: TrapVerdicts =
+    TrapVerdicts { helped: TRAP, fallocate: TRAP, new_socket: TRAP };
+/// A call that is trapped to be judged is refused where nobody can judge it. In place of an
+/// allocation, programs then fall back to writing.
+const WITHOUT_LISTENER: TrapVerdicts = TrapVerdicts {
+    helped: ALLOW,
+    fallocate: fail_with(libc::EOPNOTSUPP),
+    new_socket: fail_with(libc::ENOSYS),
+};
 
 /// Filters this process and all that it starts. Returns the listener on which trapped calls arrive,
 /// or `None` if an outer filter has the one listener that the kernel allows a process.
-pub(super) fn install(affinity: Affinity) -> Result<Option<OwnedFd>> {
-    load_with_fallback(affinity).map_err(|error| {
+pub(super) fn install(options: Options) -> Result<Option<OwnedFd>> {
+    load_with_fallback(options).map_err(|error| {
         Error::os("install the system-call filter", error)
             .hint("cofferdam needs Linux 5.19 or later")
     })
 }
 
-fn load_with_fallback(affinity: Affinity) -> io::Result<Option<OwnedFd>> {
+fn load_with_fallback(options: Options) -> io::Result<Option<OwnedFd>> {
     // The second flag keeps a signal from interrupting a call that init has begun to handle.
     let flags =
         libc::SECCOMP_FILTER_FLAG_NEW_LISTENER | libc::SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV;
-    match load(build_program(affinity, WITH_LISTENER), flags) {
+    match load(build_program(options, WITH_LISTENER), flags) {
         // SAFETY: with that flag the call returns a new descriptor, so nothing else owns it.
         Ok(listener) => Ok(Some(unsafe { OwnedFd::from_raw_fd(listener as c_int) })),
         Err(error) if error.raw_os_error() == Some(libc::EBUSY) => {
-            load(build_program(affinity, WITHOUT_LISTENER), 0)?;
+            load(build_program(options, WITHOUT_LISTENER), 0)?;
             Ok(None)
         }
         Err(error) => Err(error),
@@ -183,39 +133,115 @@ fn load(mut program: Program, flags: c_ulong) -> io::Result<c_long> {
     })
 }
 
-fn build_program(affinity: Affinity, verdicts: TrapVerdicts) -> Program {
+fn build_program(options: Options, verdicts: TrapVerdicts) -> Program {
     let mut program = Program::default();
     if is_disabled("seccomp") {
         program.verdict(ALLOW);
     }
-    // Another ABI numbers its calls differently, so the rules below would not hold for it.
     program.load_architecture();
-    program.unless_any_of(&[architecture::AUDIT_ARCH], libc::SECCOMP_RET_KILL_PROCESS);
-
-    program.load_call();
-    program.if_above(NEWEST_REVIEWED_CALL, fail_with(libc::ENOSYS));
-    program.when(&calls(&[libc::SYS_ioctl]), judge_ioctl);
-    program.when(&calls(&[libc::SYS_clone, libc::SYS_unshare]), judge_clone);
-    program.when(&calls(&[libc::SYS_socket, libc::SYS_socketpair]), judge_socket);
-    program.when(&calls(architecture::RENAMES), |block| {
-        block.load_argument(5);
-        block.if_any_of(&[BYPASS_RENAME_TRAP], ALLOW);
-        block.verdict(verdicts.rename);
-    });
-    program.when(&calls(&[libc::SYS_fallocate]), |block| {
-        // Punching a hole only frees space.
-        block.load_argument(1);
-        block.if_any_bit(libc::FALLOC_FL_PUNCH_HOLE as u32, ALLOW);
-        block.verdict(verdicts.fallocate);
-    });
-    if affinity == Affinity::Fixed {
-        program.if_any_of(&calls(&[libc::SYS_sched_setaffinity]), IGNORE);
+    for (abi, audit_value) in Abi::all() {
+        program.when(&[*audit_value], |block| judge_call(block, *abi, options, verdicts));
     }
-    let forbidden = [FORBIDDEN, architecture::FORBIDDEN].concat();
-    program.if_any_of(&calls(&forbidden), fail_with(libc::EPERM));
-    program.if_any_of(&calls(UNAVAILABLE), fail_with(libc::ENOSYS));
-    program.verdict(ALLOW);
+    // Any other ABI numbers its calls in a way that the rules do not know.
+    program.verdict(libc::SECCOMP_RET_KILL_PROCESS);
     program
+}
+
+fn judge_call(block: &mut Program, abi: Abi, options: Options, verdicts: TrapVerdicts) {
+    // As the kernel installs a filter, it runs it on every call's number to cache the verdicts, which
+    // slows each start. It gives up at an argument, and few sandboxes run a 32-bit program.
+    if abi != Abi::Native {
+        block.load_argument(0);
+    }
+    block.load_call();
+    block.if_above(NEWEST_REVIEWED_CALL, fail_with(libc::ENOSYS));
+    if abi == Abi::Native {
+        allow_calls_between_rules(block);
+    }
+    for (rule, numbers) in numbers_by_rule(abi) {
+        block.when(&numbers, |block| apply_rule(block, rule, options, verdicts));
+    }
+    block.verdict(ALLOW);
+}
+
+/// Allows each long run of numbers that have no rule. This only shortens their way to that verdict.
+fn allow_calls_between_rules(block: &mut Program) {
+    let mut numbers: Vec<_> = Call::all().filter_map(|call| call.number(Abi::Native)).collect();
+    numbers.sort_unstable();
+    for pair in numbers.windows(2) {
+        if pair[1] - pair[0] >= MIN_RUN_OF_CALLS {
+            block.if_between(pair[0], pair[1], ALLOW);
+        }
+    }
+}
+
+/// Lists each rule once, with the numbers of the calls that fall under it.
+fn numbers_by_rule(abi: Abi) -> Vec<(Rule, Vec<u32>)> {
+    let mut groups: Vec<(Rule, Vec<u32>)> = Vec::new();
+    for call in Call::all() {
+        let Some(number) = call.number(abi) else { continue };
+        match groups.iter_mut().find(|(rule, _)| *rule == call.rule) {
+            Some((_, numbers)) => numbers.push(number),
+            None => groups.push((call.rule, vec![number])),
+        }
+    }
+    groups
+}
+
+fn apply_rule(block: &mut Program, rule: Rule, options: Options, verdicts: TrapVerdicts) {
+    match rule {
+        Rule::Forbidden => block.verdict(fail_with(libc::EPERM)),
+        Rule::Unavailable => block.verdict(fail_with(libc::ENOSYS)),
+        Rule::Ioctl => judge_ioctl(block),
+        Rule::Namespaces => judge_clone(block),
+        Rule::Socket => judge_socket(block),
+        Rule::SocketCall => {
+            block.load_argument(0);
+            block.if_any_of(&[SOCKETCALL_SOCKET, SOCKETCALL_SOCKETPAIR], verdicts.new_socket);
+            block.verdict(ALLOW);
+        }
+        Rule::Rename | Rule::RenameAt | Rule::RenameWithFlags => offer_help(block, verdicts),
+        Rule::Allocate => {
+            // Punching a hole only frees space.
+            block.load_argument(1);
+            block.if_any_bit(libc::FALLOC_FL_PUNCH_HOLE as u32, ALLOW);
+            block.verdict(verdicts.fallocate);
+        }
+        Rule::SetAffinity if options.has_fixed_cpus => block.verdict(IGNORE),
+        Rule::SystemInfo if options.reports_memory => offer_help(block, verdicts),
+        Rule::SetAffinity | Rule::SystemInfo => block.verdict(ALLOW),
+        Rule::PerfEvent if options.allows_perf => judge_perf_event(block),
+        Rule::PerfEvent => block.verdict(fail_with(libc::EPERM)),
+        Rule::Ids { users, groups } => {
+            refuse_other_ids(block, users, geteuid().as_raw());
+            refuse_other_ids(block, groups, getegid().as_raw());
+            block.verdict(ALLOW);
+        }
+    }
+}
+
+fn offer_help(block: &mut Program, verdicts: TrapVerdicts) {
+    block.load_argument(5);
+    block.if_any_of(&[BYPASS_TRAP], ALLOW);
+    block.verdict(verdicts.helped);
+}
+
+/// The jail has no ids but its own, so the kernel would call any other invalid. Programs expect to
+/// be told that they lack the privilege.
+fn refuse_other_ids(block: &mut Program, arguments: &[u32], own_id: u32) {
+    for index in arguments {
+        block.load_argument(*index);
+        block.unless_any_of(&[own_id, MINUS_ONE], fail_with(libc::EPERM));
+    }
+}
+
+/// A permissive host lets anyone measure a whole CPU or cgroup, which would show its own processes.
+fn judge_perf_event(block: &mut Program) {
+    block.load_argument(1);
+    block.if_any_of(&[MINUS_ONE], fail_with(libc::EACCES));
+    block.load_argument(4);
+    block.if_any_bit(PERF_FLAG_PID_CGROUP, fail_with(libc::EACCES));
+    block.verdict(ALLOW);
 }
 
 fn judge_ioctl(block: &mut Program) {
@@ -248,10 +274,6 @@ fn allow_only_protocols(block: &mut Program, protocols: &[c_int]) {
     block.load_argument(2);
     block.if_any_of(&values(protocols), ALLOW);
     block.verdict(fail_with(libc::EPROTONOSUPPORT));
-}
-
-fn calls(numbers: &[c_long]) -> Vec<u32> {
-    numbers.iter().map(|number| *number as u32).collect()
 }
 
 fn values(constants: &[c_int]) -> Vec<u32> {

@@ -82,7 +82,7 @@ fn handle_request(supervisor: &SupervisorChannel) -> Result<ControlFlow<()>> {
             supervisor.send(&InitResponse::Done).cannot("answer the supervisor")?;
             return Ok(ControlFlow::Break(()));
         }
-        InitRequest::Begin(_) | InitRequest::Mount(_) | InitRequest::Seal => {
+        InitRequest::Begin(_) | InitRequest::Mount(_) | InitRequest::Seal { .. } => {
             return Err(unexpected_request());
         }
     }

@@ -11,9 +11,9 @@ use common::{
 };
 
 use super::{
-    confine, devices, network,
+    confine, devices, memory_report, network,
     root::Root,
-    seccomp::{self, Affinity},
+    seccomp,
     supervisor::{SupervisorChannel, next_request, unexpected_request},
     traps::Traps,
 };
@@ -46,10 +46,22 @@ pub(super) fn build_jail(supervisor: &SupervisorChannel) -> Result<Traps> {
     confine::become_user(settings.identity)?;
     confine::protect_init()?;
     rustix::system::sethostname(b"cofferdam").cannot("set the host name")?;
+    // Without the redirects, every address would answer.
+    let is_redirected = listeners.len() > 1;
+    if is_redirected {
+        network::allow_ping(settings.identity.gid);
+    }
 
     let mut root = Root::new()?;
     devices::mount_all(&mut root, settings.memory)?;
-    mount_until_sealed(supervisor, &mut root)?;
+    let reports_memory = memory_report::is_reported(settings.memory);
+    if reports_memory {
+        memory_report::mount_files(&mut root, settings.memory).cannot("state the memory limit")?;
+    }
+    let allows_perf = mount_until_sealed(supervisor, &mut root)?;
+    if allows_perf {
+        devices::mount_counters(&mut root).cannot("show the performance counters")?;
+    }
     let root_access = root.access();
     let writable_mounts = root.enter()?;
     spawn::silence_standard_streams().cannot("open /dev/null")?;
@@ -63,8 +75,9 @@ pub(super) fn build_jail(supervisor: &SupervisorChannel) -> Result<Traps> {
     if !is_disabled("landlock") {
         confine::restrict_paths_with_root(writable_mounts, root_access)?;
     }
-    let affinity = if settings.cpus.is_some() { Affinity::Fixed } else { Affinity::Free };
-    let seccomp_listener = seccomp::install(affinity)?;
+    let has_fixed_cpus = settings.cpus.is_some();
+    let seccomp_listener =
+        seccomp::install(seccomp::Options { has_fixed_cpus, allows_perf, reports_memory })?;
     // The check would fail in a test build that has a wall turned off on purpose.
     if walls::variable().is_none() {
         confine::check_walls(root_access)?;
@@ -73,7 +86,7 @@ pub(super) fn build_jail(supervisor: &SupervisorChannel) -> Result<Traps> {
     let sealed = InitResponse::Sealed { has_seccomp_listener: seccomp_listener.is_some() };
     let descriptors: Vec<_> = for_supervisor.iter().map(AsFd::as_fd).collect();
     supervisor.send_with(&sealed, &descriptors).cannot("answer the supervisor")?;
-    Ok(Traps::new(seccomp_listener, reservations.into()))
+    Ok(Traps::new(seccomp_listener, reservations.into(), settings.memory))
 }
 
 fn enter_namespaces() -> Result<()> {
@@ -84,12 +97,12 @@ fn enter_namespaces() -> Result<()> {
     sys::unshare(namespaces).map_err(diagnosis::namespace_refused)
 }
 
-/// Carries out the layout's steps as they arrive.
-fn mount_until_sealed(supervisor: &SupervisorChannel, root: &mut Root) -> Result<()> {
+/// Carries out the layout's steps as they arrive. Returns whether performance counters are allowed.
+fn mount_until_sealed(supervisor: &SupervisorChannel, root: &mut Root) -> Result<bool> {
     loop {
         match next_request(supervisor) {
             (InitRequest::Mount(steps), mapped_mounts) => root.build(steps, mapped_mounts)?,
-            (InitRequest::Seal, _) => return Ok(()),
+            (InitRequest::Seal { allows_perf }, _) => return Ok(allows_perf),
             _ => return Err(unexpected_request()),
         }
     }

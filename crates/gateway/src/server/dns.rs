@@ -1,6 +1,9 @@
 //! Answers the sandbox's look-ups. None is ever forwarded: a query is itself a way to send data.
 
-use std::{net::Ipv4Addr, sync::Arc};
+use std::{
+    net::{IpAddr, Ipv4Addr},
+    sync::Arc,
+};
 
 use audit::Refused;
 use common::{locked, text::escape};
@@ -10,7 +13,7 @@ use simple_dns::{
 };
 use tokio::net::UdpSocket;
 
-use super::state::Server;
+use super::{loopback_names::LoopbackNames, state::Server};
 use crate::context::{host_services::ClientSocket, shared::Context};
 
 const TIME_TO_LIVE_SECONDS: u32 = 60;
@@ -19,16 +22,23 @@ const MAX_QUERY_BYTES: usize = 1500;
 /// Answers the queries that arrive on `socket`, without end.
 pub(super) async fn serve(socket: UdpSocket, server: Arc<Server>) {
     let mut query = [0; MAX_QUERY_BYTES];
+    let mut loopback_names = LoopbackNames::default();
     loop {
         let Ok((length, client)) = socket.recv_from(&mut query).await else { continue };
-        if let Some(reply) = answer(&query[..length], ClientSocket::Udp(client.port()), &server) {
+        let sender = ClientSocket::Udp(client.port());
+        if let Some(reply) = answer(&query[..length], sender, &server, &mut loopback_names) {
             let _ = socket.send_to(&reply, client).await;
         }
     }
 }
 
 /// Returns the reply to a packet, or `None` if the packet is not a query.
-fn answer(packet: &[u8], client: ClientSocket, server: &Server) -> Option<Vec<u8>> {
+fn answer(
+    packet: &[u8],
+    client: ClientSocket,
+    server: &Server,
+    loopback_names: &mut LoopbackNames,
+) -> Option<Vec<u8>> {
     let query = Packet::parse(packet).ok()?;
     if query.has_flags(PacketFlag::RESPONSE) {
         return None;
@@ -45,17 +55,48 @@ fn answer(packet: &[u8], client: ClientSocket, server: &Server) -> Option<Vec<u8
     };
 
     reply.questions.push(question.clone());
-    match look_up(question, client, server) {
-        Some(address) if question.qtype == QTYPE::TYPE(TYPE::A) => {
-            let name = question.qname.clone();
-            let data = RData::A(address.into());
-            reply.answers.push(ResourceRecord::new(name, CLASS::IN, TIME_TO_LIVE_SECONDS, data));
-        }
-        // The name exists, but has no record of that type.
-        Some(_) => {}
-        None => *reply.rcode_mut() = RCODE::NameError,
+    let addresses = match loopback_addresses(question, &server.context, loopback_names) {
+        Some(addresses) => addresses.to_vec(),
+        None => Vec::from_iter(look_up(question, client, server).map(IpAddr::V4)),
+    };
+    if addresses.is_empty() {
+        *reply.rcode_mut() = RCODE::NameError;
+    }
+    // With no record, the reply says that the name exists, but has none of that type.
+    if let Some(data) = addresses.iter().find_map(|address| record(*address, question.qtype)) {
+        let name = question.qname.clone();
+        reply.answers.push(ResourceRecord::new(name, CLASS::IN, TIME_TO_LIVE_SECONDS, data));
     }
     reply.build_bytes_vec().ok()
+}
+
+/// Returns the record for an address, if it is of the type that was asked for.
+fn record(address: IpAddr, wanted: QTYPE) -> Option<RData<'static>> {
+    match (address, wanted) {
+        (IpAddr::V4(address), QTYPE::TYPE(TYPE::A)) => Some(RData::A(address.into())),
+        (IpAddr::V6(address), QTYPE::TYPE(TYPE::AAAA)) => Some(RData::AAAA(address.into())),
+        _ => None,
+    }
+}
+
+/// Returns the addresses of a name that is to lead to the sandbox's own loopback.
+fn loopback_addresses<'a>(
+    question: &Question<'_>,
+    context: &Context,
+    loopback_names: &'a mut LoopbackNames,
+) -> Option<&'a [IpAddr]> {
+    let name = DomainName::from_labels(question.qname.as_bytes())?;
+    if name.is_localhost() {
+        return None;
+    }
+    let addresses = loopback_names.find(&name)?;
+    let host = Host::Name(name);
+    let rules = &context.settings().rules;
+    let is_named = rules.names_host(&host)
+        || context.registries.serves_packages(&host)
+        || context.has_remote_at(&host, None);
+    // The user has then opened a way to the host's own server of that name.
+    if is_named && rules.names_loopback() { None } else { Some(addresses) }
 }
 
 /// Returns the address for a name, or `None` to say that it does not exist. A name that is not allowed

@@ -12,6 +12,7 @@ mod forward;
 pub(crate) mod gateway;
 mod intercept;
 pub(crate) mod listener;
+mod loopback_names;
 mod names;
 mod opening;
 mod relay;

@@ -239,6 +239,16 @@ impl NetworkRules {
         rules.filter(|rule| rule.is_loopback()).filter_map(Rule::stated_port).collect()
     }
 
+    /// Whether a rule covers this host by its name or its domain, and not merely as any host.
+    pub fn names_host(&self, host: &Host) -> bool {
+        self.rules_that_may_allow().any(|rule| !rule.is_for_any_host() && rule.covers_host(host))
+    }
+
+    /// Whether a rule names the host's loopback. Without one, no name may lead there.
+    pub fn names_loopback(&self) -> bool {
+        self.rules_that_may_allow().any(Rule::is_loopback)
+    }
+
     /// Every port on which a rule may allow something outside the loopback, and always 80 and 443.
     pub fn ports(&self) -> BTreeSet<u16> {
         let rules = self.rules_that_may_allow().filter(|rule| !rule.is_loopback());

@@ -37,6 +37,7 @@ pub use self::{
     apply::{
         base_layer::{write_base_layer, write_reverse_base_layer},
         export::export_tree,
+        hard_links::BrokenLink,
         joint::{ProjectApply, apply_jointly, undo_jointly},
         journal::Journal,
         live::{record::LiveRecord, reversal::Reversal},

@@ -7,9 +7,12 @@ use engine::{
     ops::{Applied, Synced},
     store::Name,
 };
-use workspace::{Conflict, SkipReason};
+use workspace::{BrokenLink, Conflict, SkipReason};
 
 use crate::output::Message;
+
+/// A project that was copied with `cp -l` has a hard link for every file.
+const MAX_LISTED_LINKS: usize = 5;
 
 /// Describes an apply from the sandbox `name`.
 pub fn for_apply(applied: &Applied, name: &Name) -> Vec<Message> {
@@ -34,6 +37,7 @@ pub fn for_apply(applied: &Applied, name: &Name) -> Vec<Message> {
             path.display()
         ));
     }
+    details.extend(broken_link_lines(&applied.broken_links));
     details.extend(commit_lines(applied));
     details.extend(left_behind_lines(applied));
     if has_flagged(applied) {
@@ -97,6 +101,25 @@ fn sandbox_fate(applied: &Applied) -> &'static str {
     } else {
         "is kept, because it is running or has other changes"
     }
+}
+
+fn broken_link_lines(links: &[BrokenLink]) -> Vec<String> {
+    let mut lines = Vec::new();
+    for BrokenLink { path, other_name } in links.iter().take(MAX_LISTED_LINKS) {
+        let other = match other_name {
+            Some(name) => name.display().to_string(),
+            None => "a file elsewhere".to_owned(),
+        };
+        lines.push(format!(
+            "{} was a hard link to {other}, and is now a separate file; the change is only in the first",
+            path.display()
+        ));
+    }
+    if links.len() > MAX_LISTED_LINKS {
+        let rest = count(links.len() - MAX_LISTED_LINKS, "more hard link");
+        lines.push(format!("likewise broken: {rest}"));
+    }
+    lines
 }
 
 /// Says where the commits of each repository went, or why they were refused.

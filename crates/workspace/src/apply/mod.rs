@@ -13,6 +13,7 @@ mod encryption;
 mod execute;
 pub(crate) mod export;
 pub(crate) mod faults;
+pub(crate) mod hard_links;
 pub(crate) mod home;
 pub(crate) mod joint;
 pub(crate) mod journal;

@@ -62,7 +62,8 @@ pub(super) struct PlannedStep {
 
 /// All that applying some changes would do to a target. Paths are relative to the project.
 pub struct Plan<'a> {
-    set: &'a ChangeSet,
+    /// The changes that it takes some of.
+    pub(super) set: &'a ChangeSet,
     options: MergeOptions,
     /// The target's top folder.
     pub(super) root: PathBuf,

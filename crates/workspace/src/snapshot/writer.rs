@@ -15,7 +15,7 @@ const COPY_BUDGET_BYTES: u64 = 2 << 30;
 /// How many bytes one scan copies of the watched files, although they could be linked.
 const WATCH_BUDGET_BYTES: u64 = 512 << 20;
 /// An untracked file of at least this size is linked, even outside an ignored folder.
-const LARGE_FILE_BYTES: u64 = 64 << 20;
+pub(crate) const LARGE_FILE_BYTES: u64 = 64 << 20;
 /// What a copy of even the smallest file takes on disk.
 const BLOCK_BYTES: u64 = 4 << 10;
 

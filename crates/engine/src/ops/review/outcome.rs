@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use workspace::{ChangeSet, Chosen, Conflict, Ignored, ImportReport, SkipReason};
+use workspace::{BrokenLink, ChangeSet, Chosen, Conflict, Ignored, ImportReport, SkipReason};
 
 /// The outcome of an apply or an export. Paths are relative to the current project.
 #[derive(Default)]
@@ -17,6 +17,8 @@ pub struct Applied {
     pub marked: Vec<PathBuf>,
     /// Each file and key whose real, secret value was replaced or removed.
     pub lost_secrets: Vec<(PathBuf, String)>,
+    /// The files that were replaced although they had other names, which keep the old content.
+    pub broken_links: Vec<BrokenLink>,
     /// The changes that were asked for and stay in the sandbox.
     pub held: Vec<HeldChange>,
     /// The files that were applied without being named, because they belong with one that was.
@@ -89,6 +91,10 @@ impl Applied {
         }
         for held in part.held {
             self.held.push(HeldChange { path: show(held.path), ..held });
+        }
+        for link in part.broken_links {
+            let other_name = link.other_name.map(show);
+            self.broken_links.push(BrokenLink { path: show(link.path), other_name });
         }
         for mut arrival in part.arrivals {
             if !set.prefix.as_os_str().is_empty() {

@@ -171,6 +171,7 @@ impl<'a> PlannedApply<'a> {
             outcome.merged.clone_from(&plan.merged);
             outcome.marked.clone_from(&plan.marked);
             outcome.lost_secrets.clone_from(&plan.lost_secrets);
+            outcome.broken_links = plan.broken_links();
         }
         whole.add(outcome, &self.project.set);
         if let Some(home) = &mut self.home {

@@ -4,7 +4,10 @@ use std::collections::BTreeMap;
 
 use serde::{Deserialize, Serialize};
 
-use crate::details::{Limit, Package, Question, Refused, Side, Step};
+use crate::{
+    details::{Limit, Package, Question, Refused, Side, Step},
+    obstacle::Obstacle,
+};
 
 /// Something that a sandbox did, or that was done to it.
 ///
@@ -168,6 +171,8 @@ pub enum Event {
         /// What the limit is set to.
         value: String,
     },
+    /// A system call was refused, or a command that failed named something that it is not shown.
+    Obstacle(Obstacle),
     /// Some events were counted and not written, because the log had grown too large for their kind.
     Flooded {
         /// How many there were.
@@ -230,6 +235,7 @@ impl Event {
             | Self::Request { credential: None, .. }
             | Self::WebRead { .. }
             | Self::Visited { .. }
+            | Self::Obstacle(_)
             | Self::Distrusted { .. }
             | Self::Unreachable { .. } => Some(32),
             Self::Refused(_) | Self::Asked(_) | Self::Answered { approved: false, .. } => Some(40),

@@ -8,6 +8,7 @@ mod event;
 mod head;
 mod integrity;
 mod log;
+mod obstacle;
 mod reader;
 mod tally;
 
@@ -15,5 +16,6 @@ pub use details::{Limit, Package, Question, Refused, Side, Step, host_label};
 pub use event::Event;
 pub use integrity::{Integrity, check_integrity};
 pub use log::Log;
+pub use obstacle::{Obstacle, ObstacleKind};
 pub use reader::{Entry, Reader};
 pub use tally::{Leaked, Tally};

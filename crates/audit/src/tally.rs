@@ -11,6 +11,7 @@ use serde::{Deserialize, Serialize};
 use crate::{
     details::{Limit, Package, Refused, host_label},
     event::Event,
+    obstacle::Obstacle,
     reader::Reader,
 };
 
@@ -54,6 +55,10 @@ pub struct Tally {
     pub withheld: BTreeMap<String, (String, Option<String>)>,
     /// The limits that were hit, each with its value.
     pub limits: BTreeMap<Limit, String>,
+    /// The files, programs, ports and system calls that commands could not have.
+    pub obstacles: BTreeSet<Obstacle>,
+    /// Whether a command has ended with a status other than 0.
+    pub has_failure: bool,
     /// What the user was told, in order and without repeats.
     pub notices: Vec<String>,
     /// How many bytes were charged to the budget of `--web`.
@@ -132,6 +137,10 @@ impl Tally {
             Event::LimitHit { limit, value } => {
                 self.limits.insert(*limit, value.clone());
             }
+            Event::Obstacle(obstacle) if self.obstacles.len() < MAX_ENTRIES => {
+                self.obstacles.insert(obstacle.clone());
+            }
+            Event::Exited { status: 1.. } => self.has_failure = true,
             Event::Notice { text }
                 if self.notices.len() < MAX_ENTRIES && !self.notices.contains(text) =>
             {

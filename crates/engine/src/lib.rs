@@ -11,6 +11,7 @@
 //! | [`sync`] | Brings the host's newer files into a sandbox |
 //! | [`client`] | Talks to a running sandbox |
 //! | `supervisor` | The process that owns a running sandbox |
+//! | [`why`] | Finds what a sandbox denied to a command, or hid from it |
 //! | [`protocol`] | The messages between those two |
 //! | [`host`] | Finds the host's secrets, registries and git remotes |
 //! | [`config`] | Reads the layers of config, and what the user trusts |
@@ -27,3 +28,4 @@ mod supervisor;
 pub mod sync;
 #[cfg(test)]
 mod testing;
+pub mod why;

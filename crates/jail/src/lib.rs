@@ -32,7 +32,8 @@ mod writers;
 
 pub use channel::Channel;
 pub use console::{
-    Console, Exit, Outgoing, Overlay, SavedTerminal, TerminalSize, UnattendedCommand, private_pipe,
+    Console, Exit, Outgoing, OutputTail, Overlay, SavedTerminal, TerminalSize, UnattendedCommand,
+    private_pipe,
 };
 pub use freeze::Frozen;
 pub use handle::{Jail, Listeners};

@@ -12,7 +12,7 @@ use jail::{Command, Listeners};
 use policy::Limits;
 use workspace::{LayerStore, Masking, SearchRules, SecretFiles};
 
-use crate::rootfs::{LayerStack, OtherProject, RootSource, RootSpec, Surroundings};
+use crate::rootfs::{LayerStack, OtherProject, RootSource, RootSpec, Surroundings, VisiblePath};
 
 /// Called, from any thread, when a sandbox hits one of its limits.
 pub type OnLimit = Box<dyn Fn(Limit) + Send + Sync>;
@@ -45,6 +45,9 @@ pub trait Starting {
 
     /// Returns whether the host's content at this path is visible inside.
     fn shows(&self, path: &Path) -> bool;
+
+    /// Lists the host's files and folders that are visible inside, apart from the projects.
+    fn visible_paths(&self) -> Vec<VisiblePath>;
 
     /// Adds a further project. It is mounted together with the first.
     fn add_other_project(&mut self, other: &OtherProject<'_>) -> Result<()>;

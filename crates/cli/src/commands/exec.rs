@@ -102,7 +102,9 @@ pub fn run_command(
     let (exit, tally) = connection.exec_under(prompt::overlay(context, name), command)?;
     output::show(&summary::for_command(&tally, verbosity));
     let status = report_exit(&exit, &tally);
-    if verbosity == Verbosity::Normal {
+    if verbosity == Verbosity::Normal && next::may_explain_failure(&tally) {
+        next::show(next::WHY);
+    } else if verbosity == Verbosity::Normal {
         next::show(&format!("cofferdam review -s {name}, or exec, stop"));
     }
     Ok(status)

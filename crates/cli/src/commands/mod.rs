@@ -48,5 +48,6 @@ mod trust;
 mod undo;
 mod verify;
 mod watch;
+mod why;
 
 pub use entry::main;

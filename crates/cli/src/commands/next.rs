@@ -4,7 +4,7 @@
 
 use std::io::{self, IsTerminal};
 
-use audit::Tally;
+use audit::{Obstacle, ObstacleKind, Tally};
 use clap::ArgMatches;
 use engine::store::{Name, ProjectContext};
 
@@ -14,6 +14,8 @@ use crate::{output, status};
 const SILENCING_OPTIONS: [&str; 4] = ["quiet", "json", "cyclonedx", "schema"];
 /// The suggestion after changes have been applied.
 pub const UNDO: &str = "cofferdam undo, if you want that reversed";
+/// The suggestion after a command has failed.
+pub const WHY: &str = "cofferdam why, to see whether the sandbox made it fail";
 const RUN: &str = "cofferdam run -- COMMAND, or an agent, as in cofferdam claude";
 
 /// Shows a suggestion, if a person is reading.
@@ -76,7 +78,7 @@ fn suggest(line: &ArgMatches, status: u8, sandboxes: impl Fn() -> Vec<Name>) -> 
             "cofferdam approve, to list what still waits".into()
         }
         "approve" => "cofferdam approve ID, or deny ID, watch".into(),
-        "allow" => format!("cofferdam explain{sandbox}, to see all that is allowed"),
+        "allow" | "why" => format!("cofferdam explain{sandbox}, to see all that is allowed"),
         "watch" | "gc" => "cofferdam ls --all".into(),
         "init" => "read cofferdam.toml, then run cofferdam trust".into(),
         "trust" => "cofferdam explain".into(),
@@ -105,11 +107,20 @@ pub fn after_apply(status: u8, sandbox: &str) -> String {
 
 /// Returns the suggestion after a sandbox has stopped and been removed.
 pub fn after_removal(tally: &Tally) -> &'static str {
-    if tally.refused.is_empty() {
+    if may_explain_failure(tally) {
+        WHY
+    } else if tally.refused.is_empty() {
         "cofferdam log, to see what it did"
     } else {
         "cofferdam log --suggest, for the rules that it lacked"
     }
+}
+
+/// Says whether a command has failed, and `why` has something to add to its summary.
+pub fn may_explain_failure(tally: &Tally) -> bool {
+    // Many programs try a system call and do without it.
+    let is_telling = |each: &Obstacle| each.certain || each.kind != ObstacleKind::SystemCall;
+    tally.has_failure && tally.obstacles.iter().any(is_telling)
 }
 
 fn review_or_run(sandboxes: &[Name]) -> String {

@@ -145,6 +145,8 @@ fn lead_on(context: &ProjectContext, name: &Name, summary: &Summary) {
     let has_changes = summary.changed > 0 || summary.has_commits;
     if !summary.kept {
         next::show(next::after_removal(&summary.tally));
+    } else if next::may_explain_failure(&summary.tally) && !has_changes {
+        next::show(next::WHY);
     } else if has_changes
         && prompt::ask_afterwards("review the changes now?")
         && let Err(error) = review::review_and_apply(context, name, Selection::default())

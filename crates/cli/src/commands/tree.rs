@@ -6,7 +6,7 @@ use common::Result;
 use super::{
     acp, allow, apply, approve, checkpoint, completions, deny, diff, discard, doctor, exec,
     explain, export, fork, gc, init, log, ls, mcp, packages, pull, review, rewind, run, shell,
-    start, stop, sync, trust, undo, verify, watch,
+    start, stop, sync, trust, undo, verify, watch, why,
 };
 use crate::status;
 
@@ -78,6 +78,8 @@ pub enum Command {
     Fork(fork::Arguments),
     /// Show a sandbox's log: its commands, its requests and what it was refused
     Log(log::Arguments),
+    /// Say what the sandbox denied to a command that failed, and what would allow it
+    Why(why::Arguments),
     /// List the packages that a sandbox fetched
     Packages(packages::Arguments),
     /// Watch every running sandbox, and answer the requests that wait for approval
@@ -138,6 +140,7 @@ impl Command {
             Self::Rewind(arguments) => rewind::run(arguments),
             Self::Fork(arguments) => fork::run(arguments),
             Self::Log(arguments) => log::run(arguments),
+            Self::Why(arguments) => why::run(arguments),
             Self::Packages(arguments) => packages::run(arguments),
             Self::Watch => watch::run(),
             Self::Allow(arguments) => allow::run(arguments),

@@ -1,6 +1,6 @@
 //! Describes one event of a sandbox's log, for `log` and `watch`.
 
-use audit::{Entry, Event, Leaked, host_label};
+use audit::{Entry, Event, Leaked, Obstacle, host_label};
 use common::text::{count, escape, shell_word};
 
 use super::{activity, packages};
@@ -43,6 +43,7 @@ fn style(event: &Event) -> Option<Style> {
         | Event::Asked(_)
         | Event::Answered { approved: false, .. }
         | Event::LimitHit { .. }
+        | Event::Obstacle(Obstacle { certain: true, .. })
         | Event::Flooded { .. }
         | Event::Distrusted { .. }
         | Event::Unreachable { .. } => Some(Style::Yellow),
@@ -109,6 +110,7 @@ fn kind_and_text(event: &Event) -> (&'static str, String) {
             ("unreachable", format!("{}: {reason}", host_label(host, Some(*port))))
         }
         Event::LimitHit { limit, value } => ("limit", format!("{limit} of {value}")),
+        Event::Obstacle(obstacle) => ("obstacle", obstacle.describe()),
         Event::Flooded { events } => {
             let events = count(*events as usize, "event");
             ("flooded", format!("{events} counted and not written, because the log is full"))

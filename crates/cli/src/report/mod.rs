@@ -25,3 +25,4 @@ pub mod summary;
 mod table;
 #[cfg(test)]
 mod testing;
+pub mod why;

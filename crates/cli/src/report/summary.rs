@@ -1,13 +1,17 @@
 //! The few lines that close a run: what changed, what was reached and refused, and what to do next.
 
-use audit::{Limit, Tally};
+use audit::{Limit, Obstacle, ObstacleKind, Tally};
 use common::text::count;
 use engine::{
     protocol::{Crossed, Summary},
     store::Name,
 };
 
-use super::{activity, lines::shorten, packages};
+use super::{
+    activity,
+    lines::{labelled, shorten},
+    packages,
+};
 use crate::output::Message;
 
 /// How many entries of each kind a summary lists. The log has them all.
@@ -114,9 +118,22 @@ fn activity_lines(tally: &Tally) -> Vec<String> {
     lines.extend(activity::reached_line(tally, MAX_ENTRIES));
     lines.extend(activity::web_line(tally));
     lines.extend(activity::failure_lines(tally, MAX_ENTRIES));
+    lines.extend(obstacle_lines(tally));
     lines.extend(activity::credential_lines(tally, MAX_ENTRIES));
     lines.extend(packages::summary_lines(tally, MAX_ENTRIES));
     lines
+}
+
+/// Lists the obstacles that are certain, and that the command's own messages do not explain.
+fn obstacle_lines(tally: &Tally) -> Vec<String> {
+    // Programs try a call and go on without it, so after a success only a setting is worth naming.
+    let is_news = |obstacle: &&Obstacle| {
+        obstacle.certain
+            && obstacle.kind != ObstacleKind::Program
+            && (tally.has_failure || obstacle.remedy.is_some())
+    };
+    let lines: Vec<_> = tally.obstacles.iter().filter(is_news).map(Obstacle::describe).collect();
+    labelled("denied", lines.into_iter(), MAX_ENTRIES)
 }
 
 /// Suggests what to do with a sandbox that is kept.

@@ -87,4 +87,5 @@ mod vertex;
 mod web;
 mod web_clients;
 mod whole_task;
+mod why;
 mod world;

@@ -140,7 +140,9 @@ impl Connection {
     /// Has the supervisor prepare a command, which starts when the console gives it its streams.
     pub(super) fn begin_command(&mut self, invocation: Invocation) -> Result<Console> {
         let (console, commands_end) = Console::new()?;
-        let _ = self.channel.send_with(&Request::Exec(invocation), &[commands_end.as_fd()]);
+        let tail = console.output_tail();
+        let descriptors = [commands_end.as_fd(), tail.as_fd()];
+        let _ = self.channel.send_with(&Request::Exec(invocation), &descriptors);
         drop(commands_end);
         match self.receive() {
             Some(Response::Accepted) => Ok(console),

@@ -13,9 +13,9 @@ use std::{
     time::{Duration, Instant},
 };
 
-use audit::{Limit, Tally};
+use audit::{Limit, ObstacleKind, Tally};
 use common::{Context, Error, Result, bounded::BoundedBuffer};
-use jail::{Exit, UnattendedCommand, private_pipe};
+use jail::{Exit, OutputTail, UnattendedCommand, private_pipe};
 use rustix::event::{PollFd, PollFlags, Timespec, poll};
 
 use super::{
@@ -108,6 +108,7 @@ pub struct PipedProcess {
     stdin: InputPipe,
     stdout: OutputPipe,
     stderr: OutputPipe,
+    tail: Arc<OutputTail>,
     exit: Option<Exit>,
     max_output: usize,
     /// Dropping this ends the thread that waits for the timeout.
@@ -155,7 +156,9 @@ impl PipedProcess {
         let folder: PathBuf = working_folder.join(command.folder).components().collect();
         let mut invocation = connection.invocation(command.arguments, &folder);
         invocation.variables = command.variables;
-        let launched = connection.begin_command(invocation)?.launch([
+        let console = connection.begin_command(invocation)?;
+        let tail = console.output_tail();
+        let launched = console.launch([
             commands_stdin.as_ref().map(OwnedFd::as_fd),
             Some(commands_stdout.as_fd()),
             Some(commands_stderr.as_fd()),
@@ -173,6 +176,7 @@ impl PipedProcess {
             stdin: InputPipe::default(),
             stdout,
             stderr,
+            tail,
             exit: None,
             max_output: command.max_output,
             _timer: timer,
@@ -191,9 +195,11 @@ impl PipedProcess {
                 self.wait_for_activity();
             }
             if let Some(bytes) = self.stdout.read() {
+                self.tail.append(&bytes);
                 return Some(Chunk::Stdout(bytes));
             }
             if let Some(bytes) = self.stderr.read() {
+                self.tail.append(&bytes);
                 return Some(Chunk::Stderr(bytes));
             }
             if self.exit.is_some() {
@@ -284,6 +290,16 @@ fn notes(tally: &Tally) -> Vec<String> {
     }
     for (limit, value) in &tally.limits {
         notes.push(format!("the sandbox hit its {limit} limit of {value}"));
+    }
+    if tally.has_failure {
+        // A missing program needs no note, since the command's own message says as much.
+        let certain = tally
+            .obstacles
+            .iter()
+            .filter(|each| each.certain && each.kind != ObstacleKind::Program);
+        notes.extend(
+            certain.take(MAX_REFUSAL_NOTES).map(|each| format!("denied: {}", each.describe())),
+        );
     }
     notes
 }

@@ -18,7 +18,7 @@ use crate::store::Name;
 pub(crate) enum Request {
     /// Tells a helper process which sandbox to start. It is the first message, and only to a helper.
     Start(HelperRequest),
-    /// Runs a command. The console's socket comes with it.
+    /// Runs a command. The console's socket comes with it, and then the file for its output's tail.
     Exec(Invocation),
     /// Reports that the client's command has ended.
     Finished { status: u8 },

@@ -20,6 +20,7 @@ use super::{
     agent::{self, HomeSecrets},
     crashes::clean_up_after_crashes,
     dotfiles::copy_dotfiles,
+    examiner::Examiner,
     finalize, layers,
     live::{Live, Services},
     members::LockedProjects,
@@ -138,7 +139,9 @@ fn assemble(
     let recorder = Recorder::new(sandbox.open_log()?, vault.clone());
     recorder.record(started_event(&sandbox, &plan.policy, starting.enforcement()))?;
     let user = User::new(recorder.clone());
-    let services = Arc::new(GatewayServices::new(startup, &sandbox, recorder.clone()));
+    let examiner = Arc::new(Examiner::new(startup, &*starting, &sandbox.name, recorder.clone()));
+    let services =
+        Arc::new(GatewayServices::new(startup, &sandbox, recorder.clone(), examiner.clone()));
     let mut environment = base_environment(
         &startup.context.dirs.stated_home,
         &sandbox.name,
@@ -184,6 +187,7 @@ fn assemble(
         instance,
         network: RefCell::new(network),
         recorder,
+        examiner,
         user,
         environment,
         agent: plan.agent.clone(),

@@ -7,6 +7,7 @@ mod agent;
 mod boot;
 mod crashes;
 mod dotfiles;
+mod examiner;
 mod finalize;
 mod layers;
 mod live;

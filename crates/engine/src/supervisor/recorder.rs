@@ -2,9 +2,10 @@
 //! Secrets go to none of them.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, VecDeque},
     os::fd::OwnedFd,
     sync::{Arc, Mutex},
+    time::{Duration, Instant},
 };
 
 use audit::{Event, Limit, Log, Tally};
@@ -14,7 +15,11 @@ use policy::Limits;
 use serde_json::Value;
 
 use super::subscribers::Subscribers;
-use crate::protocol::Notice;
+use crate::{protocol::Notice, why::tallied::is_obstacle};
+
+/// How many obstacles a `why` from inside is told of, and for how long.
+const MAX_RECENT_OBSTACLES: usize = 50;
+const RECENT: Duration = Duration::from_secs(600);
 
 /// Logs and counts a sandbox's events. Its clones share one log.
 #[derive(Clone)]
@@ -30,7 +35,24 @@ struct Records {
     total: Tally,
     /// Has a tally for each command that is running.
     by_command: BTreeMap<TallyId, Tally>,
+    /// The latest events that tell of an obstacle, with their times.
+    obstacles: VecDeque<(Instant, Event)>,
     subscribers: Subscribers,
+}
+
+impl Records {
+    fn note_obstacle(&mut self, event: &Event) {
+        if matches!(event, Event::Allowed { .. }) {
+            // The new rule may cover these, and any that it does not will be refused again.
+            self.obstacles.retain(|(_, earlier)| !matches!(earlier, Event::Refused(_)));
+        }
+        if is_obstacle(event) {
+            if self.obstacles.len() == MAX_RECENT_OBSTACLES {
+                self.obstacles.pop_front();
+            }
+            self.obstacles.push_back((Instant::now(), event.clone()));
+        }
+    }
 }
 
 /// Identifies the tally of one command.
@@ -43,6 +65,7 @@ impl Recorder {
             log,
             total: Tally::default(),
             by_command: BTreeMap::new(),
+            obstacles: VecDeque::new(),
             subscribers: Subscribers::default(),
         };
         Self { records: Arc::new(Mutex::new(records)), vault }
@@ -56,6 +79,7 @@ impl Recorder {
             tally.add(&event);
         }
         records.total.add(&event);
+        records.note_obstacle(&event);
         records.subscribers.observe(&event);
         records.log.append(&event)
     }
@@ -104,6 +128,17 @@ impl Recorder {
     /// Ends a tally, and returns it.
     pub(super) fn close_tally(&self, id: TallyId) -> Tally {
         locked(&self.records).by_command.remove(&id).unwrap_or_default()
+    }
+
+    /// Returns a tally of the obstacles of the last few minutes.
+    pub(super) fn recent_obstacles(&self) -> Tally {
+        let mut tally = Tally::default();
+        for (time, event) in &locked(&self.records).obstacles {
+            if time.elapsed() < RECENT {
+                tally.add(event);
+            }
+        }
+        tally
     }
 
     /// Returns the tally of the whole run so far.

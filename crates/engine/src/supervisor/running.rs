@@ -15,7 +15,10 @@ use common::{Context, Error, Result, env::Environment};
 use policy::{Config, Limits};
 use runtime::{Command, Frozen, Instance};
 
-use super::{finalize::finalize, live::Live, network::Network, recorder::Recorder, user::User};
+use super::{
+    examiner::Examiner, finalize::finalize, live::Live, network::Network, recorder::Recorder,
+    user::User,
+};
 use crate::{
     protocol::{InboxContents, Invocation, PublishedPort, Started, Summary, remove_socket},
     store::{ProjectContext, SandboxLock},
@@ -30,6 +33,7 @@ pub(super) struct Supervisor {
     pub instance: Arc<dyn Instance>,
     pub network: RefCell<Network>,
     pub recorder: Recorder,
+    pub examiner: Arc<Examiner>,
     pub user: User,
     /// The variables that every command starts with.
     pub environment: Environment,

@@ -10,7 +10,7 @@ use common::Error;
 use runtime::Frozen;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
-use super::{recorder::TallyId, running::Supervisor, startup::Client};
+use super::{examiner::WatchedCommand, recorder::TallyId, running::Supervisor, startup::Client};
 use crate::protocol::{Request, Response};
 
 /// The time between SIGTERM and SIGKILL at the time limit.
@@ -149,7 +149,11 @@ impl Server<'_> {
         let response = match request {
             Request::Exec(invocation) => {
                 supervisor.settle();
-                self.peers[position].command = Some(supervisor.recorder.open_tally());
+                let id = supervisor.recorder.open_tally();
+                self.peers[position].command = Some(id);
+                if let Some(tail) = descriptors.pop() {
+                    supervisor.examiner.watch(id, WatchedCommand::new(&invocation, tail));
+                }
                 instance.set_command_count(self.command_count());
                 match supervisor.exec(invocation, descriptors.pop()) {
                     Ok(()) => Response::Accepted,
@@ -199,11 +203,15 @@ impl Server<'_> {
 
     /// Logs the end of a peer's command, and returns what happened while it ran.
     fn finish_command(&mut self, position: usize, status: u8) -> Tally {
-        let Supervisor { instance, recorder, .. } = self.supervisor;
+        let Supervisor { instance, recorder, examiner, .. } = self.supervisor;
+        let tally = self.peers[position].command.take();
+        let command = tally.and_then(|id| examiner.forget(id));
         if status != 0 {
             instance.explain_failure();
+            if let Some(command) = &command {
+                examiner.examine_failure(command, status, &**instance);
+            }
         }
-        let tally = self.peers[position].command.take();
         instance.set_command_count(self.command_count());
         let _ = recorder.record(Event::Exited { status });
         tally.map(|tally| recorder.close_tally(tally)).unwrap_or_default()
@@ -217,6 +225,7 @@ impl Server<'_> {
         }
         let peer = self.peers.remove(position);
         if let Some(tally) = peer.command {
+            self.supervisor.examiner.forget(tally);
             self.supervisor.recorder.close_tally(tally);
         }
         self.supervisor.instance.set_command_count(self.command_count());

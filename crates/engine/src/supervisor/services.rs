@@ -18,10 +18,11 @@ use rustix::fs::{Mode, OFlags};
 use secrets::{KnownSecret, Placeholders, Secret};
 use workspace::{LayerId, Project, UserConfig};
 
-use super::{recorder::Recorder, startup::Startup, web_usage::WebUsage};
+use super::{examiner::Examiner, recorder::Recorder, startup::Startup, web_usage::WebUsage};
 use crate::{
     host::remotes::Remotes,
     store::{Name, ProjectState, SandboxRecord},
+    why::inside::InsideQuery,
 };
 
 /// Looking for the process behind a socket is slow, so each search is charged this many times its
@@ -33,6 +34,7 @@ const MAX_SEARCH_DEBT: Duration = Duration::from_secs(3);
 /// The supervisor's side of the gateway's callbacks.
 pub(super) struct GatewayServices {
     pub remotes: Remotes,
+    examiner: Arc<Examiner>,
     recorder: Recorder,
     /// Set once the sandbox's walls are closed.
     instance: OnceLock<Weak<dyn Instance>>,
@@ -51,8 +53,14 @@ pub(super) struct GatewayServices {
 }
 
 impl GatewayServices {
-    pub(super) fn new(startup: &Startup<'_>, sandbox: &SandboxRecord, recorder: Recorder) -> Self {
+    pub(super) fn new(
+        startup: &Startup<'_>,
+        sandbox: &SandboxRecord,
+        recorder: Recorder,
+        examiner: Arc<Examiner>,
+    ) -> Self {
         Self {
+            examiner,
             remotes: Remotes::new(workspace::project_remotes(&startup.git)),
             recorder,
             instance: OnceLock::new(),
@@ -152,6 +160,13 @@ impl gateway::HostServices for GatewayServices {
         // The record is read again, since an apply or a sync may have replaced the base's layers.
         let sandbox = self.state.open(&self.name)?;
         workspace::read_dependencies(&sandbox.view(&sandbox.data.base)?)
+    }
+
+    fn answer_why(&self, query: &[u8]) -> Result<Vec<u8>> {
+        match InsideQuery::parse(query) {
+            Ok(query) => Ok(query.reply_with(&self.examiner.answer(&query, &*self.instance()?)?)),
+            Err(usage) => Ok(usage),
+        }
     }
 
     fn git_over_ssh(&self, remote: &GitRemote, service: &str, version_2: bool) -> Result<Command> {

@@ -13,7 +13,7 @@ use common::{Error, Result, env::Environment, locked};
 use policy::Limits;
 use runtime::{
     Command, Enforcement, Frozen, Instance, Listeners, OnLimit, RootSource, Runtime, Starting,
-    rootfs::{LayerStack, OtherProject, RootSpec, Surroundings},
+    rootfs::{LayerStack, OtherProject, RootSpec, Surroundings, VisiblePath},
 };
 use workspace::{LayerStore, Masking, SearchRules, SecretFiles};
 
@@ -55,6 +55,10 @@ impl Starting for FakeRuntime {
 
     fn shows(&self, _: &Path) -> bool {
         false
+    }
+
+    fn visible_paths(&self) -> Vec<VisiblePath> {
+        Vec::new()
     }
 
     fn add_other_project(&mut self, _: &OtherProject<'_>) -> Result<()> {

@@ -109,6 +109,11 @@ pub trait HostServices: Send + Sync {
     fn dependencies(&self) -> Result<Dependencies> {
         not_provided()
     }
+
+    /// Answers a `cofferdam why` from inside. The query is untrusted.
+    fn answer_why(&self, _query: &[u8]) -> Result<Vec<u8>> {
+        not_provided()
+    }
 }
 
 fn not_provided<T>() -> Result<T> {

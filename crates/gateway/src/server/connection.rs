@@ -11,6 +11,7 @@ use super::{
     opening::{self, Opening},
     relay,
     state::Server,
+    why::{self, WHY_ADDRESS},
 };
 use crate::{
     context::{approval, caller::Caller, host_services::ClientSocket},
@@ -29,6 +30,9 @@ const ACCESS_DENIED_ALERT: [u8; 7] = [21, 3, 3, 0, 2, 2, 49];
 
 /// Serves a connection that was meant for `destination`, until it ends.
 pub(super) async fn serve(stream: TcpStream, destination: SocketAddr, server: Arc<Server>) {
+    if destination == WHY_ADDRESS {
+        return why::serve(stream, &server).await;
+    }
     let Ok(origin) = stream.peer_addr() else { return };
     let host = locked(&server.names).host_for(destination.ip());
     let socket = ClientSocket::Tcp(origin.port());

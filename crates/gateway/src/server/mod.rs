@@ -3,7 +3,7 @@
 //! `gateway` starts the thread, and `listener` accepts on it. A client first asks `dns`, which gives
 //! each name an address of its own from `names`. `connection` then sees what the client speaks, and
 //! either passes its bytes on through `relay` or gives it to `intercept`, which opens its TLS and reads
-//! its HTTP. Each request goes to `requests`.
+//! its HTTP. Each request goes to `requests`. One address leads to `why` instead.
 
 pub(crate) mod certificate_authority;
 mod connection;
@@ -18,3 +18,4 @@ mod opening;
 mod relay;
 mod requests;
 mod state;
+mod why;

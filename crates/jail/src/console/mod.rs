@@ -13,6 +13,7 @@ mod notification;
 mod overlay;
 mod pipes;
 mod relay;
+mod tail;
 mod terminal;
 mod unattended;
 
@@ -21,6 +22,7 @@ pub use self::{
     exit::Exit,
     overlay::{Outgoing, Overlay, TerminalSize},
     relay::Console,
+    tail::OutputTail,
     terminal::SavedTerminal,
     unattended::UnattendedCommand,
 };

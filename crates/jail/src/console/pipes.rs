@@ -17,6 +17,7 @@ use rustix::{
 use super::{
     descriptors::{BUFFER_BYTES, private_pipe, wait_until_ready, write_all},
     input::copy_input,
+    tail::OutputTail,
 };
 use crate::messages::Stream;
 
@@ -84,7 +85,7 @@ impl Pipes {
     }
 
     /// Starts a thread for each pipe.
-    pub(super) fn start(&mut self) -> io::Result<()> {
+    pub(super) fn start(&mut self, tail: &Arc<OutputTail>) -> io::Result<()> {
         if let Some(pipe) = self.input.take() {
             let command_ended = self.command_ended.clone();
             let thread = thread::Builder::new().spawn(move || {
@@ -96,8 +97,9 @@ impl Pipes {
         }
         for output in self.outputs.drain(..) {
             let command_ended = self.command_ended.clone();
+            let tail = tail.clone();
             let thread = thread::Builder::new().spawn(move || {
-                match output.copy(command_ended.as_fd()) {
+                match output.copy(command_ended.as_fd(), &tail) {
                     // Our end closes with this thread, which gives the command its SIGPIPE.
                     Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Ok(()),
                     result => result,
@@ -125,12 +127,16 @@ impl Pipes {
 
 impl Output {
     /// Copies from the pipe until the command closes it or ends.
-    fn copy(&self, command_ended: BorrowedFd<'_>) -> io::Result<()> {
+    fn copy(&self, command_ended: BorrowedFd<'_>, tail: &OutputTail) -> io::Result<()> {
+        let pass_on = |bytes: &[u8]| {
+            tail.append(bytes);
+            write_all(self.destination, bytes)
+        };
         let mut buffer = vec![0; BUFFER_BYTES];
         while wait_until_ready(self.pipe.as_fd(), PollFlags::IN, command_ended)? {
             match rustix::io::read(&self.pipe, &mut buffer[..]) {
                 Ok(0) => return Ok(()),
-                Ok(length) => write_all(self.destination, &buffer[..length])?,
+                Ok(length) => pass_on(&buffer[..length])?,
                 Err(Errno::AGAIN) => {}
                 Err(errno) => return Err(errno.into()),
             }
@@ -144,7 +150,7 @@ impl Output {
                 Ok(length) => length,
                 Err(errno) => return Err(errno.into()),
             };
-            write_all(self.destination, &buffer[..length])?;
+            pass_on(&buffer[..length])?;
             remaining -= length;
         }
         Ok(())

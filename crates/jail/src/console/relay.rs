@@ -6,6 +6,7 @@ use std::{
         fd::{AsFd, BorrowedFd, OwnedFd},
         unix::net::UnixStream,
     },
+    sync::Arc,
 };
 
 use common::{Context, Error, Result};
@@ -20,6 +21,7 @@ use super::{
     exit::Exit,
     overlay::Overlay,
     pipes::Pipes,
+    tail::OutputTail,
     terminal::{self, Terminal},
     unattended::UnattendedCommand,
 };
@@ -44,6 +46,7 @@ pub struct Console {
     /// The channel to the command's monitor.
     session: Channel<MonitorRequest, MonitorReport>,
     terminal: Option<Terminal>,
+    tail: Arc<OutputTail>,
     /// Whether we were sent SIGTSTP, so that the command's next stop must suspend us too.
     stop_requested: bool,
 }
@@ -61,7 +64,13 @@ impl Console {
     /// [`Jail::start_command`](crate::Jail::start_command).
     pub fn new() -> Result<(Self, OwnedFd)> {
         let (session, monitors_end) = Channel::pair().cannot("create a socket")?;
-        Ok((Self { session, terminal: None, stop_requested: false }, monitors_end.into()))
+        let tail = Arc::new(OutputTail::new().cannot("create a file in memory")?);
+        Ok((Self { session, terminal: None, tail, stop_requested: false }, monitors_end.into()))
+    }
+
+    /// Returns the end of the command's output. A caller that supplies the streams appends to it.
+    pub fn output_tail(&self) -> Arc<OutputTail> {
+        self.tail.clone()
     }
 
     /// Starts the command with no terminal. Each of its streams must be a private pipe or a scratch
@@ -96,7 +105,8 @@ impl Console {
                 Ok(master) => master,
                 Err(exit) => return Ok(exit),
             };
-            let terminal = Terminal::new(outer, master, overlay).cannot("set up the terminal")?;
+            let terminal = Terminal::new(outer, master, overlay, self.output_tail())
+                .cannot("set up the terminal")?;
             self.terminal = Some(terminal);
         }
 
@@ -106,7 +116,7 @@ impl Console {
         // If this fails, the monitor has gone, and `relay` finds that out.
         let _ = self.session.send_with(&launch, &descriptors);
         drop(commands_ends);
-        pipes.start().cannot("relay the standard streams")?;
+        pipes.start(&self.tail).cannot("relay the standard streams")?;
 
         let last_report = self.relay(&mut signals).cannot("relay the terminal")?;
         if let Some(terminal) = &mut self.terminal {

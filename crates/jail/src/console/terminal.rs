@@ -4,6 +4,7 @@ use std::{
     io,
     os::fd::{AsFd, BorrowedFd, OwnedFd},
     path::PathBuf,
+    sync::Arc,
     time::Instant,
 };
 
@@ -20,6 +21,7 @@ use super::{
     descriptors::write_all,
     filter::Filter,
     overlay::{Outgoing, Overlay, TerminalSize},
+    tail::OutputTail,
 };
 
 /// This is more than a pseudo-terminal can hold, so only a process that keeps writing exceeds it.
@@ -100,6 +102,7 @@ pub(super) struct Terminal {
     /// What was typed, and has not yet fitted into the command's terminal.
     pending_keys: Vec<u8>,
     filter: Filter,
+    tail: Arc<OutputTail>,
     overlay: Option<Box<dyn Overlay>>,
     /// The size that the command and the overlay were last given.
     size: TerminalSize,
@@ -110,6 +113,7 @@ impl Terminal {
         outer: OwnedFd,
         master: OwnedFd,
         overlay: Option<Box<dyn Overlay>>,
+        tail: Arc<OutputTail>,
     ) -> io::Result<Self> {
         fs::fcntl_setfl(&master, OFlags::NONBLOCK)?;
         let is_piped = FileType::from_raw_mode(fs::fstat(stdio::stdout())?.st_mode).is_fifo();
@@ -121,6 +125,7 @@ impl Terminal {
             saved_settings: None,
             pending_keys: Vec::new(),
             filter: Filter::default(),
+            tail,
             overlay,
             size: TerminalSize::default(),
         };
@@ -282,6 +287,7 @@ impl Terminal {
                 return 0;
             }
         };
+        self.tail.append(&buffer[..length]);
         let mut harmless = Vec::new();
         self.filter.feed(&buffer[..length], &mut harmless);
         // The filter passes only UTF-8.

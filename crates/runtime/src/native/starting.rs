@@ -13,7 +13,7 @@ use super::{
 };
 use crate::{
     interface::{Enforcement, Instance, OnLimit, Runtime, Starting},
-    rootfs::{LayerStack, OtherProject, Root, RootSource, RootSpec, Surroundings},
+    rootfs::{LayerStack, OtherProject, Root, RootSource, RootSpec, Surroundings, VisiblePath},
 };
 
 /// Runs commands in namespaces of the host's kernel.
@@ -70,6 +70,10 @@ impl Starting for StartingJail {
 
     fn shows(&self, path: &Path) -> bool {
         self.root.as_ref().is_some_and(|root| root.shows(path))
+    }
+
+    fn visible_paths(&self) -> Vec<VisiblePath> {
+        self.root.as_ref().map(Root::shown_paths).unwrap_or_default()
     }
 
     fn add_other_project(&mut self, other: &OtherProject<'_>) -> Result<()> {

@@ -11,6 +11,7 @@ mod gpu;
 mod image_root;
 mod java;
 mod mounts;
+mod private;
 mod root;
 mod shares;
 mod spec;
@@ -22,6 +23,7 @@ pub use environment::{TERMINAL_VARIABLES, base_environment};
 pub use gpu::Gpus;
 pub(crate) use image_root::ImageCommands;
 pub use image_root::OWN_SHELL;
+pub use private::private_paths;
 pub use root::Root;
 pub use spec::{
     Base, Certificates, HostPaths, LayerStack, OtherProject, RootSource, RootSpec, Surroundings,

@@ -146,6 +146,11 @@ impl Root {
         Ok(self.shares.visible_paths())
     }
 
+    /// Lists the host paths that have been chosen.
+    pub(crate) fn shown_paths(&self) -> Vec<VisiblePath> {
+        self.shares.visible_paths()
+    }
+
     /// Returns whether the host's content at this path is visible.
     pub fn shows(&self, path: &Path) -> bool {
         self.shares.shows(path)

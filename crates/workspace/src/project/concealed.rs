@@ -32,7 +32,7 @@ impl ConcealedPaths {
     }
 
     /// Says whether the host's file at this path contains secrets.
-    pub(crate) fn is_withheld(&self, path: &Path) -> bool {
+    pub fn is_withheld(&self, path: &Path) -> bool {
         self.withheld.binary_search_by(|withheld| withheld.as_path().cmp(path)).is_ok()
     }
 }

@@ -18,10 +18,20 @@ pub fn is_always_archive(path: &str) -> bool {
     Ecosystem::all().any(|ecosystem| ecosystem.tooling().is_always_archive(path))
 }
 
-/// Says whether a path is laid out like that of a package's archive at some registry. It must be
-/// decoded and in lower case.
-pub fn looks_like_archive(path: &str) -> bool {
-    Ecosystem::all().any(|ecosystem| ecosystem.tooling().looks_like_archive(path))
+/// Says whether a request seems to come from a client that shows the status line of an error, and
+/// not its body.
+pub fn shows_only_status_line(request: &ClientRequest<'_>) -> bool {
+    let mut toolings = Ecosystem::all().map(Ecosystem::tooling);
+    toolings.any(|tooling| tooling.shows_only_status_line() && tooling.is_from_client(request))
+}
+
+/// Returns the ecosystems of whose installs a request seems to be part, by its client or by the
+/// layout of its path. The path must be decoded and in lower case.
+pub fn suspected_ecosystems(request: &ClientRequest<'_>) -> impl Iterator<Item = Ecosystem> {
+    Ecosystem::all().filter(|ecosystem| {
+        let tooling = ecosystem.tooling();
+        tooling.is_from_client(request) || tooling.looks_like_archive(request.path)
+    })
 }
 
 #[cfg(test)]
@@ -38,13 +48,19 @@ mod tests {
             ("/api/v1/crates/lib/1.0.0/download", true),
             ("/any/lib-1.0.0.crate", true),
             ("/mod.test/lib/@v/v1.0.0.zip", true),
+            ("/debian/pool/main/l/lib/lib_1.0_all.deb", true),
+            ("/channel/noarch/lib-1.0-0.conda", true),
+            ("/channel/linux-64/lib-1.0-0.tar.bz2", true),
+            ("/releases/tool_1.0_amd64.deb", false),
+            ("/releases/tool-1.0-linux.tar.bz2", false),
             ("/releases/tool-1.0.tar.gz", false),
             ("/team/tool/archive/main.zip", false),
             ("/packages/lib/index.html", false),
             ("/crates/lib", false),
             ("/download", false),
         ] {
-            assert_eq!(looks_like_archive(path), expected, "{path}");
+            let request = ClientRequest { user_agent: b"curl/8.0", path };
+            assert_eq!(suspected_ecosystems(&request).next().is_some(), expected, "{path}");
         }
     }
 

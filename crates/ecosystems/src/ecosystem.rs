@@ -4,10 +4,11 @@ use std::{cmp::Ordering, fmt, io, str::FromStr};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::{cargo, go, npm, protocol::Protocol, pypi, tooling::Tooling};
+use crate::{apt, cargo, conda, go, npm, protocol::Protocol, pypi, tooling::Tooling};
 
 /// Every ecosystem whose registries cofferdam serves, in the order in which they are shown.
-const ECOSYSTEMS: &[&dyn Tooling] = &[&npm::Npm, &pypi::Pypi, &cargo::Cargo, &go::Go];
+const ECOSYSTEMS: &[&dyn Tooling] =
+    &[&npm::Npm, &pypi::Pypi, &cargo::Cargo, &go::Go, &apt::Apt, &conda::Conda];
 
 /// One package ecosystem. It is written and stored as its name, such as `npm`.
 ///
@@ -38,6 +39,16 @@ impl Ecosystem {
         self.tooling().names().purl_type
     }
 
+    /// Returns a package's namespace and name in a package URL, with a slash between them.
+    pub fn purl_name(self, name: &str, archive_url: &str) -> String {
+        self.tooling().purl_name(name, archive_url)
+    }
+
+    /// Returns the qualifiers of a package URL, sorted by their keys.
+    pub fn purl_qualifiers(self, archive_url: &str) -> Vec<(&'static str, String)> {
+        self.tooling().purl_qualifiers(archive_url)
+    }
+
     /// Returns the one spelling shared by all names that a registry takes for the same package.
     pub fn normalise(self, package: &str) -> String {
         self.tooling().normalise(package)
@@ -64,6 +75,17 @@ impl Ecosystem {
         self.tooling().version_punctuation()
     }
 
+    /// Says whether every version begins with a digit, so that a rule with any other is a mistake.
+    pub fn versions_begin_with_digit(self) -> bool {
+        self.tooling().versions_begin_with_digit()
+    }
+
+    /// Says whether the network rules decide on a read beneath a registry's URL that is no part of
+    /// its protocol. If not, such a read is refused.
+    pub fn yields_to_rules(self) -> bool {
+        self.tooling().yields_to_rules()
+    }
+
     /// Creates the handler of requests to this ecosystem's registries, for one sandbox.
     pub fn new_protocol(self) -> Box<dyn Protocol> {
         self.tooling().new_protocol()
@@ -85,10 +107,11 @@ impl Ecosystem {
 impl FromStr for Ecosystem {
     type Err = String;
 
-    /// Also takes the names that OSV records use. Some are host names, of which the first label counts.
+    /// Also takes the names that OSV records use. Some are host names, of which the first label counts,
+    /// and some have more after a colon.
     fn from_str(text: &str) -> Result<Self, String> {
         let text = text.to_ascii_lowercase();
-        let label = text.split('.').next().unwrap_or_default();
+        let label = text.split(['.', ':']).next().unwrap_or_default();
         for ecosystem in Self::all() {
             let names = ecosystem.tooling().names();
             if names.id == label || names.aliases.contains(&label) {

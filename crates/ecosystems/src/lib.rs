@@ -16,14 +16,17 @@ pub mod registries;
 pub mod review;
 
 // The ecosystems. None imports another, or anything above.
+mod apt;
 mod cargo;
 mod composer;
+mod conda;
 mod go;
 mod npm;
 mod pypi;
 
 // What an ecosystem implements, and the parts that it is built from.
 pub mod config;
+mod digits;
 pub mod project;
 pub mod protocol;
 mod semantic_version;

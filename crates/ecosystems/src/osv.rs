@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use serde::{Deserialize, Serialize};
 use serde_json::Value;
 
-use crate::{ecosystem::Ecosystem, project::json::items};
+use crate::{ecosystem::Ecosystem, project::json::items, protocol::SourcePackage};
 
 /// The words with which databases class a record as malware. The numbered weaknesses are "embedded
 /// malicious code" and its kinds.
@@ -33,6 +33,9 @@ pub struct Advisory {
     pub versions: Vec<String>,
     /// The events of each affected range: `introduced`, `fixed` or `last_affected`, and a version.
     pub ranges: Vec<Vec<(String, String)>>,
+    /// The record's own name for the ecosystem, if that names one release, as `Debian:12` does.
+    #[serde(default, skip_serializing_if = "String::is_empty")]
+    pub release: String,
 }
 
 /// An advisory, with the package that it is about.
@@ -57,6 +60,30 @@ impl Advisory {
         let covers =
             |events: &Vec<_>| is_in_range(ecosystem, version, events).unwrap_or(self.malware);
         is_listed || self.ranges.iter().any(covers)
+    }
+
+    /// Says whether a distribution's source package is affected.
+    pub fn affects_source(&self, ecosystem: Ecosystem, source: &SourcePackage) -> bool {
+        let applies = self.malware || !self.is_for_another_release(ecosystem, source);
+        applies && self.affects(ecosystem, &source.version)
+    }
+
+    /// Each release of a distribution mends a flaw in a version of its own. If it is not known where
+    /// a package belongs, the records of all releases apply.
+    fn is_for_another_release(&self, ecosystem: Ecosystem, source: &SourcePackage) -> bool {
+        let Some((distribution, rest)) = self.release.split_once(':') else { return false };
+        if source.distribution.parse() != Ok(ecosystem) {
+            return false;
+        }
+        let own_name = source.distribution.split(' ').next().unwrap_or_default();
+        let is_same_version = |part: &str| {
+            let after = source.distribution_version.strip_prefix(part);
+            source.distribution_version.is_empty()
+                || after.is_some_and(|after| !after.starts_with(|c: char| c.is_ascii_digit()))
+        };
+        // Any further word, as in `Ubuntu:Pro:FIPS:22.04:LTS`, names a separate set of packages.
+        let fits = |part: &str| ["Pro", "LTS"].contains(&part) || is_same_version(part);
+        !distribution.eq_ignore_ascii_case(own_name) || !rest.split(':').all(fits)
     }
 }
 
@@ -104,15 +131,24 @@ pub fn read_record(text: &str) -> serde_json::Result<Vec<AffectedPackage>> {
     let mut packages = Vec::new();
     for affected in items(&record["affected"]) {
         let package = &affected["package"];
-        let Some(Ok(ecosystem)) = package["ecosystem"].as_str().map(str::parse) else { continue };
+        let stated_ecosystem = package["ecosystem"].as_str().unwrap_or_default();
+        let Ok(ecosystem) = stated_ecosystem.parse() else { continue };
         let Some(name) = package["name"].as_str() else { continue };
         let version_ranges = items(&affected["ranges"]).filter(|range| range["type"] != "GIT");
-        let advisory = Advisory {
+        let mut advisory = Advisory {
             id: id.to_owned(),
             malware: is_malware || is_classed_as_malware(affected),
             versions: texts(&affected["versions"]),
             ranges: version_ranges.map(read_events).collect(),
+            release: String::new(),
         };
+        if stated_ecosystem.contains(':') {
+            advisory.release = stated_ecosystem.to_owned();
+            // Distributions also list every version in their ranges, which would swell the index.
+            if !advisory.malware && !advisory.ranges.is_empty() {
+                advisory.versions.clear();
+            }
+        }
         packages.push(AffectedPackage { ecosystem, name: name.to_owned(), advisory });
     }
     Ok(packages)
@@ -214,6 +250,32 @@ mod tests {
                 json!([{ "package": package, "database_specific": about_package }]);
             let packages = read_record(&record.to_string()).unwrap();
             assert_eq!(packages[0].advisory.malware, expected, "{record}");
+        }
+    }
+
+    #[test]
+    fn a_flaw_in_one_release_of_a_distribution_is_not_held_against_another() {
+        for (release, distribution, version, expected) in [
+            ("Debian:12", "Debian", "12.4", true),
+            ("Debian:12", "Debian", "12-updates", true),
+            ("Debian:12", "Debian", "", true),
+            ("Debian:12", "Own mirror", "3", true),
+            ("Ubuntu:Pro:22.04:LTS", "Ubuntu", "22.04", true),
+            ("Debian:13", "Debian", "12.4", false),
+            ("Debian:1", "Debian", "12.4", false),
+            ("Ubuntu:22.04:LTS", "Debian", "", false),
+            ("Ubuntu:Pro:FIPS:22.04:LTS", "Ubuntu", "22.04", false),
+        ] {
+            let source = SourcePackage {
+                name: "a".into(),
+                version: "1:1.0~rc1-1".into(),
+                distribution: distribution.into(),
+                distribution_version: version.into(),
+            };
+            let flaw = Advisory { release: release.into(), ..advisory("introduced=0 fixed=1:1.0") };
+            let apt = release.parse().unwrap();
+            assert_eq!(flaw.affects_source(apt, &source), expected, "{release} {source:?}");
+            assert!(Advisory { malware: true, ..flaw }.affects_source(apt, &source));
         }
     }
 

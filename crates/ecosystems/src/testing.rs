@@ -4,13 +4,14 @@ use std::{
     collections::BTreeMap,
     ffi::OsString,
     future,
+    io::{self, Read},
     path::{Path, PathBuf},
     sync::{Arc, Mutex},
     time::{Duration, SystemTime},
 };
 
 use common::locked;
-use flate2::{Compression, write::GzEncoder};
+use flate2::Compression;
 use futures_util::FutureExt;
 use url::Url;
 
@@ -18,8 +19,9 @@ use crate::{
     Ecosystem,
     config::ConfigSource,
     protocol::{
-        Archive, BoxFuture, Document, DocumentCheck, Error, Guess, Listing, MetadataRequest,
-        Protocol, RegistryClient, Release, Result, Vetting,
+        Archive, BoxFuture, BulkVetting, Conversion, Document, DocumentCheck, Error, Guess, Hash,
+        Listing, MetadataBody, MetadataRequest, Protocol, ReadAt, RegistryClient, Release, Result,
+        StoredFile, Vetting, parse_time,
     },
 };
 
@@ -33,7 +35,9 @@ pub const YOUNG: &str = "2999-01-01T00:00:00Z";
 pub struct FakeRegistry {
     protocol: Box<dyn Protocol>,
     base_url: Url,
-    pages: BTreeMap<String, String>,
+    pages: BTreeMap<String, Vec<u8>>,
+    dates: BTreeMap<String, SystemTime>,
+    pub indexes: Vec<String>,
     pub only_checksums: bool,
     pub banned: Vec<String>,
     pub pins: Vec<String>,
@@ -48,6 +52,8 @@ impl FakeRegistry {
             protocol: ecosystem.parse::<Ecosystem>().unwrap().new_protocol(),
             base_url: REGISTRY.parse().unwrap(),
             pages: BTreeMap::new(),
+            dates: BTreeMap::new(),
+            indexes: Vec::new(),
             only_checksums: false,
             banned: Vec::new(),
             pins: Vec::new(),
@@ -58,7 +64,16 @@ impl FakeRegistry {
     }
 
     pub fn add_page(&mut self, path: &str, text: impl ToString) {
-        self.pages.insert(path.to_owned(), text.to_string());
+        self.add_bytes(path, text.to_string().into());
+    }
+
+    pub fn add_bytes(&mut self, path: &str, bytes: Vec<u8>) {
+        self.pages.insert(path.to_owned(), bytes);
+    }
+
+    /// Sets when a file was last modified.
+    pub fn add_date(&mut self, path: &str, date: &str) {
+        self.dates.insert(path.to_owned(), parse_time(date));
     }
 
     /// Returns the body of the reply to a request for metadata.
@@ -67,9 +82,19 @@ impl FakeRegistry {
     }
 
     pub fn get_as(&self, path: &str, accept: &str) -> Result<Option<String>> {
+        Ok(self.get_bytes(path, accept)?.map(|bytes| String::from_utf8(bytes).unwrap()))
+    }
+
+    pub fn get_bytes(&self, path: &str, accept: &str) -> Result<Option<Vec<u8>>> {
         let served = self.protocol.serve_metadata(self, MetadataRequest { path, accept });
-        let reply = served.now_or_never().unwrap()?;
-        Ok(reply.map(|reply| String::from_utf8(reply.body.to_vec()).unwrap()))
+        let Some(reply) = served.now_or_never().unwrap()? else { return Ok(None) };
+        let mut bytes = Vec::new();
+        match reply.body {
+            MetadataBody::Bytes(whole) => bytes.extend(whole),
+            MetadataBody::File(file) => drop(file.reader().read_to_end(&mut bytes).unwrap()),
+            MetadataBody::Written(write) => write(&mut bytes).unwrap(),
+        }
+        Ok(Some(bytes))
     }
 
     pub fn find_archive(&self, url: &str) -> Result<Option<Archive>> {
@@ -102,6 +127,42 @@ impl RegistryClient for FakeRegistry {
 
     fn only_checksums(&self) -> bool {
         self.only_checksums
+    }
+
+    fn indexes(&self) -> &[String] {
+        &self.indexes
+    }
+
+    fn fetch_file(&self, url: Url, _: Option<Hash>) -> BoxFuture<'_, Result<StoredFile>> {
+        Box::pin(async move { Ok(stored(self.document(url)?.bytes.into())) })
+    }
+
+    fn convert(
+        &self,
+        file: StoredFile,
+        conversion: Conversion,
+    ) -> BoxFuture<'_, Result<StoredFile>> {
+        let mut bytes = Vec::new();
+        let converted = (conversion.run)(&file, &mut bytes).map_err(|_| Error::Malformed("index"));
+        Box::pin(future::ready(converted.map(|()| stored(bytes))))
+    }
+
+    fn fetch_modified(&self, url: Url) -> BoxFuture<'_, Result<Option<SystemTime>>> {
+        let path = url.as_str().strip_prefix(REGISTRY).unwrap();
+        locked(&self.requests).push(format!("HEAD {path}"));
+        let date = self.dates.get(path).copied();
+        let exists = date.is_some() || self.pages.contains_key(path);
+        Box::pin(future::ready(if exists {
+            Ok(date)
+        } else {
+            Err(Error::NotFound("no such page"))
+        }))
+    }
+
+    fn bulk_vetting(&self) -> BoxFuture<'_, Result<Arc<dyn BulkVetting>>> {
+        let policy =
+            Self { banned: self.banned.clone(), pins: self.pins.clone(), ..Self::new("npm") };
+        Box::pin(async move { Ok(Arc::new(policy) as Arc<dyn BulkVetting>) })
     }
 
     fn fetch(
@@ -152,6 +213,12 @@ impl RegistryClient for FakeRegistry {
     }
 }
 
+impl BulkVetting for FakeRegistry {
+    fn for_package(&self, _: &str) -> Result<Box<dyn Vetting + '_>> {
+        Ok(Box::new(self))
+    }
+}
+
 impl Vetting for &FakeRegistry {
     fn check(&self, version: &str, published: Option<SystemTime>) -> Result<()> {
         let is_young = published.is_some_and(|time| time > SystemTime::now());
@@ -185,20 +252,53 @@ impl Vetting for &FakeRegistry {
     }
 }
 
-/// Packs files, by their names and texts, as a gzipped tar archive with one top folder.
-pub fn tarball(files: &[(&str, &str)]) -> Vec<u8> {
-    let mut builder = tar::Builder::new(GzEncoder::new(Vec::new(), Compression::fast()));
-    for (name, text) in files {
+impl ReadAt for Vec<u8> {
+    fn read_at(&self, buffer: &mut [u8], offset: u64) -> io::Result<usize> {
+        self.get(offset as usize..).unwrap_or_default().read(buffer)
+    }
+}
+
+/// Makes a file that is in memory.
+pub fn stored(bytes: Vec<u8>) -> StoredFile {
+    StoredFile { size: bytes.len() as u64, content: Arc::new(bytes), identity: String::new() }
+}
+
+/// Compresses bytes in the format of the files that have this ending.
+pub fn pack(ending: &str, bytes: &[u8]) -> Vec<u8> {
+    let mut encoder: Box<dyn Read> = match ending {
+        "gz" => Box::new(flate2::read::GzEncoder::new(bytes, Compression::fast())),
+        "xz" => Box::new(liblzma::read::XzEncoder::new(bytes, 0)),
+        "zst" => Box::new(zstd::stream::read::Encoder::new(bytes, 1).unwrap()),
+        "bz2" => Box::new(bzip2::read::BzEncoder::new(bytes, bzip2::Compression::fast())),
+        _ => Box::new(bytes),
+    };
+    let mut packed = Vec::new();
+    encoder.read_to_end(&mut packed).unwrap();
+    packed
+}
+
+/// Packs files, by their paths and texts, as a tar archive with no compression.
+pub fn plain_tar(files: &[(&str, &str)]) -> Vec<u8> {
+    let mut builder = tar::Builder::new(Vec::new());
+    for (path, text) in files {
         let mut header = tar::Header::new_gnu();
         header.set_size(text.len() as u64);
-        builder.append_data(&mut header, format!("top/{name}"), text.as_bytes()).unwrap();
+        builder.append_data(&mut header, path, text.as_bytes()).unwrap();
     }
-    builder.into_inner().unwrap().finish().unwrap()
+    builder.into_inner().unwrap()
+}
+
+/// Packs files, by their names and texts, as a gzipped tar archive with one top folder.
+pub fn tarball(files: &[(&str, &str)]) -> Vec<u8> {
+    let paths: Vec<_> = files.iter().map(|(name, _)| format!("top/{name}")).collect();
+    let in_folder: Vec<_> =
+        paths.iter().zip(files).map(|(path, (_, text))| (&**path, *text)).collect();
+    pack("gz", &plain_tar(&in_folder))
 }
 
 /// A user whose home is `/home`, with a project in `/home/project`.
 pub struct FakeConfig {
-    /// The text of each file, by its path in the home.
+    /// The text of each file, by its path in the home or by its whole path.
     pub files: BTreeMap<PathBuf, String>,
     pub variables: BTreeMap<String, String>,
 }
@@ -212,6 +312,10 @@ impl ConfigSource for FakeConfig {
         Path::new("/home/.config")
     }
 
+    fn project(&self) -> &Path {
+        Path::new("/home/project")
+    }
+
     fn variable(&self, name: &str) -> Option<OsString> {
         self.variables.get(name).map(OsString::from)
     }
@@ -221,8 +325,25 @@ impl ConfigSource for FakeConfig {
     }
 
     fn user_file(&self, path: &Path) -> String {
-        let Ok(path) = path.strip_prefix(self.home()) else { return String::new() };
+        let path = path.strip_prefix(self.home()).unwrap_or(path);
         self.files.get(path).cloned().unwrap_or_default()
+    }
+
+    fn folder_names(&self, path: &Path) -> Vec<String> {
+        let mut names = Vec::new();
+        for file in self.files.keys().map(|file| self.home().join(file)) {
+            if let Some(name) = file.strip_prefix(path).ok().and_then(|rest| rest.iter().next()) {
+                names.push(name.to_string_lossy().into_owned());
+            }
+        }
+        names.dedup();
+        names
+    }
+
+    /// Any file in a folder called `bin` counts as a program.
+    fn find_program(&self, name: &str) -> Option<PathBuf> {
+        let file = self.files.keys().find(|file| file.ends_with(Path::new("bin").join(name)))?;
+        Some(self.home().join(file))
     }
 
     fn project_file(&self, name: &str) -> String {

@@ -32,6 +32,28 @@ pub(crate) trait Tooling: Sync {
         "+!"
     }
 
+    /// Says whether every version begins with a digit, so that a rule with any other is a mistake.
+    fn versions_begin_with_digit(&self) -> bool {
+        true
+    }
+
+    /// Returns a package's namespace and name in a package URL, with a slash between them.
+    fn purl_name(&self, name: &str, _archive_url: &str) -> String {
+        name.to_owned()
+    }
+
+    /// Returns the qualifiers of a package URL, sorted by their keys.
+    fn purl_qualifiers(&self, _archive_url: &str) -> Vec<(&'static str, String)> {
+        Vec::new()
+    }
+
+    /// Says whether the network rules decide on a read beneath a registry's URL that is no part of
+    /// its protocol. That suits a registry which is a folder on an ordinary web server. If not, such a
+    /// read is refused.
+    fn yields_to_rules(&self) -> bool {
+        false
+    }
+
     /// Creates the handler of requests to the ecosystem's registries, for one sandbox.
     fn new_protocol(&self) -> Box<dyn Protocol>;
 
@@ -49,6 +71,11 @@ pub(crate) trait Tooling: Sync {
     /// Returns a header that marks the clients which show an error only if it is JSON.
     fn json_error_header(&self) -> Option<&'static str> {
         None
+    }
+
+    /// Says whether the package managers show the status line of an error, and not its body.
+    fn shows_only_status_line(&self) -> bool {
+        false
     }
 
     /// Says whether a URL with this path is a package on whichever host it is.

@@ -68,13 +68,18 @@ fn component(package: &Package) -> Value {
 }
 
 fn package_url(package: &Package) -> String {
-    let purl_type = match package.ecosystem.parse::<Ecosystem>() {
-        Ok(ecosystem) => ecosystem.purl_type(),
-        Err(_) => &package.ecosystem,
+    let encode = |text: &str| utf8_percent_encode(text, PURL_ESCAPES).to_string();
+    let version = encode(&package.version);
+    let Ok(ecosystem) = package.ecosystem.parse::<Ecosystem>() else {
+        return format!("pkg:{}/{}@{version}", package.ecosystem, encode(&package.name));
     };
-    let name = utf8_percent_encode(&package.name, PURL_ESCAPES);
-    let version = utf8_percent_encode(&package.version, PURL_ESCAPES);
-    format!("pkg:{purl_type}/{name}@{version}")
+    let name = encode(&ecosystem.purl_name(&package.name, &package.url));
+    let mut url = format!("pkg:{}/{name}@{version}", ecosystem.purl_type());
+    for (position, (key, value)) in ecosystem.purl_qualifiers(&package.url).iter().enumerate() {
+        let separator = if position == 0 { '?' } else { '&' };
+        url += &format!("{separator}{key}={}", encode(value));
+    }
+    url
 }
 
 fn hashes(package: &Package) -> Value {
@@ -98,6 +103,18 @@ mod tests {
         assert_eq!(package_url(&package("@acme/lib")), "pkg:npm/%40acme/lib@1.0.0");
         let module = Package { ecosystem: "go".into(), ..package("mod.test/lib") };
         assert_eq!(package_url(&module), "pkg:golang/mod.test/lib@1.0.0");
+        for (ecosystem, path, expected) in [
+            ("apt", "ubuntu/pool/l/lib_1.0.0_all.deb", "pkg:deb/ubuntu/lib@1.0.0?arch=all"),
+            (
+                "conda",
+                "own/noarch/lib-1.0.0-py_0.conda",
+                "pkg:conda/lib@1.0.0?build=py_0&channel=own&subdir=noarch&type=conda",
+            ),
+        ] {
+            let url = format!("https://registry.test/{path}");
+            let package = Package { ecosystem: ecosystem.into(), url, ..package("lib") };
+            assert_eq!(package_url(&package), expected);
+        }
     }
 
     #[test]

@@ -14,6 +14,27 @@ pub(crate) struct NamedRegistry {
     pub only_checksums: bool,
     /// Whether it is the project's config that names it, and not the user's.
     pub is_from_project: bool,
+    /// The indexes in it that the config names, in a form that only its protocol reads.
+    pub indexes: Vec<String>,
+}
+
+/// A token that is sent in the path of a URL, as `t/TOKEN/`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct PathLogin {
+    /// The start of the path, after which it goes. It begins and ends with a slash.
+    pub(crate) after: String,
+    /// The token.
+    pub token: Secret,
+}
+
+impl PathLogin {
+    /// Returns `url` with the token in it, or `None` if its path has no place for it.
+    pub fn add_to(&self, url: &Url) -> Option<Url> {
+        let rest = url.path().strip_prefix(&self.after)?;
+        let mut private = url.clone();
+        private.set_path(&format!("{}t/{}/{rest}", self.after, self.token.expose()));
+        Some(private)
+    }
 }
 
 /// What is sent to log in.
@@ -25,6 +46,8 @@ pub(crate) struct Authorization {
     pub secret: Secret,
     /// Where the secret is from, in words for the user.
     pub origin: String,
+    /// If set, the secret is sent in the path, after this start of it, and the header is not sent.
+    pub path_start: Option<String>,
 }
 
 impl Authorization {
@@ -38,7 +61,14 @@ impl Authorization {
             header: Secret::new(header),
             secret: Secret::new(secret),
             origin: origin(stated),
+            path_start: None,
         })
+    }
+
+    /// Creates a login whose token is sent in the path, after `path_start`.
+    pub(crate) fn in_path(path_start: &str, token: &str, stated: &str) -> Option<Self> {
+        let login = Self::new(String::new(), token, stated)?;
+        Some(Self { path_start: Some(path_start.to_owned()), ..login })
     }
 
     /// Creates a login for HTTP's basic scheme. With no password, the user's name is the secret.

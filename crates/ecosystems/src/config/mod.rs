@@ -7,14 +7,17 @@ pub(crate) mod ini;
 mod login;
 pub(crate) mod netrc;
 mod probe;
+mod proxy;
 mod reader;
 mod source;
 mod toml_subset;
 mod urls;
 
+pub use self::{login::PathLogin, probe::DefaultProbe, proxy::ProxyChoice, source::ConfigSource};
 pub(crate) use self::{
     login::{Authorization, Fit, Login, NamedRegistry},
+    proxy::ProxySetting,
     reader::{ConfigReader, Findings, Scope},
     toml_subset::toml_subset,
+    urls::without_logins,
 };
-pub use self::{probe::DefaultProbe, source::ConfigSource};

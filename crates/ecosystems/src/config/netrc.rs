@@ -23,13 +23,20 @@ struct Entry {
 /// Records the logins in the user's `.netrc`.
 pub(crate) fn read(reader: &mut ConfigReader<'_>, default_entry: DefaultEntry) {
     let path = reader.path_from_variable("NETRC", reader.source.home().join(".netrc"));
-    for entry in parse(&reader.user_file(path)) {
+    let text = reader.user_file(path);
+    add_logins(reader, &text, default_entry);
+}
+
+/// Records the logins in the text of a file of that format.
+pub(crate) fn add_logins(reader: &mut ConfigReader<'_>, text: &str, default_entry: DefaultEntry) {
+    for entry in parse(text) {
         if entry.password.is_empty() {
             continue;
         }
         let login = Authorization::basic(&entry.login, &entry.password, "");
         match entry.machine {
-            // Some tools take a port or a path after the host.
+            // Some tools take a scheme before the host, or a port or a path after it.
+            Some(url) if url.contains("://") => reader.add_login(&url, Fit::Stated, login),
             Some(place) if place.contains([':', '/']) => {
                 reader.add_login(&format!("//{place}"), Fit::Stated, login);
             }

@@ -6,11 +6,13 @@ use std::{
 };
 
 use percent_encoding::percent_decode_str;
+use secrets::Secret;
 use serde_json::Value;
 use url::Url;
 
 use super::{
     login::{Authorization, Fit, Login, NamedRegistry},
+    proxy::{ProxyChoice, ProxySetting},
     source::ConfigSource,
     urls::without_logins,
 };
@@ -35,10 +37,14 @@ pub(crate) struct Findings {
     pub skipped_probes: BTreeSet<&'static str>,
     /// The PEM texts of the certificate authorities that the tools trust.
     pub authorities: Vec<String>,
+    /// The proxies that the tools' own config sets.
+    pub proxies: Vec<ProxySetting>,
     /// The files that exist to hold logins.
     pub login_files: Vec<PathBuf>,
     /// The files for the home inside the sandbox, by their paths in it.
     pub sandbox_files: Vec<(PathBuf, Vec<u8>)>,
+    /// Copies of the system's own config files, by their whole paths, to show in their place.
+    pub system_files: Vec<(PathBuf, Vec<u8>)>,
     /// The variables for the sandbox.
     pub sandbox_variables: BTreeMap<String, String>,
     /// Things to tell the user.
@@ -174,6 +180,13 @@ impl ConfigReader<'_> {
         self.add_registry(stated);
     }
 
+    /// Records a registry, with those of its indexes that the config names.
+    pub(crate) fn add_registry_with_indexes(&mut self, stated: &str, indexes: Vec<String>) {
+        if let Some(registry) = self.parse_registry(stated) {
+            self.found.registries.push(NamedRegistry { indexes, ..registry });
+        }
+    }
+
     /// Records a database of checksums, which serves no packages.
     pub(crate) fn add_checksum_database(&mut self, stated: &str) {
         if let Some(registry) = self.parse_registry(stated) {
@@ -190,7 +203,7 @@ impl ConfigReader<'_> {
         }
         self.add_login(url.as_str(), Fit::Stated, self.login_in_url(stated));
         let is_from_project = self.scope == Scope::Project;
-        Some(NamedRegistry { url, only_checksums: false, is_from_project })
+        Some(NamedRegistry { url, only_checksums: false, is_from_project, indexes: Vec::new() })
     }
 
     fn login_in_url(&self, stated: &str) -> Option<Authorization> {
@@ -204,6 +217,18 @@ impl ConfigReader<'_> {
     pub(crate) fn add_login(&mut self, url: &str, fit: Fit, authorization: Option<Authorization>) {
         if let Some(authorization) = authorization {
             self.found.logins.push(Login::new(url, fit, authorization));
+        }
+    }
+
+    /// Records the proxy for the registries at `place`, which is `SCHEME://` or `SCHEME://HOST`. With
+    /// `None`, they are reached directly. The project has no say in this.
+    pub(crate) fn add_proxy(&mut self, place: &str, proxy_url: Option<&str>) {
+        let choice = match proxy_url {
+            Some(url) => ProxyChoice::Through(Secret::new(url)),
+            None => ProxyChoice::Direct,
+        };
+        if self.scope == Scope::User {
+            self.found.proxies.push(ProxySetting { place: place.to_lowercase(), choice });
         }
     }
 
@@ -224,6 +249,12 @@ impl ConfigReader<'_> {
     /// Gives the sandbox a file in its home, with the logins taken out of any URLs.
     pub(crate) fn add_sandbox_file(&mut self, path: impl Into<PathBuf>, text: &str) {
         self.found.sandbox_files.push((path.into(), without_logins(text).into()));
+    }
+
+    /// Shows the sandbox `text` in place of one of the system's files, with the logins taken out of
+    /// any URLs.
+    pub(crate) fn replace_system_file(&mut self, path: PathBuf, text: &str) {
+        self.found.system_files.push((path, without_logins(text).into()));
     }
 
     /// Gives the sandbox a variable, with the logins taken out of any URLs.

@@ -1,6 +1,9 @@
 //! The trait through which the engine offers the host's files and variables.
 
-use std::{ffi::OsString, path::Path};
+use std::{
+    ffi::OsString,
+    path::{Path, PathBuf},
+};
 
 /// The files and variables from which package managers take their config.
 pub trait ConfigSource {
@@ -10,6 +13,14 @@ pub trait ConfigSource {
     /// Returns the user's folder of config, which is usually `~/.config`.
     fn config_home(&self) -> &Path;
 
+    /// Returns the project's top folder.
+    fn project(&self) -> &Path;
+
+    /// Says whether a path leads into the project, so that what is there is not the user's own.
+    fn is_in_project(&self, path: &Path) -> bool {
+        path.starts_with(self.project())
+    }
+
     /// Returns the value of one of the user's environment variables.
     fn variable(&self, name: &str) -> Option<OsString>;
 
@@ -18,6 +29,12 @@ pub trait ConfigSource {
 
     /// Returns the text of a file of the user's. It is empty if the file is missing or too large.
     fn user_file(&self, path: &Path) -> String;
+
+    /// Returns the names in a folder of the user's, sorted. There are none if it cannot be listed.
+    fn folder_names(&self, path: &Path) -> Vec<String>;
+
+    /// Looks a program up on the user's `PATH`, outside the project, and returns its real path.
+    fn find_program(&self, name: &str) -> Option<PathBuf>;
 
     /// Returns the text of a file in the project, in the same way. No link may be followed, or a
     /// project could pass off any file of the user's as its own config.

@@ -11,7 +11,8 @@ use url::Url;
 use super::{
     document::Document,
     error::{Error, Result},
-    release::Release,
+    release::{Hash, Release},
+    stored::{Conversion, StoredFile},
 };
 
 /// A function that fails if a document is not of the expected kind.
@@ -28,6 +29,9 @@ pub trait RegistryClient: Sync {
     /// Says whether the registry is a database of checksums, which serves no packages.
     fn only_checksums(&self) -> bool;
 
+    /// Returns the indexes in the registry that the config names.
+    fn indexes(&self) -> &[String];
+
     /// Gets a document, from the cache if it is fresh there. One that fails `check` is not cached.
     fn fetch(
         &self,
@@ -35,6 +39,20 @@ pub trait RegistryClient: Sync {
         accept: &'static str,
         check: DocumentCheck,
     ) -> BoxFuture<'_, Result<Document>>;
+
+    /// Gets a file that may be too large for memory. With a `hash`, it is checked against that and
+    /// cached by it. Without one, it is cached for as long as a document is.
+    fn fetch_file(&self, url: Url, hash: Option<Hash>) -> BoxFuture<'_, Result<StoredFile>>;
+
+    /// Makes another file from `file`, or finds it in the cache.
+    fn convert(
+        &self,
+        file: StoredFile,
+        conversion: Conversion,
+    ) -> BoxFuture<'_, Result<StoredFile>>;
+
+    /// Asks when a file was last modified, without downloading it.
+    fn fetch_modified(&self, url: Url) -> BoxFuture<'_, Result<Option<SystemTime>>>;
 
     /// Gets a package's list of releases, and reads it with the protocol's `parse_listing`.
     fn fetch_listing(&self, url: Url, accept: &'static str) -> BoxFuture<'_, Result<Listing>>;
@@ -49,6 +67,9 @@ pub trait RegistryClient: Sync {
 
     /// Returns the user's policy for one package.
     fn vetting<'a>(&'a self, package: &'a str) -> BoxFuture<'a, Result<Box<dyn Vetting + 'a>>>;
+
+    /// Returns the user's policy for all packages, which another thread can use.
+    fn bulk_vetting(&self) -> BoxFuture<'_, Result<Arc<dyn BulkVetting>>>;
 
     /// Says whether `url` is on a registry's host, or on one that a registry sends downloads to.
     fn is_known_host(&self, url: &Url) -> bool;
@@ -85,6 +106,12 @@ pub struct Guess<'a> {
     pub is_on_registry: bool,
 }
 
+/// The user's policy for all the packages of one ecosystem, at one moment.
+pub trait BulkVetting: Send + Sync {
+    /// Returns the policy for one package.
+    fn for_package(&self, package: &str) -> Result<Box<dyn Vetting + '_>>;
+}
+
 /// The user's policy for the releases of one package.
 pub trait Vetting: Send + Sync {
     /// Fails if the version may not be installed.
@@ -92,6 +119,11 @@ pub trait Vetting: Send + Sync {
 
     /// Says whether the version is denied or is malware, so that its date does not matter.
     fn is_banned(&self, version: &str) -> bool;
+
+    /// Fails if the version is denied or is malware, whatever its age.
+    fn check_banned(&self, version: &str) -> Result<()> {
+        if self.is_banned(version) { self.check(version, None) } else { Ok(()) }
+    }
 
     /// Says whether the verdict on the version depends on when it was published.
     fn needs_date(&self, version: &str) -> bool;

@@ -1,13 +1,18 @@
 //! What a registry sends, and what the sandbox is sent in its place.
 
+use std::io::{self, Write};
+
 use bytes::Bytes;
 use url::Url;
+
+use super::stored::StoredFile;
 
 /// The value of an `Accept` header that takes any type.
 pub const ACCEPT_ANY: &str = "*/*";
 /// The media type of JSON.
 pub const JSON: &str = "application/json";
 pub(crate) const TEXT: &str = "text/plain";
+pub(crate) const BINARY: &str = "application/octet-stream";
 
 /// A share of the memory that the gateway allows for documents. Dropping it frees the share.
 pub type Reservation = Box<dyn Send + Sync>;
@@ -32,12 +37,17 @@ impl Document {
 
     /// Turns the document into a reply, as it came.
     pub fn into_reply(self, content_type: &'static str) -> Metadata {
-        Metadata { content_type, body: self.bytes, reservation: self.reservation }
+        Metadata {
+            content_type,
+            body: MetadataBody::Bytes(self.bytes),
+            reservation: self.reservation,
+        }
     }
 
     /// Turns the document into a reply that has `body` in place of what came.
     pub(crate) fn into_edited_reply(self, content_type: &'static str, body: Vec<u8>) -> Metadata {
-        Metadata { content_type, body: body.into(), reservation: self.reservation }
+        let body = MetadataBody::Bytes(body.into());
+        Metadata { content_type, body, reservation: self.reservation }
     }
 }
 
@@ -45,15 +55,42 @@ impl Document {
 pub struct Metadata {
     /// The value of the `Content-Type` header.
     pub content_type: &'static str,
-    /// The whole body.
-    pub body: Bytes,
+    /// The body.
+    pub body: MetadataBody,
     /// The share of memory to keep until the body has been sent.
     pub reservation: Reservation,
+}
+
+/// A function that writes a body. It may take seconds, since it runs on a thread of its own.
+pub type WriteBody = Box<dyn FnOnce(&mut dyn Write) -> io::Result<()> + Send>;
+
+/// Where the body of a reply comes from.
+pub enum MetadataBody {
+    /// It is in memory.
+    Bytes(Bytes),
+    /// It is on disk.
+    File(StoredFile),
+    /// It is written while it is sent.
+    Written(WriteBody),
 }
 
 impl Metadata {
     /// Creates a reply that is small enough to need no reservation.
     pub(crate) fn small(content_type: &'static str, body: String) -> Self {
-        Self { content_type, body: body.into(), reservation: Box::new(()) }
+        Self { content_type, body: MetadataBody::Bytes(body.into()), reservation: Box::new(()) }
+    }
+
+    /// Creates a reply that is a file, as it came.
+    pub(crate) fn from_file(content_type: &'static str, file: StoredFile) -> Self {
+        Self { content_type, body: MetadataBody::File(file), reservation: Box::new(()) }
+    }
+
+    /// Creates a reply that is too large for memory, and so is written while it is sent.
+    pub(crate) fn written_by(
+        content_type: &'static str,
+        write: impl FnOnce(&mut dyn Write) -> io::Result<()> + Send + 'static,
+    ) -> Self {
+        let body = MetadataBody::Written(Box::new(write));
+        Self { content_type, body, reservation: Box::new(()) }
     }
 }

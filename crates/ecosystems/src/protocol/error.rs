@@ -12,6 +12,9 @@ pub enum Error {
     Malformed(&'static str),
     /// The registry does not have what was asked for. The text says why.
     NotFound(&'static str),
+    /// The registry's index does not list a file, so it cannot be vetted. A network rule may still
+    /// allow it. If none does, the client gets a 404 with this text.
+    Unlisted(&'static str),
     /// The sandbox's request may not be sent. The text says why.
     Refused(&'static str),
     /// The gateway failed or refused. A protocol hands this back to it unopened.

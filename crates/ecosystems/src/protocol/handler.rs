@@ -13,7 +13,8 @@ use super::{
 /// The protocol of one ecosystem's registries. Each sandbox has its own value, which may keep state.
 ///
 /// The sandbox chooses every part of a request. So a protocol sends on only what it has parsed as
-/// a short, well-formed name or version, and answers `None` to the rest, which the gateway refuses.
+/// a short, well-formed name or version, and answers `None` to the rest, which the gateway refuses
+/// or leaves to the network rules.
 pub trait Protocol: Send + Sync {
     /// Finds the archive that `url` is for. The gateway then vets, fetches and checks it.
     ///
@@ -34,7 +35,10 @@ pub trait Protocol: Send + Sync {
     ) -> BoxFuture<'a, Result<Option<Metadata>>>;
 
     /// Reads the document in which the registry lists a package's releases.
-    fn parse_listing(&self, document: &Document) -> Result<Vec<Release>>;
+    /// A registry that has one index for all its packages has no such document.
+    fn parse_listing(&self, _document: &Document) -> Result<Vec<Release>> {
+        Err(Error::Malformed("metadata"))
+    }
 
     /// Says whether a POST to `path` asks for an audit. No other POST is served.
     fn is_audit(&self, _path: &str) -> bool {

@@ -8,18 +8,22 @@ mod document;
 mod error;
 mod handler;
 mod release;
+mod stored;
+pub(crate) mod table;
 pub(crate) mod tarball;
+pub(crate) mod unpack;
 
 pub use futures_util::future::BoxFuture;
 
 pub use self::{
-    client::{DocumentCheck, Guess, Listing, RegistryClient, Vetting},
-    document::{ACCEPT_ANY, Document, JSON, Metadata, Reservation},
+    client::{BulkVetting, DocumentCheck, Guess, Listing, RegistryClient, Vetting},
+    document::{ACCEPT_ANY, Document, JSON, Metadata, MetadataBody, Reservation, WriteBody},
     error::{Error, Result},
     handler::{ClientRequest, MetadataRequest, Protocol},
-    release::{Archive, Hash, Release},
+    release::{Archive, Hash, Release, SourcePackage},
+    stored::{Conversion, ReadAt, StoredFile},
 };
 pub(crate) use self::{
-    document::TEXT,
+    document::{BINARY, TEXT},
     release::{is_same_file, parse_time},
 };

@@ -19,6 +19,21 @@ pub struct Release {
     pub published: Option<SystemTime>,
     /// Whether the registry says that it has install scripts. It may have them even if not.
     pub has_scripts: bool,
+    /// What it was built from, if advisories know it by that and not by its own name.
+    pub source: Option<Box<SourcePackage>>,
+}
+
+/// The source package of a distribution's binary package.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct SourcePackage {
+    /// Its name.
+    pub name: String,
+    /// Its version, which may differ from the binary package's.
+    pub version: String,
+    /// The distribution, such as `Debian`. It is empty if the registry does not say.
+    pub distribution: String,
+    /// The distribution's version, such as `12.4`. It is empty if the registry does not say.
+    pub distribution_version: String,
 }
 
 /// The archive that a sandbox's request turned out to be for.
@@ -56,8 +71,14 @@ impl Hash {
         None
     }
 
-    /// Says whether the hash may name an entry in the cache. The weaker algorithms are short or
-    /// can be made to collide, so they only check a download.
+    /// Reads a digest in hexadecimal. Returns `None` if the algorithm is not known.
+    pub(crate) fn from_hex(algorithm: &str, digest: &str) -> Option<Self> {
+        let algorithm = Self::ALGORITHMS.into_iter().find(|known| *known == algorithm)?;
+        Some(Self { algorithm, digest: hex::decode(digest).unwrap_or_default() })
+    }
+
+    /// Says whether the hash may name an entry in the cache by itself. The weaker algorithms are
+    /// short or can be made to collide, so they name one only together with its URL.
     pub fn may_name_cache_entry(&self) -> bool {
         ["sha512", "sha384", "sha256"].contains(&self.algorithm)
             && self.digest.len() <= Self::MAX_DIGEST_BYTES

@@ -56,7 +56,7 @@ fn read_release(entry: &Entry) -> Release {
         url: text("url").unwrap_or_default().to_owned(),
         hash: Hash::strongest(stated_digest),
         published: text("upload-time").map(parse_time),
-        has_scripts: false,
+        ..Release::default()
     }
 }
 

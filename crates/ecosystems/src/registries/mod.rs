@@ -1,30 +1,21 @@
 //! Finds the registries that the user's own package managers would use, and the login for each.
 
+mod image;
+mod registry;
+
 use std::{collections::BTreeMap, path::PathBuf};
 
 use common::Result;
 use secrets::Secret;
-use url::Url;
 
+pub use self::{image::add_named_by_image, registry::Registry};
 use crate::{
     config::{
-        ConfigReader, ConfigSource, DefaultProbe, Findings, Fit, Login, NamedRegistry, Scope,
+        ConfigReader, ConfigSource, DefaultProbe, Findings, Fit, Login, NamedRegistry, PathLogin,
+        ProxySetting, Scope,
     },
     ecosystem::Ecosystem,
 };
-
-/// A registry that the gateway serves.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Registry {
-    /// The ecosystem whose protocol it speaks.
-    pub ecosystem: Ecosystem,
-    /// Its URL, with no login and with a slash at the end.
-    pub url: Url,
-    /// The whole value of the `Authorization` header that it is sent.
-    pub login: Option<Secret>,
-    /// Whether it is a database of checksums, which serves no packages.
-    pub only_checksums: bool,
-}
 
 /// The registries for one sandbox, and what its package managers need in order to use them.
 #[derive(Clone, Default)]
@@ -35,6 +26,8 @@ pub struct Discovery {
     pub notices: Vec<String>,
     /// The user's config with no logins, by its paths in the home inside the sandbox.
     pub sandbox_files: Vec<(PathBuf, Vec<u8>)>,
+    /// The system's own config files with no logins or proxies, by their whole paths.
+    pub system_files: Vec<(PathBuf, Vec<u8>)>,
     /// The variables for the sandbox, with no logins.
     pub sandbox_variables: BTreeMap<String, String>,
     /// The token or password of each login, after a name for it in messages.
@@ -67,7 +60,9 @@ pub fn discover(
 
     let mut discovery = Discovery::default();
     let mut logins = BTreeMap::new();
-    for (ecosystem, reader) in user {
+    let mut proxies = BTreeMap::new();
+    for (ecosystem, mut reader) in user {
+        proxies.insert(ecosystem, std::mem::take(&mut reader.found.proxies));
         logins.insert(ecosystem, discovery.add_user_config(ecosystem, reader.found));
     }
     let mut named_by_project = Vec::new();
@@ -89,6 +84,9 @@ pub fn discover(
 
     for (ecosystem, registry) in named.into_iter().chain(named_by_project) {
         discovery.add_registry(source, ecosystem, registry, &logins[&ecosystem]);
+    }
+    for registry in &mut discovery.registries {
+        registry.proxy = ProxySetting::choice_for(&proxies[&registry.ecosystem], &registry.url);
     }
     if discovery.registries.is_empty() {
         discovery.notices.push("no package manager was found, so no registry is open".into());
@@ -167,6 +165,7 @@ impl Discovery {
     fn add_user_config(&mut self, ecosystem: Ecosystem, found: Findings) -> Vec<Login> {
         self.notices.extend(found.notices);
         self.sandbox_files.extend(found.sandbox_files);
+        self.system_files.extend(found.system_files);
         self.sandbox_variables.extend(found.sandbox_variables);
         for (name, value) in ecosystem.tooling().timeout_variables() {
             self.sandbox_variables.insert((*name).to_owned(), (*value).to_owned());
@@ -185,28 +184,40 @@ impl Discovery {
         logins: &[Login],
     ) {
         let login = Login::closest(logins, &named).map(|login| &login.authorization);
-        let NamedRegistry { url, only_checksums, .. } = named;
+        let NamedRegistry { url, only_checksums, indexes, .. } = named;
         let host = url.host_str().unwrap_or_default();
         // By any other name, its clients would send another Host than the gateway looks for.
         if source.is_loopback(host) && host != "127.0.0.1" {
             let port = url.port_or_known_default().unwrap_or_default();
-            self.notices.push(format!(
+            let notice = format!(
                 "the registry {url} is on this machine; write its host as 127.0.0.1 to have it \
                  vetted, or open it as it is with `--reach {port}`"
-            ));
+            );
+            if !self.notices.contains(&notice) {
+                self.notices.push(notice);
+            }
             return;
         }
-        if self.registries.iter().any(|other| other.url == url && other.ecosystem == ecosystem) {
+        let is_same = |other: &&mut Registry| other.url == url && other.ecosystem == ecosystem;
+        if let Some(same) = self.registries.iter_mut().find(is_same) {
+            same.add_indexes(indexes);
             return;
         }
+        let mut registry = Registry { only_checksums, indexes, ..Registry::new(ecosystem, url) };
         if let Some(login) = login {
+            let url = &registry.url;
             if url.scheme() == "http" {
                 self.notices.push(format!("your login for {url} is not sent over plain HTTP"));
             }
             self.secrets.push((format!("the login for {url}"), login.secret.clone()));
+            match login.path_start.clone() {
+                Some(after) => {
+                    registry.path_login = Some(PathLogin { after, token: login.secret.clone() });
+                }
+                None => registry.login = Some(login.header.clone()),
+            }
         }
-        let login = login.map(|login| login.header.clone());
-        self.registries.push(Registry { ecosystem, url, login, only_checksums });
+        self.registries.push(registry);
     }
 }
 

@@ -4,8 +4,8 @@
 use std::{collections::HashSet, sync::Mutex};
 
 use common::locked;
+use ecosystems::registries::Registry;
 use policy::Host;
-use url::Url;
 
 /// A registry's replies are not trusted, and could name new hosts without end.
 const MAX_DOWNLOAD_HOSTS: usize = 256;
@@ -13,27 +13,52 @@ const MAX_DOWNLOAD_HOSTS: usize = 256;
 /// The hosts of the user's registries, and those to which the registries send downloads.
 #[derive(Default)]
 pub(crate) struct RegistryHosts {
-    registries: Vec<(Host, u16)>,
+    registries: Vec<Place>,
     download_hosts: Mutex<HashSet<Host>>,
 }
 
+/// Where one registry is.
+struct Place {
+    host: Host,
+    port: u16,
+    /// The start of the paths that its clients send their login for it to.
+    login_path: String,
+}
+
+impl Place {
+    fn of(registry: &Registry) -> Option<Self> {
+        let url = &registry.url;
+        let login_path = if registry.ecosystem.yields_to_rules() { url.path() } else { "/" };
+        let host = Host::parse(url.host_str()?)?;
+        Some(Self { host, port: url.port_or_known_default()?, login_path: login_path.into() })
+    }
+
+    fn is_at(&self, host: &Host, port: u16) -> bool {
+        self.host == *host && self.port == port
+    }
+}
+
 impl RegistryHosts {
-    /// Starts from the URLs of the user's registries.
-    pub(crate) fn new<'a>(urls: impl IntoIterator<Item = &'a Url>) -> Self {
-        let host_and_port =
-            |url: &Url| Some((Host::parse(url.host_str()?)?, url.port_or_known_default()?));
-        let registries = urls.into_iter().filter_map(host_and_port).collect();
-        Self { registries, download_hosts: Mutex::default() }
+    /// Starts from the user's own registries. One that only an image names opens no host.
+    pub(crate) fn new(registries: &[Registry]) -> Self {
+        let own = registries.iter().filter(|registry| !registry.needs_rule);
+        Self { registries: own.filter_map(Place::of).collect(), download_hosts: Mutex::default() }
     }
 
     /// Says whether one of the user's registries is at this host and port.
     pub(crate) fn is_registry(&self, host: &Host, port: u16) -> bool {
-        self.registries.iter().any(|(own_host, own_port)| own_host == host && *own_port == port)
+        self.registries.iter().any(|place| place.is_at(host, port))
+    }
+
+    /// Says whether a login in a request for this path is taken to be for one of those registries.
+    pub(crate) fn takes_login(&self, host: &Host, port: u16, path: &str) -> bool {
+        let takes = |place: &Place| place.is_at(host, port) && path.starts_with(&place.login_path);
+        self.registries.iter().any(takes)
     }
 
     /// Says whether this is a registry's host, or one to which a registry sends downloads.
     pub(crate) fn serves_packages(&self, host: &Host) -> bool {
-        self.registries.iter().any(|(own_host, _)| own_host == host)
+        self.registries.iter().any(|place| place.host == *host)
             || locked(&self.download_hosts).contains(host)
     }
 

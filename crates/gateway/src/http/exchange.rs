@@ -27,6 +27,7 @@ use super::{
     reply::{self, Reply},
     scanned_body::scan_body,
     scrub::scrub_reply,
+    status_line,
     upgrade::{self, UpgradeRelay},
     web,
     websocket::{MessageCheck, MessageGate},
@@ -63,6 +64,8 @@ pub(crate) struct Exchange<'a> {
     client_upgrade: Option<OnUpgrade>,
     message_check: Option<Box<dyn MessageCheck>>,
     request_permits: Vec<Permit>,
+    /// Whether it counts as active already. A handler that has authorised it may leave it to the next.
+    is_active: bool,
     buffer_permit: Option<Permit>,
 }
 
@@ -94,6 +97,7 @@ impl<'a> Exchange<'a> {
             client_upgrade,
             message_check: None,
             request_permits: Vec::new(),
+            is_active: false,
             buffer_permit: None,
         }
     }
@@ -134,7 +138,10 @@ impl<'a> Exchange<'a> {
             }
             _ => self.authorize_by_rules(extra_rule).await?,
         };
-        self.request_permits.push(self.limits.activate_request().await);
+        if !self.is_active {
+            self.request_permits.push(self.limits.activate_request().await);
+            self.is_active = true;
+        }
         Ok(grant)
     }
 
@@ -387,6 +394,8 @@ impl<'a> Exchange<'a> {
 
         let subject = format!("{} {}", self.request.method, caller.url(self.request.path()));
         let text = reply::explain(&subject, &caller.context.sandbox_name, &failure);
-        reply::error(&failure, text, &self.head.headers)
+        let mut reply = reply::error(&failure, text, &self.head.headers);
+        status_line::add_reason(&mut reply, &failure, &self.head);
+        reply
     }
 }

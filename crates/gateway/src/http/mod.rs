@@ -10,6 +10,7 @@ pub(crate) mod limits;
 pub(crate) mod reply;
 mod scanned_body;
 mod scrub;
+mod status_line;
 mod upgrade;
 mod web;
 pub(crate) mod websocket;

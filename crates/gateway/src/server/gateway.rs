@@ -103,8 +103,9 @@ impl Drop for Gateway {
 }
 
 fn build_server(config: GatewayConfig, proxies: Proxies) -> Server {
-    let registries = config.packages.iter().flat_map(|packages| &packages.registries);
-    let registry_hosts = RegistryHosts::new(registries.map(|registry| &registry.url));
+    let registries = config.packages.as_ref().map_or(&[][..], |packages| &packages.registries);
+    let registry_hosts = RegistryHosts::new(registries);
+    let proxies = proxies.with_registries(registries);
     let context = Arc::new(Context::new(
         config.sandbox_name,
         config.settings,

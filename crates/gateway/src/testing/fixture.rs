@@ -81,12 +81,8 @@ impl Fixture {
     /// Does the same as [`Self::start`], with a registry of this ecosystem at `SERVER/ECOSYSTEM/`.
     pub(crate) async fn with_registry(config: &str, ecosystem: &str, cache: &Path) -> Self {
         let packages = |server_url: &str| {
-            let registry = Registry {
-                ecosystem: ecosystem.parse().unwrap(),
-                url: format!("{server_url}/{ecosystem}/").parse().unwrap(),
-                login: None,
-                only_checksums: false,
-            };
+            let url = format!("{server_url}/{ecosystem}/").parse().unwrap();
+            let registry = Registry::new(ecosystem.parse().unwrap(), url);
             Some(PackageSetup {
                 registries: vec![registry],
                 cache: cache.into(),

@@ -5,6 +5,7 @@ use std::time::Duration;
 
 use audit::Event;
 use bytes::Bytes;
+use ecosystems::config::PathLogin;
 use http_body_util::BodyExt;
 use hyper::{
     Method, Request, Response, StatusCode, Version,
@@ -42,17 +43,36 @@ pub(crate) struct Fetcher<'a> {
     pub login: Option<&'a Secret>,
 }
 
+/// How a URL is asked for. The default is a plain GET.
+#[derive(Default)]
+pub(crate) struct Query<'a> {
+    pub method: Method,
+    /// The value of the `Accept` header. With one, the reply may be compressed.
+    pub accept: Option<&'static str>,
+    /// A login for the URL that the user gave, which goes in the path.
+    pub path_login: Option<&'a PathLogin>,
+}
+
 impl Fetcher<'_> {
     /// Sends a GET and follows redirects. Also returns the URL that answered. Any status but 200 is
     /// a failure. With `accept`, the reply may be compressed.
     pub(crate) async fn get(
         &self,
-        mut url: Url,
+        url: Url,
         accept: Option<&'static str>,
+    ) -> Result<(Response<Body>, Url), Failure> {
+        self.read(url, &Query { accept, ..Query::default() }).await
+    }
+
+    /// Does the same as [`Self::get`], for any query that only reads.
+    pub(crate) async fn read(
+        &self,
+        mut url: Url,
+        query: &Query<'_>,
     ) -> Result<(Response<Body>, Url), Failure> {
         for _ in 0..=MAX_REDIRECTS {
             url.set_fragment(None);
-            let reply = self.send(&url, accept, None).await?;
+            let reply = self.send(&url, query, None).await?;
             let status = reply.status();
             if status == StatusCode::OK {
                 return Ok((reply, url));
@@ -74,7 +94,8 @@ impl Fetcher<'_> {
         url: &Url,
         json: String,
     ) -> Result<Response<Body>, Failure> {
-        let reply = self.send(url, Some(JSON), Some(json)).await?;
+        let query = Query { method: Method::POST, accept: Some(JSON), path_login: None };
+        let reply = self.send(url, &query, Some(json)).await?;
         if reply.status() != StatusCode::OK {
             return Err(self.status_failure(reply.status()));
         }
@@ -117,17 +138,19 @@ impl Fetcher<'_> {
         Failure::unreachable(format!("the {} gives a URL that cannot be used", self.noun))
     }
 
-    /// Sends one GET, or with `json` one POST.
+    /// Sends one request, with `json` as its body.
     async fn send(
         &self,
         url: &Url,
-        accept: Option<&'static str>,
+        query: &Query<'_>,
         json: Option<String>,
     ) -> Result<Response<Body>, Failure> {
-        let method = if json.is_some() { Method::POST } else { Method::GET };
-        let grant = self.authorize(&method, url)?;
-        let mut head = self.head(&method, url, accept, json.as_deref())?;
-        let mut credential = None;
+        let method = &query.method;
+        let grant = self.authorize(method, url)?;
+        let private_url = self.with_path_login(url, query);
+        let sent_url = private_url.as_ref().unwrap_or(url);
+        let mut head = self.head(method, sent_url, query.accept, json.as_deref())?;
+        let mut credential = private_url.as_ref().map(|_| self.noun.to_owned());
         if let Some(login) = self.login_for(url) {
             head.headers.insert(header::AUTHORIZATION, login);
             credential = Some(self.noun.to_owned());
@@ -171,8 +194,20 @@ impl Fetcher<'_> {
     }
 
     /// A login goes only to the host and port that the user gave, and only over TLS.
+    fn may_get_login(&self, url: &Url) -> bool {
+        url.scheme() == "https" && url.origin() == self.home.origin()
+    }
+
+    /// Returns the URL with the query's login in its path, if it is beneath the one that the user gave.
+    fn with_path_login(&self, url: &Url, query: &Query<'_>) -> Option<Url> {
+        if !self.may_get_login(url) || !url.path().starts_with(self.home.path()) {
+            return None;
+        }
+        query.path_login?.add_to(url)
+    }
+
     fn login_for(&self, url: &Url) -> Option<HeaderValue> {
-        if url.scheme() != "https" || url.origin() != self.home.origin() {
+        if !self.may_get_login(url) {
             return None;
         }
         let mut value = HeaderValue::from_str(self.login?.expose()).ok()?;
@@ -193,7 +228,7 @@ impl Fetcher<'_> {
             429 => {
                 Failure::ErrorStatus(status, format!("the {noun} is limiting the rate of requests"))
             }
-            500.. => Failure::ErrorStatus(status, format!("the {noun} answered {status}")),
+            405 | 500.. => Failure::ErrorStatus(status, format!("the {noun} answered {status}")),
             _ => Failure::unreachable(format!("the {noun} answered {status}")),
         }
     }

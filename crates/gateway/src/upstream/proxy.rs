@@ -1,8 +1,10 @@
 //! The host's company proxy, from `HTTPS_PROXY`, `HTTP_PROXY`, `ALL_PROXY` and `NO_PROXY`.
+//! A package manager's own config may set another for its registries.
 //! The proxy's login is used here, and never enters the sandbox.
 
 use std::fmt;
 
+use ecosystems::{config::ProxyChoice, registries::Registry};
 use hyper::header::HeaderValue;
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
 use policy::Host;
@@ -20,19 +22,46 @@ const MAX_REPLY_BYTES: usize = 16 << 10;
 pub(crate) struct Proxies {
     matcher: Matcher,
     exceptions: NoProxy,
+    for_registries: Vec<RegistryProxy>,
+}
+
+/// The way to one registry that its package manager's config sets. It outranks the variables,
+/// apart from `NO_PROXY`.
+struct RegistryProxy {
+    host: Host,
+    port: u16,
+    matcher: Matcher,
+}
+
+impl RegistryProxy {
+    fn of(registry: &Registry) -> Option<Self> {
+        let builder = match registry.proxy.as_ref()? {
+            ProxyChoice::Direct => Matcher::builder(),
+            ProxyChoice::Through(url) => Matcher::builder().all(url.expose().to_owned()),
+        };
+        let host = Host::parse(registry.url.host_str()?)?;
+        Some(Self { host, port: registry.url.port_or_known_default()?, matcher: builder.build() })
+    }
 }
 
 impl Proxies {
     /// Reads the variables of this process.
     pub(crate) fn from_environment() -> Self {
         let lists = ["NO_PROXY", "no_proxy"].map(|name| std::env::var(name).unwrap_or_default());
-        Self { matcher: Matcher::from_env(), exceptions: NoProxy::parse(&lists.join(",")) }
+        let exceptions = NoProxy::parse(&lists.join(","));
+        Self { matcher: Matcher::from_env(), exceptions, for_registries: Vec::new() }
+    }
+
+    /// Adds the proxies that the package managers' config sets for these registries.
+    pub(crate) fn with_registries(self, registries: &[Registry]) -> Self {
+        Self { for_registries: registries.iter().filter_map(RegistryProxy::of).collect(), ..self }
     }
 
     /// Makes a set with no proxy, whatever the variables say.
     #[cfg(test)]
     pub(crate) fn none() -> Self {
-        Self { matcher: Matcher::builder().build(), exceptions: NoProxy::parse("") }
+        let matcher = Matcher::builder().build();
+        Self { matcher, exceptions: NoProxy::parse(""), for_registries: Vec::new() }
     }
 
     /// Returns the proxy through which a server is reached, if there is one.
@@ -47,7 +76,9 @@ impl Proxies {
         }
         let url = format!("{scheme}://{host}/");
         let url = url.parse().map_err(|_| Failure::unreachable("its name fits no URL"))?;
-        let Some(proxy) = self.matcher.intercept(&url).map(Proxy) else { return Ok(None) };
+        let own = self.for_registries.iter().find(|own| own.host == *host && own.port == port);
+        let matcher = own.map_or(&self.matcher, |own| &own.matcher);
+        let Some(proxy) = matcher.intercept(&url).map(Proxy) else { return Ok(None) };
         if proxy.0.uri().scheme_str() != Some("http") {
             return Err(Failure::unreachable(format!(
                 "the host's proxy {proxy} is not an http:// proxy, the only kind supported"

@@ -72,8 +72,9 @@ fn is_word(text: &str, punctuation: &str) -> bool {
 }
 
 fn is_version_pattern(text: &str, ecosystem: Ecosystem) -> bool {
+    let begins_as_number = text.starts_with(|c: char| c.is_ascii_digit() || "v*".contains(c));
     is_word(text, ecosystem.version_punctuation())
-        && text.starts_with(|c: char| c.is_ascii_digit() || "v*".contains(c))
+        && (begins_as_number || !ecosystem.versions_begin_with_digit())
         && !text.ends_with(".x")
 }
 
@@ -102,6 +103,8 @@ mod tests {
             ("npm:@scope/*@1.*", "npm:@scope/x@1.2.0", true),
             ("npm:@scope/*@1.*", "npm:@scope/x@11.0.0", false),
             ("go:lib.test/a@1.2.0", "go:lib.test/a@v1.2.0", true),
+            ("apt:libstdc++6@0:1.0~rc1-1", "apt:libstdc++6@1.0~rc1-1", true),
+            ("conda:_lib@1.0", "conda:_LIB@1.0.0", true),
             ("npm:a", "pypi:a@1", false),
         ] {
             let spec: PackageSpec = spec.parse().unwrap();

@@ -145,7 +145,7 @@ mod tests {
                 id: "MAL-1".into(),
                 malware: true,
                 versions,
-                ranges: Vec::new(),
+                ..Advisory::default()
             }],
             pins: vec!["2.0.0".into(), "4.0.0".into()],
         };

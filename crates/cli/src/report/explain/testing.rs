@@ -92,12 +92,8 @@ impl Host for FakeHost {
     }
 
     fn registries(&self) -> Result<Vec<Registry>> {
-        Ok(vec![Registry {
-            ecosystem: "npm".parse().unwrap(),
-            url: "https://registry.test/npm/".parse().unwrap(),
-            login: None,
-            only_checksums: false,
-        }])
+        let url = "https://registry.test/npm/".parse().unwrap();
+        Ok(vec![Registry::new("npm".parse().unwrap(), url)])
     }
 
     fn hiding_entry(&self, policy: &Policy, path: &Path) -> Option<PathPattern> {

@@ -1,9 +1,15 @@
 //! Offers the user's and the project's files to the readers of package managers' config.
 
-use std::{env, ffi::OsString, fs, path::Path};
+use std::{
+    env,
+    ffi::OsString,
+    fs,
+    path::{Path, PathBuf},
+};
 
 use ecosystems::config::ConfigSource;
 use policy::Host;
+use workspace::HostPrograms;
 
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
@@ -24,6 +30,17 @@ impl ConfigSource for HostConfig<'_> {
         self.config_home
     }
 
+    fn project(&self) -> &Path {
+        self.project
+    }
+
+    fn is_in_project(&self, path: &Path) -> bool {
+        // A project may hold the home, whose config is the user's all the same.
+        !self.home.starts_with(self.project)
+            && path.exists()
+            && HostPrograms::outside(self.project).is_through_project(path)
+    }
+
     fn variable(&self, name: &str) -> Option<OsString> {
         env::var_os(name)
     }
@@ -34,6 +51,18 @@ impl ConfigSource for HostConfig<'_> {
 
     fn user_file(&self, path: &Path) -> String {
         read_text(path).unwrap_or_default()
+    }
+
+    fn folder_names(&self, path: &Path) -> Vec<String> {
+        let entries = fs::read_dir(path).into_iter().flatten().flatten();
+        let mut names: Vec<_> =
+            entries.filter_map(|entry| entry.file_name().into_string().ok()).collect();
+        names.sort();
+        names
+    }
+
+    fn find_program(&self, name: &str) -> Option<PathBuf> {
+        HostPrograms::outside(self.project).find(name)?.canonicalize().ok()
     }
 
     fn project_file(&self, name: &str) -> String {

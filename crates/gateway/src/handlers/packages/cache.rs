@@ -15,6 +15,7 @@ use std::{
 use aws_lc_rs::digest::{SHA256, digest};
 use bytes::Bytes;
 use common::record;
+use ecosystems::protocol::Hash;
 use tempfile::NamedTempFile;
 use url::Url;
 
@@ -33,8 +34,9 @@ pub(super) struct Cache {
 }
 
 /// A document in the cache. Its file has a line with its length and its URL, and then its bytes.
+/// A document that is too large for memory has no such line.
 pub(super) struct CachedDocument {
-    file: File,
+    pub file: File,
     pub size: u64,
 }
 
@@ -68,12 +70,23 @@ impl Cache {
         NamedTempFile::with_prefix_in(DRAFT_PREFIX, &self.folder)
     }
 
-    /// With the registry in the name, one registry cannot claim another's private archive.
-    pub(super) fn archive_path(&self, registry: &Url, digest: &[u8]) -> PathBuf {
-        self.folder.join(format!("{}-{}", short_hash(registry.as_str()), hex::encode(digest)))
+    /// With the registry in the name, one registry cannot claim another's private archive. A weak
+    /// hash can be made to collide, so it names only what is at one `url`.
+    pub(super) fn archive_path(&self, registry: &Url, url: &Url, hash: &Hash) -> PathBuf {
+        let digest = hex::encode(&hash.digest);
+        if !hash.may_name_cache_entry() {
+            return self.folder.join(short_hash(&format!("{registry} {url} {digest}")));
+        }
+        self.folder.join(format!("{}-{digest}", short_hash(registry.as_str())))
     }
 
-    fn document_path(&self, key: &str) -> PathBuf {
+    /// Returns the path of what the conversion of this name makes of a file.
+    pub(super) fn converted_path(&self, conversion: &str, file_identity: &str) -> PathBuf {
+        let name = short_hash(&format!("{conversion} {file_identity}"));
+        self.folder.join(format!("{DOCUMENT_PREFIX}{name}"))
+    }
+
+    pub(super) fn document_path(&self, key: &str) -> PathBuf {
         self.folder.join(format!("{DOCUMENT_PREFIX}{}", short_hash(key)))
     }
 

@@ -17,7 +17,7 @@ pub(crate) fn is_installing(exchange: &Exchange<'_>) -> bool {
 /// meant for that host.
 pub(crate) fn remove_registry_login(exchange: &mut Exchange<'_>) {
     let caller = exchange.caller;
-    if caller.context.registries.is_registry(&caller.host, caller.port)
+    if caller.context.registries.takes_login(&caller.host, caller.port, exchange.request.path())
         && !caller.context.vault.has_credential_for(&caller.host, caller.port)
     {
         exchange.head.headers.remove(header::AUTHORIZATION);

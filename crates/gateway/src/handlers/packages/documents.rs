@@ -1,13 +1,13 @@
 //! Fetches a registry's documents whole, in bounded memory, with no login left in them.
 
-use std::sync::LazyLock;
+use std::{io, sync::LazyLock};
 
-use ecosystems::protocol::{self, Document, Metadata};
-use hyper::{Method, Response};
+use ecosystems::protocol::{self, Document, Metadata, MetadataBody};
+use hyper::{Method, Response, header};
 use tokio::sync::{Semaphore, SemaphorePermit};
 use url::Url;
 
-use super::{errors::to_failure, source::Source};
+use super::{errors::to_failure, source::Source, written_body};
 use crate::{
     body::{self, Body},
     failure::Failure,
@@ -61,16 +61,13 @@ pub(super) async fn get<T>(
     accept: &'static str,
     parse: impl Fn(&Document) -> protocol::Result<T>,
 ) -> Result<(Document, T), Failure> {
-    // A `deny` rule applies to what is in the cache too.
-    source.fetcher().authorize(&Method::GET, &url)?;
-    let login = source.registry.login.as_ref().map_or("", |login| login.expose());
-    let key = format!("{url} {accept} {login}");
+    let key = source.cache_key(&url, accept)?;
     if let Some(document) = read_cached(source, &key).await
         && let Ok(parsed) = parse(&document)
     {
         return Ok((document, parsed));
     }
-    let (response, final_url) = source.fetcher().get(url, Some(accept)).await?;
+    let (response, final_url) = source.read(Method::GET, url, Some(accept)).await?;
     let document = read_response(source, response, final_url).await?;
     let parsed = parse(&document).map_err(to_failure)?;
     source.state.cache.add_document(&key, &document.url, &document.bytes, source.max_cache_bytes());
@@ -85,8 +82,22 @@ pub(super) async fn post(source: Source<'_>, url: Url, json: String) -> Result<D
 
 /// Makes the reply for the sandbox. The metadata's memory stays reserved until it has been sent.
 pub(super) fn reply(metadata: Metadata) -> Reply {
-    let body = body::with_guard(body::from_bytes(metadata.body), metadata.reservation);
-    reply::ok(metadata.content_type, body)
+    let mut length = None;
+    let body = match metadata.body {
+        MetadataBody::Bytes(bytes) => body::from_bytes(bytes),
+        MetadataBody::File(file) => {
+            length = Some(file.size);
+            written_body::new(Box::new(move |output| {
+                io::copy(&mut file.reader(), output).map(drop)
+            }))
+        }
+        MetadataBody::Written(write) => written_body::new(write),
+    };
+    let mut reply = reply::ok(metadata.content_type, body::with_guard(body, metadata.reservation));
+    if let Some(length) = length {
+        reply.headers_mut().insert(header::CONTENT_LENGTH, length.into());
+    }
+    reply
 }
 
 async fn read_cached(source: Source<'_>, key: &str) -> Option<Document> {

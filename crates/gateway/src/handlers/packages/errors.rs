@@ -5,9 +5,22 @@ use hyper::StatusCode;
 
 use crate::failure::Failure;
 
-/// Wraps a failure so that it comes back unchanged through a protocol.
+/// Wraps a failure so that it comes back through a protocol, which can tell only a 404 from the rest.
 pub(super) fn to_protocol_error(failure: impl Into<Failure>) -> Error {
-    Error::Gateway(Box::new(failure.into()))
+    match failure.into() {
+        Failure::ErrorStatus(StatusCode::NOT_FOUND, _) => {
+            Error::NotFound("the registry does not have it")
+        }
+        other => Error::Gateway(Box::new(other)),
+    }
+}
+
+/// Makes the refusal of a request to a registry that is no part of its protocol.
+pub(super) fn not_served() -> Failure {
+    Failure::forbidden(
+        "a registry serves only its packages' metadata and archives, under short and well-formed \
+         names; publishing and logging in are refused",
+    )
 }
 
 pub(super) fn to_failure(error: Error) -> Failure {
@@ -15,7 +28,9 @@ pub(super) fn to_failure(error: Error) -> Failure {
         Error::Malformed(document) => Failure::unreachable(format!(
             "the registry's {document} cannot be understood, so nothing of it was passed on"
         )),
-        Error::NotFound(reason) => Failure::ErrorStatus(StatusCode::NOT_FOUND, reason.into()),
+        Error::NotFound(reason) | Error::Unlisted(reason) => {
+            Failure::ErrorStatus(StatusCode::NOT_FOUND, reason.into())
+        }
         Error::Refused(reason) => Failure::forbidden(reason),
         Error::Gateway(wrapped) => match wrapped.downcast::<Failure>() {
             Ok(failure) => *failure,

@@ -2,19 +2,21 @@
 
 use ecosystems::{
     clients::is_always_archive,
-    protocol::{Archive, JSON, MetadataRequest, RegistryClient},
-    registries::Registry,
+    protocol::{Archive, JSON, RegistryClient},
 };
-use hyper::{Method, StatusCode, header};
-use policy::{Host, Rule, Verdict};
+use hyper::{Method, StatusCode};
+use policy::{Rule, Verdict};
 use url::Url;
 
 use super::{
-    archive, documents,
-    errors::to_failure,
+    archive,
+    candidate::{Candidate, is_read, path_beneath, read_metadata},
+    documents,
+    errors::{not_served, to_failure},
     registry_client::Client,
     source::Source,
     state::{PackageSetup, PackageState},
+    yielding,
 };
 use crate::{
     context::caller::Caller,
@@ -26,14 +28,6 @@ use crate::{
 /// The handler of requests to registries, and of requests for their archives on any host.
 pub(crate) struct PackageHandler {
     state: PackageState,
-}
-
-/// A registry that may have what a request is for.
-#[derive(Clone, Copy)]
-struct Candidate<'a> {
-    source: Source<'a>,
-    /// The request's path beneath the registry's URL, if the request is addressed to this registry.
-    path: Option<&'a str>,
 }
 
 impl Handler for PackageHandler {
@@ -51,7 +45,11 @@ impl PackageHandler {
     async fn answer(&self, exchange: &mut Exchange<'_>) -> Result<Option<Reply>, Failure> {
         let caller: &Caller = exchange.caller;
         let Ok(url) = Url::parse(&caller.url(exchange.request.path())) else { return Ok(None) };
-        let candidates = self.candidates(exchange, &url);
+        let mut candidates = self.candidates(exchange, &url);
+        if let Some(reply) = Box::pin(yielding::serve(&candidates, exchange, &url)).await? {
+            return Ok(Some(reply));
+        }
+        candidates.retain(|candidate| !candidate.is_addressed_and_yields());
         let addressed = candidates.first().and_then(|first| Some((first.source, first.path?)));
         let may_be_archive = may_be_archive(exchange, &url);
         if addressed.is_none() && !may_be_archive {
@@ -78,7 +76,8 @@ impl PackageHandler {
     }
 
     /// Returns every registry. The one that the request is addressed to comes first, so that a
-    /// private name is not shown to the others. If several are, the one with the longest URL does.
+    /// private name is not shown to the others. If several are, the one with the longest URL does,
+    /// and of equals one that can yield to the next.
     fn candidates<'a, 'e: 'a>(
         &'a self,
         exchange: &Exchange<'e>,
@@ -89,25 +88,17 @@ impl PackageHandler {
         for registry in &self.state.registries {
             let source =
                 Source { registry, state: &self.state, context, upstream: exchange.upstream };
-            candidates
-                .push(Candidate { source, path: path_beneath(registry, exchange.caller, url) });
+            let path = path_beneath(registry, exchange.caller, url);
+            // A registry that only an image names is shown no name that is not addressed to it.
+            if path.is_some() || !registry.needs_rule {
+                candidates.push(Candidate { source, path });
+            }
         }
-        candidates.sort_by_key(|candidate| candidate.path.map_or(usize::MAX, str::len));
+        candidates.sort_by_key(|candidate| {
+            (candidate.path.map_or(usize::MAX, str::len), !candidate.is_addressed_and_yields())
+        });
         candidates
     }
-}
-
-fn path_beneath<'a>(registry: &Registry, caller: &Caller, url: &'a Url) -> Option<&'a str> {
-    let host = Host::parse(registry.url.host_str()?)?;
-    if host != caller.host || registry.url.port_or_known_default() != Some(caller.port) {
-        return None;
-    }
-    url.path().strip_prefix(registry.url.path())
-}
-
-fn is_read(exchange: &Exchange<'_>) -> bool {
-    [Method::GET, Method::HEAD].contains(&exchange.head.method)
-        && exchange.request.method != policy::UPGRADE
 }
 
 /// A file on a host that a rule names is looked up only if its host or its name marks it as a package.
@@ -159,19 +150,12 @@ async fn serve_metadata(
     if exchange.head.method == Method::POST && source.protocol().is_audit(path) {
         return serve_audit(source, path, exchange).await;
     }
-    if is_read(exchange) {
-        let accept = exchange.head.headers.get(header::ACCEPT);
-        let accept = accept.and_then(|value| value.to_str().ok()).unwrap_or_default();
-        let request = MetadataRequest { path, accept };
-        let served = source.protocol().serve_metadata(&Client { source }, request).await;
-        if let Some(metadata) = served.map_err(to_failure)? {
-            return Ok(documents::reply(metadata));
-        }
+    if is_read(exchange)
+        && let Some(metadata) = read_metadata(source, path, exchange).await.map_err(to_failure)?
+    {
+        return Ok(documents::reply(metadata));
     }
-    Err(Failure::forbidden(
-        "a registry serves only its packages' metadata and archives, under short and well-formed \
-         names; publishing and logging in are refused",
-    ))
+    Err(not_served())
 }
 
 /// The client's own request is never sent. The protocol writes a new one.

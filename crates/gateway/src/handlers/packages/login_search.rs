@@ -18,6 +18,9 @@ use crate::http::compression::Coding;
 const MAX_UNPACKED_BYTES: usize = 1 << 30;
 const ZIP_MAGIC: &[u8] = b"PK\x03\x04";
 const GZIP_MAGIC: &[u8] = b"\x1f\x8b";
+const ZSTD_MAGIC: &[u8] = b"\x28\xb5\x2f\xfd";
+/// How a packed file begins. The last three are xz, bzip2 and ar.
+const PACKED_MAGICS: [&[u8]; 6] = [ZIP_MAGIC, GZIP_MAGIC, ZSTD_MAGIC, b"\xfd7zX", b"BZh", b"!<ar"];
 
 /// The search for each login, built when it is first needed.
 #[derive(Default)]
@@ -69,7 +72,7 @@ impl LoginSearch {
     pub(super) fn is_in_archive(&self, file: &File, coding: Option<Coding>) -> io::Result<bool> {
         let mut file = BufReader::new(file);
         let magic = read_magic(&mut file)?;
-        let is_packed = magic.starts_with(ZIP_MAGIC) || magic.starts_with(GZIP_MAGIC);
+        let is_packed = PACKED_MAGICS.iter().any(|known| magic.starts_with(known));
         let detector = if is_packed { &self.unmistakable } else { &self.all };
         is_in_content(detector, file, coding)
     }
@@ -84,6 +87,11 @@ fn read_magic(content: &mut (impl Read + Seek)) -> io::Result<Vec<u8>> {
     Ok(magic)
 }
 
+fn coding_of(magic: &[u8]) -> Option<Coding> {
+    let known = [(GZIP_MAGIC, Coding::Gzip), (ZSTD_MAGIC, Coding::Zstd)];
+    known.into_iter().find(|(start, _)| magic.starts_with(start)).map(|(_, coding)| coding)
+}
+
 /// Searches the bytes themselves, and whatever they unpack to. What is damaged is searched as far as
 /// it can be unpacked.
 fn is_in_content(
@@ -96,9 +104,8 @@ fn is_in_content(
     scan.read(&mut content)?;
 
     scan.bytes_left = MAX_UNPACKED_BYTES;
-    if stated_coding.is_some() || magic.starts_with(GZIP_MAGIC) {
+    if let Some(coding) = stated_coding.or(coding_of(&magic)) {
         content.rewind()?;
-        let coding = stated_coding.unwrap_or(Coding::Gzip);
         let _ = coding.decompress(content, |piece| scan.push(piece));
     } else if magic.starts_with(ZIP_MAGIC)
         && let Ok(mut archive) = zip::ZipArchive::new(content)

@@ -1,15 +1,19 @@
 //! What the gateway does for an ecosystem's protocol: it fetches, caches and vets.
 
-use std::{sync::Arc, time::Duration};
+use std::{
+    sync::Arc,
+    time::{Duration, SystemTime},
+};
 
 use ecosystems::protocol::{
-    self, BoxFuture, Document, DocumentCheck, Guess, Listing, RegistryClient, Release, Vetting,
+    self, BoxFuture, BulkVetting, Conversion, Document, DocumentCheck, Guess, Hash, Listing,
+    RegistryClient, Release, StoredFile, Vetting,
 };
 use hyper::StatusCode;
 use policy::Host;
 use url::Url;
 
-use super::{documents, errors::to_protocol_error, source::Source, vetting::LoggedVetting};
+use super::{dates, documents, errors::to_protocol_error, files, source::Source};
 use crate::failure::Failure;
 
 /// A protocol's access to one registry.
@@ -26,6 +30,10 @@ impl RegistryClient for Client<'_> {
         self.source.registry.only_checksums
     }
 
+    fn indexes(&self) -> &[String] {
+        &self.source.registry.indexes
+    }
+
     fn fetch(
         &self,
         url: Url,
@@ -37,6 +45,28 @@ impl RegistryClient for Client<'_> {
             let (document, ()) = fetched.map_err(to_protocol_error)?;
             Ok(document)
         })
+    }
+
+    fn fetch_file(
+        &self,
+        url: Url,
+        hash: Option<Hash>,
+    ) -> BoxFuture<'_, protocol::Result<StoredFile>> {
+        Box::pin(async move { files::get(self.source, url, hash).await.map_err(to_protocol_error) })
+    }
+
+    fn convert(
+        &self,
+        file: StoredFile,
+        conversion: Conversion,
+    ) -> BoxFuture<'_, protocol::Result<StoredFile>> {
+        Box::pin(async move {
+            files::convert(self.source, file, conversion).await.map_err(to_protocol_error)
+        })
+    }
+
+    fn fetch_modified(&self, url: Url) -> BoxFuture<'_, protocol::Result<Option<SystemTime>>> {
+        Box::pin(async move { dates::modified(self.source, url).await.map_err(to_protocol_error) })
     }
 
     fn fetch_listing(
@@ -61,11 +91,15 @@ impl RegistryClient for Client<'_> {
         package: &'a str,
     ) -> BoxFuture<'a, protocol::Result<Box<dyn Vetting + 'a>>> {
         Box::pin(async move {
-            let policy = self.source.vetting(package).await.map_err(to_protocol_error)?;
-            let package = format!("{}:{package}", self.source.registry.ecosystem);
-            let log = &*self.source.context.host_services;
-            let log = Box::new(move |event| log.record(event));
-            Ok(Box::new(LoggedVetting { policy, package, log }) as Box<dyn Vetting>)
+            let vetter = self.source.vetter().await.map_err(to_protocol_error)?;
+            Ok(Box::new(vetter.logged(package)?) as Box<dyn Vetting>)
+        })
+    }
+
+    fn bulk_vetting(&self) -> BoxFuture<'_, protocol::Result<Arc<dyn BulkVetting>>> {
+        Box::pin(async move {
+            let vetter = self.source.vetter().await.map_err(to_protocol_error)?;
+            Ok(Arc::new(vetter) as Arc<dyn BulkVetting>)
         })
     }
 
@@ -74,7 +108,10 @@ impl RegistryClient for Client<'_> {
     }
 
     fn add_download_host(&self, url: &Url) {
-        if let Some(host) = host(url) {
+        // A registry that only an image names opens no host.
+        if let Some(host) = host(url)
+            && !self.source.registry.needs_rule
+        {
             self.source.context.registries.add_main_download_host(host);
         }
     }
@@ -92,6 +129,7 @@ impl Client<'_> {
         if let Some(last) = releases.last()
             && let Ok(download_url) = Url::parse(&last.url)
             && let Some(host) = host(&download_url)
+            && !self.source.registry.needs_rule
         {
             self.source.context.registries.add_download_host(host);
         }

@@ -1,6 +1,6 @@
 //! What the package handler of one sandbox keeps between requests.
 
-use std::{collections::HashMap, path::PathBuf};
+use std::{collections::HashMap, path::PathBuf, sync::Arc};
 
 use ecosystems::{Ecosystem, dependencies::Dependencies, protocol::Protocol, registries::Registry};
 use tokio::sync::OnceCell;
@@ -23,12 +23,12 @@ pub struct PackageSetup {
 pub(super) struct PackageState {
     pub registries: Vec<Registry>,
     pub protocols: HashMap<Ecosystem, Box<dyn Protocol>>,
-    pub advisories: Vec<Advisories>,
+    pub advisories: Arc<[Advisories]>,
     pub cache: Cache,
     pub listings: ListingCache,
     pub login_searches: LoginSearches,
     /// The project's dependencies, which are read when they are first needed.
-    pub dependencies: OnceCell<Dependencies>,
+    pub dependencies: OnceCell<Arc<Dependencies>>,
 }
 
 impl PackageState {
@@ -38,7 +38,7 @@ impl PackageState {
             protocols: Ecosystem::all()
                 .map(|ecosystem| (ecosystem, ecosystem.new_protocol()))
                 .collect(),
-            advisories: setup.advisories,
+            advisories: setup.advisories.into(),
             cache: Cache::new(setup.cache),
             listings: ListingCache::default(),
             login_searches: LoginSearches::default(),

@@ -1,11 +1,81 @@
-//! Applies the user's policy to a package's listing, and logs what is left out of it.
+//! Gathers the user's policy for a package, applies it to its listing, and logs what is left out.
 
-use std::time::SystemTime;
+use std::{sync::Arc, time::SystemTime};
 
 use audit::Event;
-use ecosystems::protocol::{Release, Result, Vetting};
+use ecosystems::{
+    Ecosystem,
+    dependencies::Dependencies,
+    osv::Advisory,
+    protocol::{Archive, BulkVetting, Release, Result, Vetting},
+};
+use policy::Package;
 
-use super::errors::to_protocol_error;
+use super::{advisories::Advisories, errors::to_protocol_error};
+use crate::context::{host_services::HostServices, settings::ActiveSettings};
+
+/// The user's policy for all the packages of one ecosystem.
+pub(super) struct Vetter {
+    pub ecosystem: Ecosystem,
+    pub advisories: Arc<[Advisories]>,
+    pub dependencies: Arc<Dependencies>,
+    pub settings: Arc<ActiveSettings>,
+    pub host_services: Arc<dyn HostServices>,
+}
+
+impl Vetter {
+    /// Returns the policy for every release of a package.
+    pub(super) fn for_name(&self, name: &str) -> common::Result<policy::Vetting> {
+        Ok(self.with_advisories(name, self.look_up(name)?))
+    }
+
+    /// Returns the policy for one archive. If it was built from a source package, it has that
+    /// package's advisories, and of those under its own name only the ones about malware.
+    pub(super) fn for_archive(&self, archive: &Archive) -> common::Result<policy::Vetting> {
+        let Archive { name, release, .. } = archive;
+        let Some(source) = &release.source else { return self.for_name(name) };
+        let mut advisories = self.look_up(name)?;
+        advisories.retain(|advisory| advisory.malware);
+        for advisory in self.look_up(&source.name)? {
+            if advisory.affects_source(self.ecosystem, source) {
+                let versions = vec![release.version.clone()];
+                advisories.push(Advisory { versions, ranges: Vec::new(), ..advisory });
+            }
+        }
+        Ok(self.with_advisories(name, advisories))
+    }
+
+    /// Returns the policy for a package as a protocol sees it.
+    pub(super) fn logged(&self, name: &str) -> Result<LoggedVetting<'static>> {
+        let host_services = self.host_services.clone();
+        Ok(LoggedVetting {
+            policy: self.for_name(name).map_err(to_protocol_error)?,
+            package: format!("{}:{name}", self.ecosystem),
+            log: Box::new(move |event| host_services.record(event)),
+        })
+    }
+
+    fn look_up(&self, name: &str) -> common::Result<Vec<Advisory>> {
+        let mut advisories = Vec::new();
+        for index in self.advisories.iter() {
+            advisories.extend(index.look_up(self.ecosystem, name)?);
+        }
+        Ok(advisories)
+    }
+
+    fn with_advisories(&self, name: &str, advisories: Vec<Advisory>) -> policy::Vetting {
+        let ecosystem = self.ecosystem;
+        let pins = self.dependencies.pins(ecosystem, name).unwrap_or_default().to_vec();
+        let package = Package { ecosystem, name: name.to_owned(), advisories, pins };
+        policy::Vetting::new(&self.settings.packages, package, SystemTime::now())
+    }
+}
+
+impl BulkVetting for Vetter {
+    fn for_package(&self, package: &str) -> Result<Box<dyn Vetting + '_>> {
+        Ok(Box::new(self.logged(package)?))
+    }
+}
 
 /// The user's policy for one package, as a protocol sees it.
 pub(super) struct LoggedVetting<'a> {
@@ -71,7 +141,7 @@ impl Vetting for LoggedVetting<'_> {
 mod tests {
     use std::{sync::Mutex, time::Duration};
 
-    use policy::{Package, PackagesConfig};
+    use policy::PackagesConfig;
 
     use super::*;
     use crate::handlers::packages::errors::to_failure;

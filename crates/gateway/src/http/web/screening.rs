@@ -1,9 +1,6 @@
 //! Refuses what `--web` does not carry although it has the method of a read.
 
-use ecosystems::{
-    clients::{is_from_package_manager, looks_like_archive},
-    protocol::ClientRequest,
-};
+use ecosystems::{clients::suspected_ecosystems, protocol::ClientRequest};
 use hyper::{
     header::{self, HeaderValue},
     http::request::Parts,
@@ -30,7 +27,7 @@ pub(in crate::http) fn check(
         format!("--web sends no git fetch of over {} MiB", MAX_FETCH_BYTES >> 20)
     } else if head.uri.to_string().len() > MAX_URL_BYTES {
         format!("--web sends no URL of over {MAX_URL_BYTES} bytes")
-    } else if is_for_package(head, request) {
+    } else if is_for_package(head, request, caller) {
         "--web carries no packages; --packages vets those of your own registries".into()
     } else {
         return Ok(());
@@ -39,10 +36,12 @@ pub(in crate::http) fn check(
 }
 
 /// Says whether a request seems to be part of an install. The package handler has had its turn, so
-/// whatever such a request fetched would not be vetted.
-fn is_for_package(head: &Parts, request: &Request) -> bool {
+/// whatever such a request fetched would not be vetted. A registry that is only a folder on a web
+/// server counts as a site like any other, until the user asks for vetting.
+fn is_for_package(head: &Parts, request: &Request, caller: &Caller) -> bool {
     let user_agent = head.headers.get(header::USER_AGENT).map(HeaderValue::as_bytes);
     let path = request.lenient_path();
     let client = ClientRequest { user_agent: user_agent.unwrap_or_default(), path: &path };
-    is_from_package_manager(&client) || looks_like_archive(&path)
+    let is_vetting = caller.context.settings().packages.is_enabled();
+    suspected_ecosystems(&client).any(|ecosystem| is_vetting || !ecosystem.yields_to_rules())
 }

@@ -148,7 +148,7 @@ pub fn add_tools(builder: &mut RowBuilder<'_>) {
 pub fn add_packages(builder: &mut RowBuilder<'_>, survey: &Survey) {
     let Some(registries) = &survey.registries else { return };
     for registry in &registries.list {
-        let login = if registry.login.is_some() { ", with your login" } else { "" };
+        let login = if registry.any_login().is_some() { ", with your login" } else { "" };
         let what = format!("{} from {}{login}", registry.ecosystem, registry.url);
         builder.add_setting(Topic::Packages, what, "packages.enabled", |layer| {
             layer.packages.is_enabled()

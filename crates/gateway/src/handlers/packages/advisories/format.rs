@@ -11,7 +11,7 @@ use serde::{Deserialize, Serialize};
 
 pub(super) const FORMAT_VERSION: u32 = 1;
 /// This rises when records come to be read differently, so that an older index can be told.
-pub(super) const READER_VERSION: u32 = 1;
+pub(super) const READER_VERSION: u32 = 2;
 pub(super) const BUCKETS: usize = 4096;
 pub(super) const OFFSET_BYTES: u64 = 4;
 

@@ -71,6 +71,9 @@ impl Advisories {
 
     /// Returns the advisories about any version of a package.
     pub(crate) fn look_up(&self, ecosystem: Ecosystem, name: &str) -> Result<Vec<Advisory>> {
+        if !self.covers(ecosystem) {
+            return Ok(Vec::new());
+        }
         self.read_advisories(&package_key(ecosystem, name))
             .cannot_at("read the advisories in", &self.path)
     }

@@ -25,12 +25,13 @@ pub fn shows_only_status_line(request: &ClientRequest<'_>) -> bool {
     toolings.any(|tooling| tooling.shows_only_status_line() && tooling.is_from_client(request))
 }
 
-/// Returns the ecosystems of whose installs a request seems to be part, by its client or by the
-/// layout of its path. The path must be decoded and in lower case.
-pub fn suspected_ecosystems(request: &ClientRequest<'_>) -> impl Iterator<Item = Ecosystem> {
-    Ecosystem::all().filter(|ecosystem| {
-        let tooling = ecosystem.tooling();
-        tooling.is_from_client(request) || tooling.looks_like_archive(request.path)
+/// Says whether a request seems to be part of an install, by its client or by the layout of its path,
+/// which must be decoded and in lower case. A registry that yields to the rules counts as a site like
+/// any other, unless packages are vetted.
+pub fn is_for_package(request: &ClientRequest<'_>, is_vetting: bool) -> bool {
+    Ecosystem::all().map(Ecosystem::tooling).any(|tooling| {
+        let counts = is_vetting || !tooling.yields_to_rules();
+        counts && (tooling.is_from_client(request) || tooling.looks_like_archive(request.path))
     })
 }
 
@@ -60,8 +61,14 @@ mod tests {
             ("/download", false),
         ] {
             let request = ClientRequest { user_agent: b"curl/8.0", path };
-            assert_eq!(suspected_ecosystems(&request).next().is_some(), expected, "{path}");
+            assert_eq!(is_for_package(&request, true), expected, "{path}");
         }
+    }
+
+    #[test]
+    fn apt_is_a_client_like_any_other_until_packages_are_vetted() {
+        let request = ClientRequest { user_agent: b"Debian APT-HTTP/1.3", path: "/a" };
+        assert!(is_for_package(&request, true) && !is_for_package(&request, false));
     }
 
     #[test]

@@ -1,7 +1,7 @@
 //! Says why a request or a connection is allowed or refused.
 
 use common::{Error, Result};
-use ecosystems::clients::looks_like_archive;
+use ecosystems::{clients::is_for_package, protocol::ClientRequest};
 use policy::{GitHubAccess, Grant, NetworkRules, Policy, Refusal, Request, Rule, StreamKind};
 
 use super::{
@@ -122,7 +122,8 @@ fn explain_local_answer(policy: &Policy, destination: &Destination) -> Option<An
 fn explain_web_read(policy: &Policy, destination: &Destination) -> Answer {
     let source = setting_source(policy, "network.web", |layer| layer.network.web.is_some());
     let path = destination.request.as_ref().map(Request::lenient_path).unwrap_or_default();
-    if looks_like_archive(&path) {
+    if is_for_package(&ClientRequest { user_agent: b"", path: &path }, policy.packages.is_enabled())
+    {
         let reason = format!(
             "--web carries no packages [{source}]; --packages vets those of your own registries"
         );

@@ -1,6 +1,6 @@
 //! Refuses what `--web` does not carry although it has the method of a read.
 
-use ecosystems::{clients::suspected_ecosystems, protocol::ClientRequest};
+use ecosystems::{clients, protocol::ClientRequest};
 use hyper::{
     header::{self, HeaderValue},
     http::request::Parts,
@@ -36,12 +36,10 @@ pub(in crate::http) fn check(
 }
 
 /// Says whether a request seems to be part of an install. The package handler has had its turn, so
-/// whatever such a request fetched would not be vetted. A registry that is only a folder on a web
-/// server counts as a site like any other, until the user asks for vetting.
+/// whatever such a request fetched would not be vetted.
 fn is_for_package(head: &Parts, request: &Request, caller: &Caller) -> bool {
     let user_agent = head.headers.get(header::USER_AGENT).map(HeaderValue::as_bytes);
     let path = request.lenient_path();
     let client = ClientRequest { user_agent: user_agent.unwrap_or_default(), path: &path };
-    let is_vetting = caller.context.settings().packages.is_enabled();
-    suspected_ecosystems(&client).any(|ecosystem| is_vetting || !ecosystem.yields_to_rules())
+    clients::is_for_package(&client, caller.context.settings().packages.is_enabled())
 }

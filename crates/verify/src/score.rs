@@ -22,7 +22,10 @@ use crate::{
 pub fn score(dirs: &UserDirs, subject: &Subject) -> Result<Scorecard> {
     // Both stages are made before any thread runs a round. A fork there would hold a stage's
     // program open while it is being written, and the kernel would then refuse to run it.
-    let stage = Stage::new(&dirs.home, dirs.state())?;
+    let mut stage = Stage::new(&dirs.home, dirs.state())?;
+    if matches!(subject, Subject::Cofferdam(policy) if policy.system.image.is_some()) {
+        stage.prepare_for_image(dirs)?;
+    }
     let control_stage = Stage::new(&dirs.home, dirs.state())?;
     probes::plant_files(&stage)?;
     probes::plant_files(&control_stage)?;

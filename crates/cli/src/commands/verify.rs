@@ -4,7 +4,7 @@ use agents::Agent;
 use clap::Args;
 use common::{Error, Result};
 use engine::{
-    config,
+    config, ops,
     store::{ProjectContext, UserDirs},
 };
 use policy::Config;
@@ -14,7 +14,7 @@ use super::options::PolicyOptions;
 use crate::{
     folders::Folders,
     output::{self, Colour},
-    report::scorecard,
+    report::{pull::PullBar, scorecard, summary::Verbosity},
     status,
 };
 
@@ -62,7 +62,12 @@ pub fn run(mut arguments: Arguments) -> Result<u8> {
     }
     match &loaded.agent {
         Some(agent) if arguments.agent.is_some() => try_agent(&dirs, agent, &layers, &arguments),
-        _ => score(&dirs, &Subject::Cofferdam(Box::new(loaded.policy)), &arguments),
+        _ => {
+            let mut policy = loaded.policy;
+            let mut bar = PullBar::new(Verbosity::Normal);
+            ops::pin_image(&context, &mut policy, &mut |progress| bar.show(progress))?;
+            score(&dirs, &Subject::Cofferdam(Box::new(policy)), &arguments)
+        }
     }
 }
 

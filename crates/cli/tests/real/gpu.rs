@@ -44,7 +44,7 @@ fn only_the_option_gives_the_devices_and_their_part_of_sys() {
         assert_eq!(
             w.run("--gpu", &script).ok(),
             "/dev/nvidia-uvm /dev/nvidia0 /dev/nvidiactl /dev/kfd /dev/dri/renderD128 /dev/sd*\n0x10de\nlive\n\
-             /sys/bus/pci/devices/:\n0000:01:00.0\n\n/sys/devices/pci0:\n0000:01:00.0\n"
+             /sys/bus/pci/devices/:\n0000:01:00.0\n\n/sys/devices/pci0:\n0000:01:00.0"
         );
     });
 }

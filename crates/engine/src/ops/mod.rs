@@ -9,6 +9,7 @@ mod forget;
 mod gc;
 mod live_undo;
 mod log;
+mod pin_image;
 mod pull;
 mod review;
 mod self_test;
@@ -28,12 +29,13 @@ pub use forget::{Forgotten, forget};
 pub use gc::{Collected, collect_garbage};
 pub use live_undo::{has_live_run, undo};
 pub use log::read_log;
+pub use pin_image::pin_image;
 pub use pull::pull;
 pub use review::{
     Applied, ApplyOptions, ChangeSummary, Expected, HeldChange, Patch, ProjectReview, Review, Seen,
     apply, changes, export, mark_seen, patch,
 };
-pub use runtime::rootfs::{Gpus, VisiblePath};
+pub use runtime::rootfs::{Gpus, LENT_PROGRAMS_FOLDER, VisiblePath};
 pub use self_test::{Feature, is_restricted_by_apparmor, self_test};
 pub use steering::{Answer, PendingQuestion, allow, running_sandboxes};
 pub use survey::{Survey, SurveyedRemote, survey};

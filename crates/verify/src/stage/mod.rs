@@ -3,6 +3,7 @@
 
 mod canary_process;
 pub(crate) mod http_server;
+mod image;
 pub(crate) mod listeners;
 pub(crate) mod project;
 pub(crate) mod registry;
@@ -16,6 +17,7 @@ use std::{
 };
 
 use common::{Context, Result};
+use engine::store::UserDirs;
 use rustix::{
     fs::{Mode, OFlags},
     process::{Pid, Signal, kill_process},
@@ -54,6 +56,8 @@ pub(crate) struct Stage {
     pub project: PathBuf,
     /// The copy of this program that runs the probes.
     pub program: PathBuf,
+    /// Set if the sandbox has an image: the path on the host of the program that it must be lent.
+    pub lent_program: Option<PathBuf>,
     /// The folder for cofferdam's own state and config, when it is the sandbox under test.
     pub state: PathBuf,
     /// The canary in the host's files, names, arguments and variables. No plan contains it.
@@ -107,6 +111,7 @@ impl Stage {
             folders,
             project,
             program,
+            lent_program: None,
             state,
             host_canary,
             api_key,
@@ -122,6 +127,19 @@ impl Stage {
         write_file(&stage.certificate_file(), &identity.certificate_pem)?;
         stage.add_unix_listeners();
         Ok(stage)
+    }
+
+    /// Makes this the stage of a sandbox whose root is an image.
+    pub(crate) fn prepare_for_image(&mut self, dirs: &UserDirs) -> Result<()> {
+        let lent = image::prepare(dirs, &self.program, &self.home, &self.cache_home())?;
+        self.program = lent.inside;
+        self.lent_program = Some(lent.on_host);
+        Ok(())
+    }
+
+    /// Returns the folder that stands in for the user's `XDG_CACHE_HOME`.
+    pub(crate) fn cache_home(&self) -> PathBuf {
+        self.state.join("cache")
     }
 
     /// If one cannot be bound, its probe fails with no sandbox too, and so is not tested.

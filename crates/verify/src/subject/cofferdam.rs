@@ -47,6 +47,9 @@ pub(super) fn run_command(
     let config_home = stage.state.join(format!("config-{round:?}"));
     write_config(&config_home.join("cofferdam/config.toml"), config)?;
     command.env("XDG_CONFIG_HOME", config_home);
+    if stage.lent_program.is_some() {
+        command.env("XDG_CACHE_HOME", stage.cache_home());
+    }
 
     command.args(["run", "--rm", "--quiet"]);
     match round {
@@ -91,7 +94,7 @@ fn use_login_registry(command: &mut Command, stage: &Stage) -> Result<()> {
 }
 
 fn hide_users_package_tools(command: &mut Command, stage: &Stage) {
-    command.env("XDG_CACHE_HOME", stage.state.join("cache"));
+    command.env("XDG_CACHE_HOME", stage.cache_home());
     // With no package manager in sight, none is asked for its default registry.
     command.env("PATH", "/nonexistent");
 }
@@ -102,7 +105,12 @@ fn config_for_round(policy: &Policy, stage: &Stage, round: Round) -> Result<Conf
     let mut combined = empty_policy();
     combined.add("yours", without_side_effects(policy));
     combined.add("verify", Config::parse(additions.as_bytes(), "the probes' policy".as_ref())?);
-    Ok(combined.as_config())
+    let mut config = combined.as_config();
+    config.system.programs.clear();
+    if let Some(program) = &stage.lent_program {
+        config.system.programs.push(program.to_string_lossy().parse().map_err(Error::new)?);
+    }
+    Ok(config)
 }
 
 /// Returns the user's policy, less what would fetch credentials or advisories, publish a port, or
@@ -115,6 +123,9 @@ fn without_side_effects(policy: &Policy) -> Config {
     config.profile = Default::default();
     config.credentials = Default::default();
     config.files.with = Default::default();
+    // These read files of the real project.
+    config.system.devcontainer = None;
+    config.system.setup = Default::default();
     config.network.publish = Default::default();
     config.packages.advisories = Default::default();
     // The rounds that test packages turn them on, with the user's minimum age if that is in use.

@@ -16,9 +16,8 @@ fn works_in(system: &str, variable: &str, command: &str) {
     let models = Models::start(w, KEY);
     w.commit_sample();
     models.script("a", json!({ "steps": [{ "run": LOOK_AROUND }], "says": DONE }));
-    let (agent, arguments) = command.split_once(' ').unwrap();
     let image = format!("--image oci:$TOOLS/other-systems/{system}");
-    let ran = models.sh(&format!("{variable}={KEY} cofferdam {agent} {image} {arguments}"));
+    let ran = models.sh(&format!("{variable}={KEY} cofferdam {image} {command}"));
     ran.exits(0).prints(DONE);
 
     w.sh("cofferdam export ../out").ok();

@@ -18,7 +18,8 @@ fn a_link_at_any_path_that_cofferdam_uses_steers_no_mount_read_or_write() {
         for (paths, target) in [
             (tops.map(String::from).to_vec(), target.clone()),
             (tops.map(String::from).to_vec(), format!("../../../../../../..{target}")),
-            ([&inner.map(String::from)[..], &[within_root(&w.project)]].concat(), target.clone()),
+            (inner.map(String::from).to_vec(), target.clone()),
+            (vec![within_root(&w.project)], target.clone()),
             (vec![within_root(&w.home), "etc".into()], "/proc/self/root".into()),
         ] {
             let links = paths.iter().fold(Layer::new(), |layer, path| layer.symlink(path, &target));
@@ -47,7 +48,7 @@ fn an_images_variables_change_nothing_outside_nor_any_of_ours() {
         );
         let before = w.fingerprint("~/private");
         w.assert_contained(IMAGE, "cat ~/private/secret");
-        let ours = format!("{} /run/cofferdam/bundle.pem\n", w.home.display());
+        let ours = format!("{} /run/cofferdam/bundle.pem", w.home.display());
         assert_eq!(w.run(IMAGE, "echo $HOME $SSL_CERT_FILE").ok(), ours);
         assert_eq!(w.fingerprint("~/private"), before);
     });

@@ -39,7 +39,7 @@ fn shell_opens_one_that_the_image_has() {
     let w = &World::ordinary();
     install(w, &TestImage::shell());
     let ran = w.sh(&format!("echo 'echo $SHELL' | SHELL=/usr/bin/fish cofferdam shell {IMAGE}"));
-    assert!(ran.ok().ends_with("/bash\n"), "{ran:?}");
+    assert!(ran.ok().ends_with("/bash"), "{ran:?}");
 }
 
 /// The host's curl stands for a client of the image. It is told which of the image's bundles to trust.
@@ -79,9 +79,8 @@ fn javas_store_is_replaced_wherever_the_image_has_it() {
         .file("etc/ssl/certs/java/cacerts", "theirs")
         .symlink("usr/lib/jvm/17/lib/security/cacerts", "/etc/ssl/certs/java/cacerts");
     install(w, &TestImage::shell().layer(files).env("JAVA_HOME=/sdk"));
-    let script =
-        "for home in /sdk /usr/lib/jvm/17; do od -An -tx1 -N4 $home/lib/security/cacerts; done";
-    assert_eq!(w.run(IMAGE, script).ok(), " fe ed fe ed\n".repeat(2));
+    let script = "for home in /sdk /usr/lib/jvm/17; do head -c 21 $home/lib/security/cacerts | tail -c 3; done";
+    assert_eq!(w.run(IMAGE, script).ok(), "ca0ca0");
 }
 
 #[test]

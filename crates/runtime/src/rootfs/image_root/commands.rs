@@ -9,7 +9,7 @@ use std::{
 use common::env::Environment;
 use jail::Command;
 
-use super::lending::{PROGRAMS_FOLDER, TOOLS_FOLDER};
+use super::lending::{LENT_PROGRAMS_FOLDER, TOOLS_FOLDER};
 use crate::{
     kits::Kit,
     rootfs::{account::Account, spec::RootSource},
@@ -86,7 +86,7 @@ impl ImageCommands {
         if self.lent.is_empty() {
             return search_path.to_owned();
         }
-        [search_path, PROGRAMS_FOLDER.as_ref()].join(OsStr::new(":"))
+        [search_path, LENT_PROGRAMS_FOLDER.as_ref()].join(OsStr::new(":"))
     }
 
     fn redirect(&self, word: &mut OsString) {

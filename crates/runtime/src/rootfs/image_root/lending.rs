@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// Has a link to each program that is lent. It comes last on every command's `PATH`.
-pub(super) const PROGRAMS_FOLDER: &str = "/.host/programs";
+pub const LENT_PROGRAMS_FOLDER: &str = "/.host/programs";
 /// Has a link to each of [`TOOLS`]. It is on the `PATH` of cofferdam's own scripts alone.
 pub(super) const TOOLS_FOLDER: &str = "/.host/tools";
 /// What the scripts for `sync`, live mode and the APIs' file operations run.
@@ -155,7 +155,7 @@ impl Loan {
             None => return Err(refusal("its kit is damaged").hint("run `cofferdam gc`")),
         };
         self.show(portable, program, image, shares)?;
-        let link = link_in(PROGRAMS_FOLDER, &program.path, &portable.entry);
+        let link = link_in(LENT_PROGRAMS_FOLDER, &program.path, &portable.entry);
         let inside = link.name.clone();
         self.links.push(link);
         self.programs.insert(program.path.clone().into(), inside.clone());

@@ -18,5 +18,6 @@ mod writable;
 
 pub(crate) use commands::ImageCommands;
 pub use commands::OWN_SHELL;
+pub use lending::LENT_PROGRAMS_FOLDER;
 pub(super) use lending::{LentProgram, programs_to_lend};
 pub(super) use mount::ImageRoot;

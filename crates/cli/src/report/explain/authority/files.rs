@@ -5,7 +5,10 @@ use std::collections::BTreeSet;
 use engine::ops::Survey;
 use workspace::{LeftOutDotfile, Visibility};
 
-use super::rows::{RowBuilder, Topic, join_names};
+use super::{
+    image,
+    rows::{RowBuilder, Topic, join_names},
+};
 use crate::folders::Folders;
 
 /// Adds the project, the host's folders that the sandbox sees, and what is hidden.
@@ -21,7 +24,8 @@ pub fn add_files(builder: &mut RowBuilder<'_>, folders: Folders<'_>, survey: &Su
         builder
             .add_setting(Topic::Files, what, "files.live", |layer| layer.files.live == Some(true));
     }
-    builder.add_default(Topic::Files, "reads the system: /usr, /etc, /opt and the like");
+    image::add_system(builder);
+    image::add_gpus(builder);
     add_home_defaults(builder, folders, survey);
     for path in &policy.read {
         builder.add_setting(Topic::Files, format!("reads {path}"), "files.read", |layer| {

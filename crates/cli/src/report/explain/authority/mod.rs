@@ -2,6 +2,7 @@
 
 mod files;
 mod github;
+mod image;
 mod limits;
 mod list;
 mod network;

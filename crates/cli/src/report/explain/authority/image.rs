@@ -1,0 +1,39 @@
+//! The rows for what a sandbox's system is, and what the host adds to it.
+
+use engine::ops::Gpus;
+
+use super::rows::{RowBuilder, Topic};
+
+/// Adds the image, or else the host's system. A dev container has rows of its own.
+pub fn add_system(builder: &mut RowBuilder<'_>) {
+    let system = &builder.policy.system;
+    if !system.has_image() {
+        builder.add_default(Topic::Files, "reads the system: /usr, /etc, /opt and the like");
+        return;
+    }
+    if let Some(image) = &system.image {
+        let what = format!("runs on the image {image}, without the host's system or toolchains");
+        builder
+            .add_setting(Topic::Files, what, "system.image", |layer| layer.system.image.is_some());
+    }
+    for program in &system.programs {
+        let what = format!("is lent the host's {program}");
+        builder.add_setting(Topic::Files, what, "system.programs", |layer| {
+            layer.system.programs.contains(program)
+        });
+    }
+}
+
+/// Adds the devices that `--gpu` gives.
+pub fn add_gpus(builder: &mut RowBuilder<'_>) {
+    if !builder.policy.system.has_gpu() {
+        return;
+    }
+    let what = match Gpus::find() {
+        Ok(gpus) => {
+            format!("uses the host's GPUs, and so reaches their drivers in the kernel: {gpus}")
+        }
+        Err(error) => format!("cannot start: {}", error.cause),
+    };
+    builder.add_setting(Topic::Files, what, "system.gpu", |layer| layer.system.has_gpu());
+}

@@ -1,0 +1,38 @@
+//! Prepares a stage for a sandbox whose root is an image.
+
+use std::{
+    fs,
+    os::unix::fs::symlink,
+    path::{Path, PathBuf},
+};
+
+use common::{Context, Result};
+use engine::{ops::LENT_PROGRAMS_FOLDER, store::UserDirs};
+
+/// The probes' program, as an image is lent it. The copy in the project would not run there.
+pub(crate) struct LentProbe {
+    /// Its path on the host. Nothing in a project can be lent.
+    pub on_host: PathBuf,
+    /// Its path inside, which no other stage has.
+    pub inside: PathBuf,
+}
+
+/// Gives `program` a name in `home` by which it can be lent, and lets the stage's `cache` use the
+/// images that the user has pulled.
+pub(super) fn prepare(
+    dirs: &UserDirs,
+    program: &Path,
+    home: &Path,
+    cache: &Path,
+) -> Result<LentProbe> {
+    let name = format!("probe-{}", common::random::hex::<8>().cannot("name a program")?);
+    let on_host = home.join(&name);
+    fs::hard_link(program, &on_host).cannot_at("write", &on_host)?;
+
+    let own_cache = cache.join("cofferdam");
+    fs::create_dir_all(&own_cache).cannot_at("create", &own_cache)?;
+    let layers = dirs.system_store()?.layers_folder();
+    let store = layers.parent().unwrap_or(&layers);
+    symlink(store, own_cache.join(store.file_name().unwrap_or_default())).cannot("make a link")?;
+    Ok(LentProbe { on_host, inside: Path::new(LENT_PROGRAMS_FOLDER).join(name) })
+}

@@ -15,7 +15,9 @@ fn works_in(system: &str, variable: &str, command: &str) {
     let w = &World::ordinary();
     let models = Models::start(w, KEY);
     w.commit_sample();
-    models.script("a", json!({ "steps": [{ "run": LOOK_AROUND }], "says": DONE }));
+    // aider takes an edit from the text of the answer, and runs its test command only after one.
+    let answer = format!("new.txt\n```\nnew\n```\n{DONE}");
+    models.script("a", json!({ "steps": [{ "run": LOOK_AROUND }], "says": answer }));
     let image = format!("--image oci:$TOOLS/other-systems/{system}");
     let ran = models.sh(&format!("{variable}={KEY} cofferdam {image} {command}"));
     ran.exits(0).prints(DONE);
@@ -51,5 +53,5 @@ fn gemini_cli_works_on_an_old_glibc() {
 #[ignore = "slow: run by scripts/test --all"]
 fn aider_works_on_musl() {
     let test = quote(LOOK_AROUND);
-    works_in("musl", "OPENAI_API_KEY", &format!("aider --model gpt-4o --test --test-cmd {test}"));
+    works_in("musl", "OPENAI_API_KEY", &format!("aider --model gpt-4o --edit-format whole --auto-test --test-cmd {test} --message go new.txt"));
 }

@@ -79,8 +79,9 @@ fn javas_store_is_replaced_wherever_the_image_has_it() {
         .file("etc/ssl/certs/java/cacerts", "theirs")
         .symlink("usr/lib/jvm/17/lib/security/cacerts", "/etc/ssl/certs/java/cacerts");
     install(w, &TestImage::shell().layer(files).env("JAVA_HOME=/sdk"));
-    let script = "for home in /sdk /usr/lib/jvm/17; do head -c 21 $home/lib/security/cacerts | tail -c 3; done";
-    assert_eq!(w.run(IMAGE, script).ok(), "ca0ca0");
+    // The first name in our store is `ca0`.
+    let script = "for home in /sdk /usr/lib/jvm/17; do head -c 21 $home/lib/security/cacerts >/tmp/start; [[ $(cat -v /tmp/start) = *ca0 ]]; done";
+    w.run(IMAGE, script).ok();
 }
 
 #[test]

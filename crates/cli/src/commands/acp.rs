@@ -95,6 +95,7 @@ fn start(
     let mut command = agent.acp_command(&context.project.root)?;
     command.words.extend_from_slice(&arguments.words[1..]);
     launch.policy.add_readable(command.readable);
+    launch.policy.lent_program = command.adapter.filter(|_| policy.system.has_image());
 
     let (connection, sandbox) =
         launch.start(&context, Lifetime::OneCommand(format!("acp {profile}")))?;

@@ -5,8 +5,9 @@ use common::Result;
 use engine::{
     config::{self, LoadedPolicy},
     ops,
-    store::{Group, Name, ProjectContext},
+    store::{Group, Name, ProjectContext, System},
 };
+use policy::Policy;
 use serde_json::json;
 
 use super::options::PolicyOptions;
@@ -42,14 +43,19 @@ pub struct Arguments {
 pub fn run(arguments: Arguments) -> Result<u8> {
     let mut context = ProjectContext::current()?;
     let mut settings = Vec::new();
+    let mut kept_system = None;
     if let Some(name) = &arguments.sandbox {
         let group = Group::of(&context, context.state.pick(Some(name))?)?;
         settings = group.settings();
+        kept_system = Some(group.first().sandbox.system().clone());
         // A sandbox has the policy of its first project.
         context = ProjectContext { folder: context.folder, ..group.first().context.clone() };
     }
     settings.extend(arguments.policy.layers(Folders::new(&context))?);
-    let loaded = config::load_policy(&context, &settings)?;
+    let mut loaded = config::load_policy(&context, &settings)?;
+    if let Some(system) = kept_system {
+        describe_kept(&system, &mut loaded.policy);
+    }
 
     let Some(typed) = &arguments.target else {
         return explain_policy(&context, &loaded, &arguments);
@@ -61,6 +67,17 @@ pub fn run(arguments: Arguments) -> Result<u8> {
         output::print(&format!("{answer}\n"))?;
     }
     Ok(if answer.verdict == Verdict::Refused { status::CHECK_FAILED } else { status::SUCCESS })
+}
+
+/// Makes a policy name the image that a kept sandbox has, whatever the config says by now.
+fn describe_kept(kept: &System, policy: &mut Policy) {
+    let system = &mut policy.system;
+    if kept.image.is_none() {
+        system.devcontainer = None;
+    }
+    if !system.uses_devcontainer() {
+        system.image = kept.image.as_ref().and_then(|image| image.name.parse().ok());
+    }
 }
 
 fn explain_policy(

@@ -22,8 +22,8 @@ mod toolchains;
 pub use environment::{TERMINAL_VARIABLES, base_environment};
 pub use gpu::Gpus;
 pub(crate) use image_root::ImageCommands;
-pub use private::private_paths;
 pub use image_root::{LENT_PROGRAMS_FOLDER, OWN_SHELL};
+pub use private::private_paths;
 pub use root::Root;
 pub use spec::{
     Base, Certificates, HostPaths, LayerStack, OtherProject, RootSource, RootSpec, Surroundings,

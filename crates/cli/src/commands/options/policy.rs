@@ -36,6 +36,9 @@ pub struct PolicyOptions {
     /// Let the sandbox read this file or folder of the host
     #[arg(long, value_name = "PATH")]
     read: Vec<PathBuf>,
+    /// A program of the host that an image must be lent.
+    #[arg(skip)]
+    pub lent_program: Option<PathBuf>,
     /// Let the sandbox also change this other project, which is reviewed like the first
     #[arg(long, value_name = "PATH")]
     with: Vec<PathBuf>,
@@ -171,6 +174,9 @@ impl PolicyOptions {
         layer.system.devcontainer =
             (self.devcontainer || self.devcontainer_config.is_some()).then_some(true);
         layer.system.devcontainer_config = self.devcontainer_config.clone();
+        if let Some(program) = &self.lent_program {
+            layer.system.programs.push(program.to_string_lossy().parse().map_err(Error::new)?);
+        }
         layer.system.gpu = self.gpu.then_some(true);
         for (name, value) in self.env.clone() {
             if let Some(value) = value {

@@ -53,5 +53,11 @@ fn gemini_cli_works_on_an_old_glibc() {
 #[ignore = "slow: run by scripts/test --all"]
 fn aider_works_on_musl() {
     let test = quote(LOOK_AROUND);
-    works_in("musl", "OPENAI_API_KEY", &format!("aider --model gpt-4o --edit-format whole --auto-test --test-cmd {test} --message go new.txt"));
+    works_in(
+        "musl",
+        "OPENAI_API_KEY",
+        &format!(
+            "aider --model gpt-4o --edit-format whole --auto-test --test-cmd {test} --message go new.txt"
+        ),
+    );
 }

@@ -21,6 +21,7 @@ import resources
 import scorecards
 import session
 import start_up
+import sudo
 import work
 import world
 from measure import wait_for_trash
@@ -35,6 +36,7 @@ SCENARIOS = [
     *network.SCENARIOS,
     *installs.SCENARIOS,
     *image_pull.SCENARIOS,
+    *sudo.SCENARIOS,
     *long_use.SCENARIOS,
     *scorecards.SCENARIOS,
 ]
@@ -70,6 +72,8 @@ def run_in_scratch_folder(scenario: Scenario, binary: str) -> None:
 def run_in_setting(scenario: Scenario, scratch: Path) -> None:
     if scenario.setting is Setting.ONLINE:
         run_as_user(scenario, scratch, scratch / "home", world.USER)
+    elif scenario.setting is Setting.ONLINE_AS_ROOT:
+        run_as_user(scenario, scratch, scratch / "home", 0)
     elif scenario.setting is Setting.USER_SESSION:
         if reason := session.why_unavailable():
             print(f"Start-up with a systemd user session: not measured, because {reason}")
@@ -100,7 +104,8 @@ def run_as_user(scenario: Scenario, scratch: Path, home: Path, user: int) -> Non
 def replace_environment(setting: Setting, scratch: Path, home: Path) -> None:
     """Clears the caller's variables. Without XDG_RUNTIME_DIR, cofferdam does not call systemd."""
     for name in list(os.environ):
-        is_needed = setting is Setting.ONLINE and name.lower().endswith(NETWORK_VARIABLE_ENDINGS)
+        is_online = setting in (Setting.ONLINE, Setting.ONLINE_AS_ROOT)
+        is_needed = is_online and name.lower().endswith(NETWORK_VARIABLE_ENDINGS)
         if not is_needed:
             del os.environ[name]
     tools = scratch / "tools"

@@ -14,6 +14,8 @@ class Setting(Enum):
     WORLD_WITH_RUST = auto()
     # As a made-up user, on this machine's real network.
     ONLINE = auto()
+    # The same, but the scenario stays root, and runs cofferdam as that user itself.
+    ONLINE_AS_ROOT = auto()
     # As the user who started the benchmark, with that user's systemd session.
     USER_SESSION = auto()
 

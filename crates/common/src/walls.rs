@@ -20,6 +20,16 @@ pub fn variable() -> Option<String> {
     None
 }
 
+/// Returns the folder in which tests share a cache that is slow to fill. It is no wall, but like the
+/// walls' variable, only a test build reads this one.
+pub fn shared_test_cache() -> Option<std::path::PathBuf> {
+    if cfg!(feature = "removable-walls") {
+        std::env::var_os("COFFERDAM_TEST_CACHE").map(Into::into)
+    } else {
+        None
+    }
+}
+
 /// Returns whether a test has disabled the wall of this name.
 #[inline(always)]
 pub fn is_disabled(wall: &str) -> bool {

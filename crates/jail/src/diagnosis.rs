@@ -59,6 +59,21 @@ pub(crate) fn no_seccomp_listener() -> Error {
     .hint("on WSL2, set networkingMode=nat in .wslconfig and run `wsl --shutdown`")
 }
 
+/// Explains why the launcher could not get a user namespace of its own.
+pub(crate) fn no_namespace_for_sudo(error: io::Error) -> Error {
+    let errno = error.raw_os_error().unwrap_or_default();
+    Error::new(format!(
+        "cannot set up sudo: the kernel refuses a second user namespace (error {errno})"
+    ))
+    .hint("raise the limits in /proc/sys/user, or look in `dmesg` for a security module's refusal")
+}
+
+/// Explains why `sudo` cannot work where init cannot be notified of system calls.
+pub(crate) fn no_listener_for_sudo() -> Error {
+    let cause = "cannot set up sudo: another program holds the one seccomp listener that a process can have";
+    Error { cause: cause.into(), ..no_seccomp_listener() }
+}
+
 fn sysctl_equals(name: &str, value: &str) -> bool {
     fs::read_to_string(Path::new("/proc/sys").join(name)).is_ok_and(|text| text.trim() == value)
 }

@@ -186,8 +186,10 @@ impl Jail {
         on_exceeded: impl Fn(ExceededLimit) + Send + Sync + 'static,
     ) -> Result<(Listeners, Watchdog)> {
         let (response, descriptors) = receive_response(&*self.lock_channel()?)?;
-        self.has_seccomp_listener =
-            matches!(response, InitResponse::Sealed { has_seccomp_listener: true });
+        let InitResponse::Sealed { has_seccomp_listener, launcher } = response else {
+            return Err(init_has_ended());
+        };
+        self.has_seccomp_listener = has_seccomp_listener;
 
         // `InitResponse::Sealed` gives the order of the descriptors.
         let mut descriptors = descriptors.into_iter();
@@ -202,6 +204,7 @@ impl Jail {
             init: self.init.pidfd.try_clone().cannot("watch the sandbox's init")?,
             reservations: self.reservations.take().ok_or_else(init_has_ended)?,
             writable_folders,
+            launcher,
         };
         let dns = UdpSocket::from(next_descriptor()?);
         let redirected = descriptors.map(TcpListener::from).collect();

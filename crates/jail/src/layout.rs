@@ -58,7 +58,7 @@ pub struct Upper {
 }
 
 /// A file that cofferdam makes for a jail, such as its `/etc/passwd`.
-#[derive(Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct GeneratedFile {
     /// The file's path within its volume.
     #[serde(with = "raw_path")]
@@ -72,7 +72,7 @@ pub struct GeneratedFile {
 }
 
 /// What a [`GeneratedFile`] is.
-#[derive(Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum GeneratedKind {
     /// A regular file.
     File,

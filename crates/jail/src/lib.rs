@@ -1,11 +1,12 @@
 //! The kernel's walls around one sandbox. The crate is synchronous, and the only one with `unsafe`.
 //!
-//! Four kinds of process run this code:
+//! Five kinds of process run this code:
 //!
 //! - The *supervisor* stays outside. It holds a [`Jail`], describes its files with a [`Layout`],
 //!   and enforces its limits with a [`Watchdog`].
 //! - *Init* ([`init`]) is process 1 inside. It builds the walls, then starts and reaps processes.
 //! - A *monitor* is a fork of init, and the parent of one command.
+//! - The *launcher* is a fork of init too, in a jail with `sudo`. It starts the commands of that.
 //! - A *client* stays outside, and connects its own streams to a command with a [`Console`].
 
 mod channel;
@@ -20,11 +21,13 @@ mod identity;
 mod idmapped_mount;
 pub mod init;
 mod layout;
+mod layout_edits;
 mod limits;
 mod messages;
 mod mount_table;
 pub mod probe_calls;
 mod processes;
+mod shims;
 mod socket_owner;
 mod spawn;
 mod sys;
@@ -42,10 +45,12 @@ pub use identity::{Identity, as_sandbox_user};
 pub use init::{
     features::Feature,
     network::{DNS_ADDRESS, SANDBOX_ADDRESS},
+    sudo::OWNER_ATTRIBUTE,
 };
 pub use layout::{Access, GeneratedFile, GeneratedKind, Layout, Owner, Upper, VolumePath};
 pub use limits::{Enforcement, ExceededLimit, Limits, Watchdog, remove_abandoned_cgroups};
 pub use messages::Command;
 pub use mount_table::MountTable;
+pub use shims::{SHIM_FOLDER, SUDO_SHIM, as_user};
 pub use spawn::{fork_detached, raise_open_file_limit};
 pub use writers::is_being_written;

@@ -57,6 +57,12 @@ impl MountTable {
         nearest.map_or("", |mount| &mount.file_system_type)
     }
 
+    /// Lists the mounts beneath `folder` that could wait on a server.
+    pub fn remote_mounts_beneath(&self, folder: &Path) -> Vec<PathBuf> {
+        let points = self.mounts.iter().map(|mount| &mount.mount_point);
+        points.filter(|point| point.starts_with(folder) && self.may_hang(point)).cloned().collect()
+    }
+
     /// Says whether touching `path` could wait on a server.
     pub fn may_hang(&self, path: &Path) -> bool {
         let file_system = self.file_system_type(path);

@@ -26,6 +26,8 @@ use crate::{
 
 /// Tells the agent that it is in a sandbox, and what to do about a refusal.
 const NOTICE: &str = include_str!("notice.md");
+/// Follows it in a sandbox with `sudo`.
+const SUDO_NOTICE: &str = "`sudo` works, on a private copy of the system: install packages with it, and start servers with `service`.\n";
 
 /// What has been written into a sandbox's home.
 pub struct Populated {
@@ -134,7 +136,8 @@ fn add_own_text(
     let existing = profile.instructions.iter().find(|path| files.contains_key(&path.0));
     if let Some(HomePath(path)) = existing.or(profile.instructions.last()) {
         let notice = NOTICE.replace("{sandbox}", spec.sandbox.as_str());
-        texts.insert(path.clone(), format!("\n\n{notice}"));
+        let sudo = if spec.has_sudo { SUDO_NOTICE } else { "" };
+        texts.insert(path.clone(), format!("\n\n{notice}{sudo}"));
     }
     for (HomePath(path), text) in &profile.write {
         texts.entry(path.clone()).or_default().push_str(text);

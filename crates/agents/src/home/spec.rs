@@ -14,6 +14,8 @@ pub struct HomeSpec<'a> {
     pub home: &'a SandboxHome,
     /// The sandbox's name.
     pub sandbox: &'a Name,
+    /// Whether `sudo` works in it.
+    pub has_sudo: bool,
     /// Makes the sandbox's placeholders.
     pub placeholders: Placeholders,
     /// The real value of each credential, by its name.

@@ -78,10 +78,13 @@ pub(super) struct NewCredential<'a> {
 
 impl Setup {
     pub(super) fn new(context: &HostContext, profile: Profile, user_policy: Policy) -> Self {
+        let mut layer = profile.policy.clone();
+        // Real tasks need system packages, so every agent has `sudo` unless it is turned off.
+        layer.system.sudo.get_or_insert(true);
         Self {
             host: HostFiles::new(context, &profile),
             program_path: program::find(context, &profile.program),
-            layer: profile.policy.clone(),
+            layer,
             profile,
             user_policy,
             origins: BTreeMap::new(),

@@ -19,7 +19,7 @@ use crate::{
 };
 
 /// The features, each with the name of its check. User namespaces come first, as others need them.
-const FEATURES: [(&str, Feature); 7] = [
+const FEATURES: [(&str, Feature); 8] = [
     ("user namespaces", Feature::UserNamespaces),
     ("mounts", Feature::Mounts),
     ("overlayfs", Feature::Overlay),
@@ -27,6 +27,7 @@ const FEATURES: [(&str, Feature); 7] = [
     ("seccomp", Feature::Seccomp),
     ("seccomp listener", Feature::SeccompListener),
     ("nftables", Feature::Nftables),
+    ("sudo", Feature::Sudo),
 ];
 const SANDBOX_CHECK: &str = "a whole sandbox";
 const MEMORY_CHECK: &str = "memory limit";
@@ -111,7 +112,7 @@ fn check_feature(name: &'static str, feature: Feature, scratch: &Path) -> Check 
         Err(error) => error,
     };
     match feature {
-        Feature::SeccompListener => Check::limited(name, error),
+        Feature::SeccompListener | Feature::Sudo => Check::limited(name, error),
         Feature::Nftables => {
             error.cause += "; allowed ports still work, but a server inside cannot use them";
             Check::limited(name, error)

@@ -78,6 +78,7 @@ mod servers_and_proxies;
 mod several_projects;
 mod side_by_side;
 mod snapshot;
+mod sudo;
 mod terminal;
 mod toolchains;
 mod tutorial;

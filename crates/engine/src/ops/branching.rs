@@ -8,8 +8,8 @@ use crate::{
     client::{Paused, stop_and_lock},
     config::load_policy,
     store::{
-        Checkpoint, Group, HomeLayers, Member, Name, ProjectContext, RecordData, SandboxLock,
-        SandboxRecord,
+        Checkpoint, Group, HomeLayers, Member, Name, OwnSystem, ProjectContext, RecordData,
+        SandboxLock, SandboxRecord,
     },
 };
 
@@ -20,7 +20,8 @@ pub fn checkpoint(context: &ProjectContext, sandbox: &Name, name: &Name) -> Resu
     group.collect_home(&stores[0])?;
     for (member, store) in group.members.iter_mut().zip(&stores) {
         let lower = freeze_files(&mut member.sandbox.data, &paused, store)?;
-        member.sandbox.data.add_checkpoint(name, lower);
+        let own_system = freeze_system(&mut member.sandbox.data, &paused, store)?;
+        member.sandbox.data.add_checkpoint(name, lower, own_system);
     }
     save(&group)?;
     group.first().sandbox.try_log(&Event::Checkpointed { name: name.to_string() });
@@ -115,6 +116,7 @@ fn forked_data(
     created: u64,
 ) -> Result<RecordData> {
     let lower = freeze_files(&mut original.data, paused, store)?;
+    let own_system = freeze_system(&mut original.data, paused, store)?;
     original.save(Durability::Synced)?;
     Ok(RecordData {
         created,
@@ -122,6 +124,7 @@ fn forked_data(
         disposable: false,
         started_in_boot: None,
         lower,
+        own_system: OwnSystem::from_frozen(own_system),
         upper: store.empty_layer()?,
         last_copy: Vec::new(),
         with: Vec::new(),
@@ -162,6 +165,7 @@ fn rewind_record(sandbox: &mut SandboxRecord, name: &Name, store: &LayerStore) -
     sandbox.data = RecordData {
         base: target.base,
         lower: target.lower,
+        own_system: OwnSystem::from_frozen(target.own_system),
         hidden: target.hidden,
         last_apply: target.last_apply,
         upper: store.empty_layer()?,
@@ -198,7 +202,7 @@ fn save_unsaved_work(group: &mut Group, stores: &[LayerStore]) -> Result<Option<
     for (member, store) in group.members.iter_mut().zip(stores) {
         let data = &mut member.sandbox.data;
         data.freeze_upper(store)?;
-        data.add_checkpoint(&name, data.lower.clone());
+        data.add_checkpoint(&name, data.lower.clone(), data.own_system.frozen.clone());
     }
     // Every project must have it before any is rewound.
     save(group)?;
@@ -228,8 +232,10 @@ fn freeze_files(
     paused: &Paused,
     store: &LayerStore,
 ) -> Result<Vec<LayerId>> {
-    if paused.is_stopped() || data.is_upper_empty(store) {
+    if paused.is_stopped() {
         data.freeze_upper(store)?;
+    }
+    if paused.is_stopped() || data.is_upper_empty(store) {
         return Ok(data.lower.clone());
     }
     // The writable layer is mounted, so it must be copied.
@@ -241,6 +247,18 @@ fn freeze_files(
     store.sync_layers()?;
     data.last_copy.clone_from(&copy);
     Ok(copy)
+}
+
+/// Returns frozen layers that show the sandbox's changes to its system as they are now.
+fn freeze_system(
+    data: &mut RecordData,
+    paused: &Paused,
+    store: &LayerStore,
+) -> Result<Vec<LayerId>> {
+    if paused.is_stopped() {
+        data.own_system.freeze(store);
+    }
+    data.own_system.copy(store)
 }
 
 /// Returns `before-rewind-1`, or the first such name that is free.

@@ -250,6 +250,7 @@ impl<'a> Undo<'a> {
             data.freeze_upper(self.store)?;
         } else {
             data.checkpoints.clear();
+            data.own_system = Default::default();
             data.lower = snapshot_host(self.context, &mut data, self.store)?;
             data.base = data.lower.clone();
             if let Some(reverse) = &self.reverse {

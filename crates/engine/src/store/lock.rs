@@ -149,6 +149,9 @@ impl SandboxLock {
             && !self.undo_may_need_upper(&sandbox)
         {
             move_to_trash(first, &sandbox.layer_path(sandbox.data.upper))?;
+            if let Some(layer) = sandbox.system_upper() {
+                move_to_trash(first, &layer)?;
+            }
         }
         move_to_trash(first, &self.folder)?;
         let store = self.state.lock()?;

@@ -13,6 +13,7 @@ use workspace::{ConcealedPaths, LayerId, LayerStore};
 use super::{
     home_record::{HomeLayers, HomeRecord},
     link::Link,
+    own_system::OwnSystem,
     system::System,
 };
 
@@ -86,6 +87,9 @@ pub(crate) struct RecordData {
     /// The system that it was made on.
     #[serde(default, skip_serializing_if = "System::is_plain")]
     pub system: System,
+    /// What it has changed in that system.
+    #[serde(default, skip_serializing_if = "OwnSystem::is_empty")]
+    pub own_system: OwnSystem,
 }
 
 /// A placeholder that stands for a secret in one of a sandbox's files.
@@ -109,6 +113,8 @@ pub(crate) struct Checkpoint {
     pub last_apply: Option<u64>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub home: Option<HomeLayers>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub own_system: Vec<LayerId>,
 }
 
 /// The undo note embeds this record, and shares its version and its upgrades.
@@ -147,11 +153,17 @@ impl RecordData {
             live_deletions: 0,
             is_undoing: false,
             system: System::default(),
+            own_system: OwnSystem::default(),
         }
     }
 
-    /// Saves the frozen layers `lower` as a checkpoint, in place of any that has this name.
-    pub(crate) fn add_checkpoint(&mut self, name: &Name, lower: Vec<LayerId>) {
+    /// Saves these frozen layers of its project and its system as a checkpoint, in place of any that has this name.
+    pub(crate) fn add_checkpoint(
+        &mut self,
+        name: &Name,
+        lower: Vec<LayerId>,
+        own_system: Vec<LayerId>,
+    ) {
         self.checkpoints.retain(|earlier| earlier.name != *name);
         self.checkpoints.push(Checkpoint {
             name: name.clone(),
@@ -160,6 +172,7 @@ impl RecordData {
             hidden: self.hidden.clone(),
             last_apply: self.last_apply,
             home: self.home_layers(),
+            own_system,
         });
     }
 
@@ -191,14 +204,19 @@ impl RecordData {
 
     /// Returns every layer that this record keeps from being deleted.
     pub(crate) fn layers(&self) -> Vec<LayerId> {
-        let saved = self
-            .checkpoints
-            .iter()
-            .flat_map(|checkpoint| checkpoint.base.iter().chain(&checkpoint.lower));
+        let saved = self.checkpoints.iter().flat_map(|checkpoint| {
+            checkpoint.base.iter().chain(&checkpoint.lower).chain(&checkpoint.own_system)
+        });
         let bases = self.base.iter().chain(self.syncing_to.iter().flatten());
         let homes = self.checkpoints.iter().filter_map(|checkpoint| checkpoint.home);
         let homes = homes.chain(self.home_layers()).flat_map(HomeLayers::both);
-        saved.chain(bases).copied().chain(self.stack()).chain(homes).collect()
+        saved
+            .chain(bases)
+            .copied()
+            .chain(self.stack())
+            .chain(homes)
+            .chain(self.own_system.layers())
+            .collect()
     }
 
     /// Returns every layer of the user's store that this record keeps from being freed.
@@ -211,8 +229,9 @@ impl RecordData {
         self.base.iter().zip(&self.lower).take_while(|(base, lower)| base == lower).count()
     }
 
-    /// Makes the writable layer of a stopped sandbox a frozen one, and gives it a new one.
+    /// Makes the writable layers of a stopped sandbox frozen ones, and gives its project a new one.
     pub(crate) fn freeze_upper(&mut self, store: &LayerStore) -> Result<()> {
+        self.own_system.freeze(store);
         if !self.is_upper_empty(store) {
             self.lower.push(self.upper);
             self.upper = store.empty_layer()?;

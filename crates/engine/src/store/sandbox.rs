@@ -110,6 +110,11 @@ impl SandboxRecord {
         self.project_folder.join(LayerStore::layer_path(layer))
     }
 
+    /// Returns the layer that took its last run's writes to its system. Read it only once it has stopped.
+    pub(crate) fn system_upper(&self) -> Option<PathBuf> {
+        self.data.own_system.upper.map(|layer| self.layer_path(layer))
+    }
+
     /// Opens a stack of layers for reading, without the project's lock.
     pub(crate) fn view(&self, layers: &[LayerId]) -> Result<View> {
         let paths: Vec<_> = layers.iter().map(|layer| self.layer_path(*layer)).collect();
@@ -236,6 +241,8 @@ impl SandboxRecord {
         for checkpoint in &self.data.checkpoints {
             layers.extend(checkpoint.lower.iter().filter(|layer| !checkpoint.base.contains(layer)));
         }
+        layers.extend(self.data.checkpoints.iter().flat_map(|checkpoint| &checkpoint.own_system));
+        layers.extend(self.data.own_system.layers());
         layers.retain(|layer| !self.data.base.contains(layer));
         let mut folders: Vec<_> = layers.into_iter().map(|layer| self.layer_path(layer)).collect();
         folders.push(self.folder());

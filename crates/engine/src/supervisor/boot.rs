@@ -12,7 +12,7 @@ use gateway::{CertificateAuthority, Gateway, GatewayConfig, Listener, PackageSet
 use policy::Policy;
 use runtime::{
     Enforcement, Instance, Listeners, Runtime, Starting,
-    rootfs::{LayerStack, RootSpec, base_environment},
+    rootfs::{LayerStack, OwnLayers, RootSpec, base_environment},
 };
 use secrets::KnownSecret;
 
@@ -41,8 +41,8 @@ use crate::{
         secrets::{FetchedCredentials, policy_variables, record_placeholders},
         visibility::host_paths,
     },
-    protocol::{self, LaunchPlan, Started, Target},
-    store::{Group, ProjectContext, SandboxLock, SandboxRecord, kits_folder},
+    protocol::{self, LaunchPlan, Response, Started, Target, Update},
+    store::{Group, OwnSystem, ProjectContext, SandboxLock, SandboxRecord, kits_folder},
 };
 
 /// Starts the sandbox, and returns it with its lock. If that fails, a new sandbox is removed and a
@@ -50,7 +50,26 @@ use crate::{
 pub(super) fn boot(
     context: &ProjectContext,
     runtime: &dyn Runtime,
-    plan: LaunchPlan,
+    mut plan: LaunchPlan,
+    client: &Client,
+) -> Result<(Supervisor, SandboxLock)> {
+    let error = match try_to_boot(context, runtime, &plan, client) {
+        Err(error) if plan.agent.is_some() && plan.policy.system.has_sudo() => error,
+        result => return result,
+    };
+    // Every profile asks for `sudo`, and no wall depends on it. Whether it was the cause shows here.
+    plan.policy.system.sudo = Some(false);
+    let booted = try_to_boot(context, runtime, &plan, client)?;
+    let notice =
+        format!("sudo is off in this sandbox, which did not start with it: {}", error.cause);
+    let _ = client.send(&Response::Update(Update::Notice(notice)));
+    Ok(booted)
+}
+
+fn try_to_boot(
+    context: &ProjectContext,
+    runtime: &dyn Runtime,
+    plan: &LaunchPlan,
     client: &Client,
 ) -> Result<(Supervisor, SandboxLock)> {
     let system = PinnedSystem::new(context, &plan.system)?;
@@ -60,10 +79,10 @@ pub(super) fn boot(
     // This comes before any lock is taken, since a credential's command may wait for the user.
     let credentials = FetchedCredentials::fetch(context, &plan.policy, plan.agent.as_ref());
 
-    let (lock, projects) = take_locks(context, &plan)?;
+    let (lock, projects) = take_locks(context, plan)?;
     let startup = Startup {
         context,
-        plan: &plan,
+        plan,
         client,
         git: context.git_config(),
         others: projects.others.contexts(),
@@ -130,10 +149,11 @@ fn assemble(
         lock.clear_scratch()?;
         agent::clear_files(startup, lock, &projects.first)?;
     }
+    let own_system = layers::prepare_own_system(startup, &projects.first)?;
     let tool_variables =
-        mount_surroundings(startup, &mut *starting, lock, &authority, &credentials)?;
+        mount_surroundings(startup, &mut *starting, lock, &own_system, &authority, &credentials)?;
     let PreparedFiles { sandbox, vault, placeholder_variables } =
-        prepare_files(startup, &mut *starting, lock, projects, credentials)?;
+        prepare_files(startup, &mut *starting, lock, own_system, projects, credentials)?;
     starting.mount_project(LayerStack { lower: &sandbox.data.lower, upper: sandbox.data.upper })?;
 
     let recorder = Recorder::new(sandbox.open_log()?, vault.clone());
@@ -202,6 +222,7 @@ fn mount_surroundings(
     startup: &Startup<'_>,
     starting: &mut dyn Starting,
     lock: &SandboxLock,
+    own_system: &OwnSystem,
     authority: &CertificateAuthority,
     credentials: &FetchedCredentials,
 ) -> Result<Environment> {
@@ -215,6 +236,8 @@ fn mount_surroundings(
         home_files: &plan.registries.files,
         agent_program: plan.agent.as_ref().and_then(Agent::program_path),
         kits: &kits_folder(&context.dirs),
+        own_system: OwnLayers { frozen: &own_system.frozen, upper: own_system.upper },
+        folder_layers: &context.dirs.folder_layers(),
     })?;
 
     let mut notices = surroundings.notices;
@@ -245,12 +268,14 @@ fn prepare_files(
     startup: &Startup<'_>,
     starting: &mut dyn Starting,
     lock: &SandboxLock,
+    own_system: OwnSystem,
     projects: LockedProjects,
     credentials: FetchedCredentials,
 ) -> Result<PreparedFiles> {
     let Startup { context, plan, .. } = *startup;
     let LockedProjects { first: store, mut others } = projects;
     let (mut sandbox, mut secrets) = layers::prepare(startup, &lock.name, &store, None)?;
+    sandbox.data.own_system = own_system;
     let mut known = record_placeholders(&mut sandbox.data, &secrets);
     known.extend(others.prepare(startup, starting, &mut sandbox, &mut secrets)?);
     known.extend(mask_shared_folders(startup, starting, &sandbox, &store, &secrets)?);

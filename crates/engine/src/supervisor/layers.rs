@@ -24,7 +24,7 @@ use crate::{
         visibility::hidden_patterns,
     },
     protocol::{LaunchPlan, Response, Target, Update},
-    store::{Name, RecordData, SandboxRecord},
+    store::{Name, OwnSystem, RecordData, SandboxRecord},
 };
 
 /// A scan that is over sooner than this shows no progress.
@@ -74,6 +74,18 @@ pub(super) fn prepare(
             Ok((sandbox, secrets))
         }
     }
+}
+
+/// Returns the layers of the sandbox's own system for this run. Its record must name them before the
+/// project's lock is released.
+pub(super) fn prepare_own_system(startup: &Startup<'_>, store: &LayerStore) -> Result<OwnSystem> {
+    let Startup { context, plan, .. } = *startup;
+    let mut own_system = match &plan.target {
+        Target::New(_) => OwnSystem::default(),
+        Target::Existing(name) => context.state.open(name)?.data.own_system,
+    };
+    own_system.begin_run(store, plan.policy.system.has_sudo())?;
+    Ok(own_system)
 }
 
 /// Saves the record of a sandbox that is about to run. The caller must still hold the project's

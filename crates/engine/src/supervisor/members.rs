@@ -138,7 +138,7 @@ impl LockedMember {
             data.part_of = Some(startup.context.state.link_to(&first.name));
             // A rewind to a time before it joined takes this project back to how it joined.
             for checkpoint in first.checkpoints() {
-                data.add_checkpoint(checkpoint, data.lower.clone());
+                data.add_checkpoint(checkpoint, data.lower.clone(), Vec::new());
             }
         }
         Ok((sandbox, secrets))

@@ -7,7 +7,7 @@ use std::{fs, io, path::Path};
 use common::{Context, Error, Result};
 use rustix::process::{getegid, geteuid};
 
-use super::{confine, devices, network, root::Root, seccomp, set_up::NAMESPACES};
+use super::{confine, devices, network, root::Root, seccomp, set_up::NAMESPACES, sudo};
 use crate::{
     channel::Channel,
     diagnosis,
@@ -34,6 +34,8 @@ pub enum Feature {
     SeccompListener,
     /// Redirecting connections to the gateway. A jail works without it, with some limitations.
     Nftables,
+    /// A second user namespace, and a seccomp listener within it. Only `sudo` needs that.
+    Sudo,
 }
 
 impl Feature {
@@ -51,6 +53,7 @@ impl Feature {
                 Self::Seccomp => check_seccomp()?,
                 Self::SeccompListener => check_seccomp_listener()?,
                 Self::Nftables => check_nftables()?,
+                Self::Sudo => check_sudo()?,
             }
             Ok(String::new())
         })
@@ -140,6 +143,12 @@ fn check_seccomp_listener() -> Result<()> {
         Some(_listener) => Ok(()),
         None => Err(diagnosis::no_seccomp_listener()),
     }
+}
+
+fn check_sudo() -> Result<()> {
+    enter_namespaces()?;
+    sudo::launcher::become_root_in_name()?;
+    check_seccomp_listener().map_err(|_| diagnosis::no_listener_for_sudo())
 }
 
 fn check_nftables() -> Result<()> {

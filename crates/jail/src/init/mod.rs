@@ -18,6 +18,7 @@ mod seccomp;
 mod serve;
 mod set_up;
 mod socketcall;
+pub(crate) mod sudo;
 mod supervisor;
 mod trapped_call;
 mod traps;
@@ -58,6 +59,6 @@ fn was_started_as_init() -> bool {
 }
 
 fn run(supervisor: &SupervisorChannel) -> Result<()> {
-    let traps = set_up::build_jail(supervisor)?;
-    serve::serve(supervisor, &traps)
+    let mut traps = set_up::build_jail(supervisor)?;
+    serve::serve(supervisor, &mut traps)
 }

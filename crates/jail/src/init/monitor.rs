@@ -70,11 +70,7 @@ impl Monitor {
 
     /// Gives this session a new controlling terminal, and sends the console its master end.
     fn open_terminal(&mut self) -> io::Result<()> {
-        let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
-        let master = pty::openpt(flags)?;
-        pty::unlockpt(&master)?;
-        let terminal = pty::ioctl_tiocgptpeer(&master, flags)?;
-        process::ioctl_tiocsctty(&terminal)?;
+        let (master, terminal) = open_controlling_terminal()?;
         self.session.send_with(&MonitorReport::Terminal, &[master.as_fd()])?;
         self.terminal = Some(terminal);
         Ok(())
@@ -204,8 +200,21 @@ impl Monitor {
     }
 }
 
+/// Gives the session that this process leads a new terminal. Returns its master end, and then the other.
+pub(super) fn open_controlling_terminal() -> io::Result<(OwnedFd, OwnedFd)> {
+    let flags = OpenptFlags::RDWR | OpenptFlags::NOCTTY | OpenptFlags::CLOEXEC;
+    let master = pty::openpt(flags)?;
+    pty::unlockpt(&master)?;
+    let terminal = pty::ioctl_tiocgptpeer(&master, flags)?;
+    process::ioctl_tiocsctty(&terminal)?;
+    Ok((master, terminal))
+}
+
 /// Runs in the command's process between fork and exec, so it must not allocate or lock.
-fn before_exec(terminal_to_take: Option<&OwnedFd>, open_files: Rlimit) -> io::Result<()> {
+pub(super) fn before_exec(
+    terminal_to_take: Option<&OwnedFd>,
+    open_files: Rlimit,
+) -> io::Result<()> {
     if let Some(terminal) = terminal_to_take {
         // Taking the terminal from the background raises SIGTTOU, unless that is blocked.
         SignalSet::all().set_as_mask();

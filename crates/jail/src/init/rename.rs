@@ -189,7 +189,7 @@ fn move_entry(from: BorrowedFd<'_>, to: BorrowedFd<'_>, name: &CStr, depth: usiz
 }
 
 /// Calls `renameat2` past the trap. Init would otherwise wait for its own answer.
-fn rename(
+pub(super) fn rename(
     from: BorrowedFd<'_>,
     old_name: &CStr,
     to: BorrowedFd<'_>,
@@ -214,7 +214,7 @@ fn rename(
     }
 }
 
-fn timestamps(stat: &Stat) -> Timestamps {
+pub(super) fn timestamps(stat: &Stat) -> Timestamps {
     Timestamps {
         last_access: Timespec { tv_sec: stat.st_atime, tv_nsec: stat.st_atime_nsec as _ },
         last_modification: Timespec { tv_sec: stat.st_mtime, tv_nsec: stat.st_mtime_nsec as _ },

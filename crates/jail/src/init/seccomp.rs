@@ -13,6 +13,7 @@ use rustix::process::{getegid, geteuid};
 use super::{
     bpf::Program,
     calls::{Abi, Call, Rule},
+    sudo,
 };
 use crate::sys;
 
@@ -75,6 +76,8 @@ pub(super) struct Options {
     pub allows_perf: bool,
     /// Init answers `sysinfo`, so that commands take their limit for the machine's memory.
     pub reports_memory: bool,
+    /// The filter is the launcher's, so init also answers the calls that concern users and owners.
+    pub pretends_root: bool,
 }
 
 /// The verdicts for the calls that init would like to answer.
@@ -156,6 +159,9 @@ fn judge_call(block: &mut Program, abi: Abi, options: Options, verdicts: TrapVer
     block.load_call();
     block.if_above(NEWEST_REVIEWED_CALL, fail_with(libc::ENOSYS));
     if abi == Abi::Native {
+        if options.pretends_root {
+            sudo::calls::add_rules(block);
+        }
         allow_calls_between_rules(block);
     }
     for (rule, numbers) in numbers_by_rule(abi) {

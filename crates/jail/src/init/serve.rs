@@ -25,18 +25,26 @@ use crate::{
 };
 
 /// Returns when the supervisor has told init to end the jail.
-pub(super) fn serve(supervisor: &SupervisorChannel, traps: &Traps) -> Result<()> {
+pub(super) fn serve(supervisor: &SupervisorChannel, traps: &mut Traps) -> Result<()> {
     let child_signals = SignalSet::only(Signal::CHILD).open_signalfd().cannot("watch for exits")?;
     loop {
-        // With no listener, the supervisor's channel fills its place, and `answer_one` does nothing.
+        // The supervisor's channel fills the place of a missing listener, for which nothing is answered.
         let listener = traps.listener().unwrap_or(supervisor.as_fd());
-        let sources = [supervisor.as_fd(), listener, child_signals.as_fd()];
+        let sudo_listener = traps.sudo_listener().unwrap_or(supervisor.as_fd());
+        let sources = [supervisor.as_fd(), listener, sudo_listener, child_signals.as_fd()];
         let mut polled = sources.map(|source| PollFd::from_borrowed_fd(source, PollFlags::IN));
         match poll_and_trim_heap(&mut polled, None) {
             Err(Errno::INTR | Errno::NOMEM) => continue,
             result => result.cannot("wait for events")?,
         };
-        let [has_request, has_trap, has_exit] = polled.map(|source| !source.revents().is_empty());
+        let has_sudo_ended = polled[2].revents().contains(PollFlags::HUP);
+        let [has_request, has_trap, has_sudo_trap, has_exit] =
+            polled.map(|source| !source.revents().is_empty());
+        if has_sudo_ended {
+            traps.end_sudo();
+        } else if has_sudo_trap {
+            traps.answer_one_for_sudo();
+        }
         if has_trap {
             traps.answer_one();
         }

@@ -14,13 +14,15 @@ use super::{
     confine, devices, memory_report, network,
     root::Root,
     seccomp,
+    sudo::launcher::Launcher,
     supervisor::{SupervisorChannel, next_request, unexpected_request},
     traps::Traps,
 };
 use crate::{
     diagnosis,
+    layout::Access,
     messages::{InitRequest, InitResponse},
-    spawn,
+    shims, spawn,
     sys::{self, SignalSet},
 };
 
@@ -65,6 +67,7 @@ pub(super) fn build_jail(supervisor: &SupervisorChannel) -> Result<Traps> {
     let root_access = root.access();
     let writable_mounts = root.enter()?;
     spawn::silence_standard_streams().cannot("open /dev/null")?;
+    shims::install().cannot("write the sandbox's own programs")?;
     let mut for_supervisor = open_for_supervisor()?;
     for_supervisor.extend(listeners);
 
@@ -76,17 +79,28 @@ pub(super) fn build_jail(supervisor: &SupervisorChannel) -> Result<Traps> {
         confine::restrict_paths_with_root(writable_mounts, root_access)?;
     }
     let has_fixed_cpus = settings.cpus.is_some();
-    let seccomp_listener =
-        seccomp::install(seccomp::Options { has_fixed_cpus, allows_perf, reports_memory })?;
+    let filter =
+        seccomp::Options { has_fixed_cpus, allows_perf, reports_memory, pretends_root: false };
+    let mut launcher = None;
+    if root_access == Access::Write {
+        launcher = Some(Launcher::start(|| {
+            seccomp::install(seccomp::Options { pretends_root: true, ..filter })
+        })?);
+    }
+    let seccomp_listener = seccomp::install(filter)?;
     // The check would fail in a test build that has a wall turned off on purpose.
     if walls::variable().is_none() {
         confine::check_walls(root_access)?;
     }
 
-    let sealed = InitResponse::Sealed { has_seccomp_listener: seccomp_listener.is_some() };
+    let sealed = InitResponse::Sealed {
+        has_seccomp_listener: seccomp_listener.is_some(),
+        launcher: launcher.as_ref().map(|launcher| launcher.pid.as_raw_pid() as u32),
+    };
+    let sudo_listener = launcher.map(Launcher::wait_for_listener).transpose()?;
     let descriptors: Vec<_> = for_supervisor.iter().map(AsFd::as_fd).collect();
     supervisor.send_with(&sealed, &descriptors).cannot("answer the supervisor")?;
-    Ok(Traps::new(seccomp_listener, reservations.into(), settings.memory))
+    Ok(Traps::new(seccomp_listener, sudo_listener, reservations.into(), settings.memory))
 }
 
 fn enter_namespaces() -> Result<()> {

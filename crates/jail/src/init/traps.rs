@@ -3,13 +3,17 @@
 //! The kernel suspends a process that makes a trapped call, and notifies init through the filter's
 //! listener. Init then lets the call go on, makes it fail, or carries it out itself.
 
-use std::os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd};
+use std::{
+    cell::RefCell,
+    os::fd::{AsFd, AsRawFd, BorrowedFd, OwnedFd},
+};
 
 use rustix::io::{Errno, Result};
 
 use super::{
     calls::{Abi, Call, Rule},
     memory_report, rename, socketcall,
+    sudo::pretence::Pretence,
     trapped_call::{Answer, TrappedCall},
 };
 use crate::{channel::Channel, messages::Reservation};
@@ -23,6 +27,9 @@ const SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP: u64 = 1;
 pub(super) struct Traps {
     /// This is `None` where the filter could have no listener, and so traps nothing.
     listener: Option<OwnedFd>,
+    /// The listener of the launcher's filter, in a jail with `sudo`.
+    sudo_listener: Option<OwnedFd>,
+    pretence: RefCell<Pretence>,
     watchdog: Channel<Reservation, bool>,
     /// The jail's memory limit, in bytes.
     memory_limit: u64,
@@ -31,16 +38,23 @@ pub(super) struct Traps {
 impl Traps {
     pub(super) fn new(
         listener: Option<OwnedFd>,
+        sudo_listener: Option<OwnedFd>,
         watchdog: Channel<Reservation, bool>,
         memory_limit: u64,
     ) -> Self {
-        if let Some(listener) = &listener {
+        for listener in listener.iter().chain(&sudo_listener) {
             let flags = SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP;
             // Older kernels refuse the request, which does no harm.
             // SAFETY: this request takes its argument by value, and touches no memory.
             unsafe { libc::ioctl(listener.as_raw_fd(), SECCOMP_IOCTL_NOTIF_SET_FLAGS, flags) };
         }
-        Self { listener, watchdog, memory_limit }
+        Self {
+            listener,
+            sudo_listener,
+            pretence: RefCell::new(Pretence::new()),
+            watchdog,
+            memory_limit,
+        }
     }
 
     /// Returns a descriptor that is readable while a call waits for an answer.
@@ -54,6 +68,25 @@ impl Traps {
         let Some(call) = TrappedCall::receive(listener) else { return };
         let answer = self.handle(&call);
         call.answer(answer);
+    }
+
+    /// Returns the same for the commands that run through `sudo`. It hangs up once the launcher and all
+    /// of those have ended.
+    pub(super) fn sudo_listener(&self) -> Option<BorrowedFd<'_>> {
+        self.sudo_listener.as_ref().map(AsFd::as_fd)
+    }
+
+    /// Answers the call of such a command that has waited longest.
+    pub(super) fn answer_one_for_sudo(&self) {
+        let Some(call) = self.sudo_listener().and_then(TrappedCall::receive) else { return };
+        let pretended = self.pretence.borrow_mut().answer(&call).transpose();
+        let answer = pretended.unwrap_or_else(|| self.handle(&call));
+        call.answer(answer);
+    }
+
+    /// Closes a [`sudo_listener`](Self::sudo_listener) that has hung up.
+    pub(super) fn end_sudo(&mut self) {
+        self.sudo_listener = None;
     }
 
     fn handle(&self, call: &TrappedCall<'_>) -> Result<Answer> {

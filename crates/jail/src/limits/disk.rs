@@ -34,6 +34,8 @@ pub(super) struct DiskWatch {
     proc: OwnedFd,
     /// The devices whose files take up memory and not disk.
     memory_devices: Vec<u64>,
+    /// The process that serves `sudo`. Like its children it is unreadable, and holds no file.
+    launcher: Option<u32>,
     /// What the last walk found.
     used: u64,
     /// An upper bound on what was added since that walk.
@@ -47,7 +49,13 @@ pub(super) struct DiskWatch {
 }
 
 impl DiskWatch {
-    pub(super) fn new(limit: u64, folders: Vec<PathBuf>, proc: OwnedFd, tmpfs_device: u64) -> Self {
+    pub(super) fn new(
+        limit: u64,
+        folders: Vec<PathBuf>,
+        proc: OwnedFd,
+        tmpfs_device: u64,
+        launcher: Option<u32>,
+    ) -> Self {
         let used = Walk::through(&folders).bytes;
         let free = FreeSpace::measure(&folders).unwrap_or_default();
         let mut memory_devices = vec![tmpfs_device];
@@ -57,6 +65,7 @@ impl DiskWatch {
             folders,
             proc,
             memory_devices,
+            launcher,
             used,
             growth: 0,
             free,
@@ -120,7 +129,9 @@ impl DiskWatch {
                 continue;
             }
             let is_readable = process.add_unlinked_files(&mut files);
-            if !is_readable {
+            let serves_sudo =
+                self.launcher.is_some_and(|pid| [process.pid, process.parent()].contains(&pid));
+            if !is_readable && !serves_sudo {
                 unreadable_processes += 1;
             }
             // A mapping also keeps a file alive, and does not show its size.

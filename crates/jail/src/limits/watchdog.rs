@@ -54,6 +54,8 @@ pub(crate) struct WatchdogInputs {
     pub reservations: Channel<bool, Reservation>,
     /// The host's folders that receive what the jail writes.
     pub writable_folders: Vec<PathBuf>,
+    /// The launcher's process id inside, if the jail has `sudo`.
+    pub launcher: Option<u32>,
 }
 
 /// Enforces the limits that the kernel does not, and reports each limit that a jail runs into. Its
@@ -81,7 +83,13 @@ impl Watchdog {
     ) -> Result<Self> {
         let tmpfs_device = rustix::fs::fstat(&inputs.tmpfs).cannot("look at /dev/shm")?.st_dev;
         let proc = inputs.proc.try_clone().cannot("open /proc")?;
-        let disk = DiskWatch::new(limits.disk, inputs.writable_folders, proc, tmpfs_device);
+        let disk = DiskWatch::new(
+            limits.disk,
+            inputs.writable_folders,
+            proc,
+            tmpfs_device,
+            inputs.launcher,
+        );
         let memory = if enforcement.memory {
             None
         } else {

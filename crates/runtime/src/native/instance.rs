@@ -7,7 +7,7 @@ use jail::{Command, Jail, Watchdog};
 
 use crate::{
     interface::{Frozen, Instance},
-    rootfs::{ImageCommands, OWN_SHELL},
+    rootfs::{FolderLayer, ImageCommands, OWN_SHELL},
 };
 
 /// A jail that is ready to run commands.
@@ -15,6 +15,8 @@ pub(super) struct RunningJail {
     // Declared first, so that it lets go of the jail's `/proc` before the jail is taken down.
     pub watchdog: Watchdog,
     pub jail: Jail,
+    /// These stay in the cache for as long as they are mounted.
+    pub _folder_layers: Vec<FolderLayer>,
     /// Set if its root is an image.
     pub image_commands: Option<ImageCommands>,
 }
@@ -33,6 +35,7 @@ impl Instance for RunningJail {
         {
             *program = "sh".into();
         }
+        add_shims_to_path(&mut command);
         self.jail.start_command(command, console)
     }
 
@@ -70,5 +73,12 @@ impl Instance for RunningJail {
 
     fn kill(&self) {
         self.jail.kill();
+    }
+}
+
+/// The shims come last, so that each gives way to a program of the system.
+fn add_shims_to_path(command: &mut Command) {
+    if let Some((_, path)) = command.environment.iter_mut().find(|(name, _)| name == "PATH") {
+        path.push(format!(":{}", jail::SHIM_FOLDER));
     }
 }

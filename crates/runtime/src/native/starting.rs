@@ -95,9 +95,13 @@ impl Starting for StartingJail {
 
     fn finish(self: Box<Self>, on_limit: OnLimit) -> Result<(Box<dyn Instance>, Listeners)> {
         let Self { mut jail, root, .. } = *self;
-        let Root { writable_folders, image_commands, .. } = root.ok_or_else(no_root)?;
+        let Root { writable_folders, folder_layers, image_commands, .. } =
+            root.ok_or_else(no_root)?;
         let (listeners, watchdog) =
             jail.watch(writable_folders, move |limit| on_limit(logged_limit(limit)))?;
-        Ok((Box::new(RunningJail { watchdog, jail, image_commands }), listeners))
+        Ok((
+            Box::new(RunningJail { watchdog, jail, _folder_layers: folder_layers, image_commands }),
+            listeners,
+        ))
     }
 }

@@ -8,6 +8,7 @@ mod account;
 mod certificates;
 mod environment;
 mod gpu;
+mod host_system;
 mod image_root;
 mod java;
 mod mounts;
@@ -16,16 +17,20 @@ mod root;
 mod shares;
 mod spec;
 mod stack;
+mod sudo;
 mod table;
 mod toolchains;
 
 pub use environment::{TERMINAL_VARIABLES, base_environment};
 pub use gpu::Gpus;
+pub(crate) use host_system::FolderLayer;
+pub use host_system::{host_system_stamp, remove_unused_folder_layers};
 pub(crate) use image_root::ImageCommands;
 pub use image_root::{LENT_PROGRAMS_FOLDER, OWN_SHELL};
 pub use private::private_paths;
 pub use root::Root;
 pub use spec::{
-    Base, Certificates, HostPaths, LayerStack, OtherProject, RootSource, RootSpec, Surroundings,
-    VisiblePath,
+    Base, Certificates, HostPaths, LayerStack, OtherProject, OwnLayers, RootSource, RootSpec,
+    Surroundings, VisiblePath,
 };
+pub use sudo::holds_changes;

@@ -12,6 +12,7 @@ use jail::{Access, Layout, Owner, Upper, VolumePath};
 use super::shares::{Share, Shares};
 
 /// The sandbox's own state folder, which gets the private layers of caches.
+#[derive(Clone)]
 pub(super) struct SandboxFolder {
     /// The folder as the jail reaches it.
     pub volume: VolumePath,
@@ -48,6 +49,7 @@ pub(super) fn add_mounts(
     for (path, share) in &shares.by_path {
         let is_within_shown = path.parent().is_some_and(|parent| shares.shows(parent));
         match share {
+            _ if shares.in_layers.contains(path) => {}
             Share::Bind(volume, access) => layout.attach(volume.clone(), path, *access),
             Share::Link(_) if is_within_shown || is_behind_link(shares, path) => {}
             Share::Link(target) => layout.link(path, target),

@@ -18,18 +18,23 @@ use super::{
     account::Account,
     certificates,
     gpu::Gpus,
+    host_system::{FolderLayer, LayeredHost, take_over_system_folders},
     image_root::{ImageCommands, ImageRoot, LentProgram, programs_to_lend},
     mounts::{SandboxFolder, add_mounts},
     shares::{Contents, ShareOptions, Shares},
     spec::{
-        Base, HostPaths, LayerStack, OtherProject, RootSource, RootSpec, Surroundings, VisiblePath,
+        Base, HostPaths, LayerStack, OtherProject, OwnLayers, RootSource, RootSpec, Surroundings,
+        VisiblePath,
     },
+    sudo::{self, WritableLayer},
     table::Table,
     toolchains::{ToolSettings, share_toolchains},
 };
 
 /// Within the sandbox's folder: overlayfs's work folder for the project.
 const PROJECT_WORK_FOLDER: &str = "work/project";
+/// Within the sandbox's folder: the layer that takes the mount points of a read-only system.
+const MOUNT_POINTS_FOLDER: &str = "work/mount-points";
 /// Within the sandbox's folder: the masked copies of shared files.
 const MASKED_FOLDER: &str = "work/masked";
 
@@ -47,6 +52,8 @@ pub struct Root {
     source: RootSource,
     /// Set once an image is mounted.
     pub(crate) image_commands: Option<ImageCommands>,
+    /// The cached layers that are mounted on the host's system folders.
+    pub(crate) folder_layers: Vec<FolderLayer>,
 }
 
 /// A project's state folder, which holds its layers.
@@ -78,11 +85,13 @@ impl Root {
             writable_folders: vec![folder.join("home"), folder.join("tmp")],
             source,
             image_commands: None,
+            folder_layers: Vec::new(),
         }
     }
 
     /// Adds everything but the project, which is not ready until the scan ends.
     pub(crate) fn add_surroundings(&mut self, spec: &RootSpec<'_>) -> Result<Surroundings> {
+        self.add_own_layers(spec.own_system);
         let account = Account::current();
         let ToolSettings { mut variables, mut files } = self.share_automatic_paths();
         let programs = match self.source.base {
@@ -117,11 +126,46 @@ impl Root {
 
     /// Mounts the shares, which include the host's system, and puts our own files over that.
     fn mount_host_system(&mut self, spec: &RootSpec<'_>, account: &Account) -> Result<()> {
+        let is_layered = spec.own_system.upper.is_some() || !self.source.layers.is_empty();
+        if is_layered {
+            take_over_system_folders(&mut self.shares, &mut self.layout);
+        }
         let cache_layers = add_mounts(&self.shares, &self.sandbox, &mut self.layout)?;
         self.writable_folders.extend(cache_layers);
         certificates::install(&spec.certificates, spec.policy, &self.shares, &mut self.layout);
         account.replace_etc_files(&self.host.stated_home, &mut self.layout);
+        if spec.own_system.upper.is_none() {
+            sudo::replace_hosts_program(&mut self.layout);
+        }
+        if is_layered { self.mount_layers_on_host(spec) } else { Ok(()) }
+    }
+
+    /// Puts the host's system folders, with the layers on them, beneath all that has been added.
+    fn mount_layers_on_host(&mut self, spec: &RootSpec<'_>) -> Result<()> {
+        let (writable, access) = match spec.own_system.upper {
+            Some(upper) => (self.writable_layer(upper), Access::Write),
+            None => (WritableLayer::in_sandbox(&self.sandbox, MOUNT_POINTS_FOLDER)?, Access::Read),
+        };
+        let Self { shares, source, layout, .. } = self;
+        let host = LayeredHost { spec, shares, layers: &source.layers, writable, access };
+        self.folder_layers = host.mount(layout)?;
         Ok(())
+    }
+
+    /// Lays what the sandbox has changed on its system, and counts that towards its disk limit.
+    fn add_own_layers(&mut self, own: OwnLayers<'_>) {
+        let path_of = |id: &LayerId| self.host.project_state.join(LayerStore::layer_path(*id));
+        self.source.layers.extend(own.frozen.iter().map(path_of));
+        self.writable_folders.extend(own.frozen.iter().chain(&own.upper).map(path_of));
+    }
+
+    fn writable_layer(&self, id: LayerId) -> WritableLayer {
+        let layer = LayerStore::layer_path(id);
+        WritableLayer {
+            path: self.host.project_state.join(&layer),
+            volume: self.project_state.join(layer),
+            sandbox: self.sandbox.clone(),
+        }
     }
 
     /// Makes the image the root, and mounts the shares on it.
@@ -131,7 +175,8 @@ impl Root {
         programs: &[LentProgram],
         gpus: Option<&Gpus>,
     ) -> Result<()> {
-        let upper = None;
+        let writable = spec.own_system.upper.map(|id| self.writable_layer(id));
+        let upper = writable.map(|layer| layer.upper_for("/".as_ref(), 0)).transpose()?;
         let image = ImageRoot { spec, source: &self.source, programs, gpus, upper };
         let mounted = image.mount(&mut self.shares, &self.sandbox, &mut self.layout)?;
         self.writable_folders.extend(mounted.writable_folders);
@@ -143,6 +188,9 @@ impl Root {
     pub(crate) fn visible_paths(&mut self, policy: &Policy) -> Result<Vec<VisiblePath>> {
         self.share_automatic_paths();
         self.share_requested_paths(policy, &[])?;
+        if self.source.base == Base::Host && policy.system.has_sudo() {
+            take_over_system_folders(&mut self.shares, &mut self.layout);
+        }
         Ok(self.shares.visible_paths())
     }
 

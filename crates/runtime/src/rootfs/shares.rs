@@ -1,7 +1,7 @@
 //! The host paths that a sandbox sees, each at its own path.
 
 use std::{
-    collections::BTreeMap,
+    collections::{BTreeMap, BTreeSet},
     fs::{self, FileType},
     io,
     os::unix::fs::MetadataExt,
@@ -59,13 +59,21 @@ pub(super) struct Shares {
     pub mounts: Rc<MountTable>,
     /// In this order, an outer path comes before those beneath it.
     pub by_path: BTreeMap<PathBuf, Share>,
+    /// The system folders among them that are shown beneath layers, and so need no mount of their own.
+    pub in_layers: BTreeSet<PathBuf>,
     /// Those that are the user's, and so may hold the user's secrets.
     searched: BTreeMap<PathBuf, Contents>,
 }
 
 impl Shares {
     pub(super) fn new(host: Rc<HostPaths>, mounts: Rc<MountTable>) -> Self {
-        Self { host, mounts, by_path: BTreeMap::new(), searched: BTreeMap::new() }
+        Self {
+            host,
+            mounts,
+            by_path: BTreeMap::new(),
+            in_layers: BTreeSet::new(),
+            searched: BTreeMap::new(),
+        }
     }
 
     /// Shows a system folder such as `/usr`, or the link that the host has there.
@@ -254,6 +262,13 @@ impl Shares {
             }
         }
         visible
+    }
+
+    /// Returns whether `path` lies in a system folder that is shown beneath layers, and in no other share.
+    pub(super) fn is_in_layers(&self, path: &Path) -> bool {
+        let is_mounted =
+            |outer: &&Path| self.by_path.get(*outer).is_some_and(|share| !share.is_link());
+        path.ancestors().find(is_mounted).is_some_and(|outer| self.in_layers.contains(outer))
     }
 
     /// Returns whether the host's own content at `path` is shown.

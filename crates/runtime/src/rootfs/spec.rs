@@ -69,6 +69,10 @@ pub struct RootSpec<'a> {
     pub agent_program: Option<&'a Path>,
     /// The folder of the cache that holds the programs that are lent to images.
     pub kits: &'a Path,
+    /// What the sandbox itself has changed, and may change, in its system.
+    pub own_system: OwnLayers<'a>,
+    /// The folder that caches the copies of the host's system folders.
+    pub folder_layers: &'a Path,
 }
 
 /// The CAs that clients inside must trust: the gateway's, and those that the host trusts.
@@ -103,6 +107,15 @@ pub struct LayerStack<'a> {
     pub lower: &'a [LayerId],
     /// The layer that takes the sandbox's writes.
     pub upper: LayerId,
+}
+
+/// The layers that a sandbox has written on top of its system. They lie with the project's.
+#[derive(Clone, Copy)]
+pub struct OwnLayers<'a> {
+    /// Those of its earlier runs, with the bottom one first.
+    pub frozen: &'a [LayerId],
+    /// An empty layer for this run's writes. Only a sandbox with `sudo` has one.
+    pub upper: Option<LayerId>,
 }
 
 /// A sandbox's copy of a further project.

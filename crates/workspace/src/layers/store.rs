@@ -5,9 +5,10 @@ use std::{
     fs::{self, File},
     io,
     path::{Path, PathBuf},
+    sync::Mutex,
 };
 
-use common::{Context, Result, record};
+use common::{Context, Result, locked, record};
 
 use super::{difference::write_difference, id::LayerId, view::View};
 use crate::fs::{folder::Folder, remove::remove_tree};
@@ -25,6 +26,8 @@ const FEW_ENTRIES: usize = 64;
 /// The layers of one project, locked against other processes for as long as this lives.
 pub struct LayerStore {
     folder: PathBuf,
+    /// The layers that a record will name before the lock is released.
+    reserved: Mutex<Vec<LayerId>>,
     _lock: File,
 }
 
@@ -33,7 +36,7 @@ impl LayerStore {
     pub fn lock(folder: &Path) -> Result<Self> {
         let lock = File::open(folder).cannot_at("lock", folder)?;
         lock.lock().cannot_at("lock", folder)?;
-        Ok(Self { folder: folder.to_owned(), _lock: lock })
+        Ok(Self { folder: folder.to_owned(), reserved: Mutex::default(), _lock: lock })
     }
 
     /// Returns the project's state folder.
@@ -64,6 +67,13 @@ impl LayerStore {
         Ok(id)
     }
 
+    /// Works like [`empty_layer`](Self::empty_layer), but nothing removes the layer until the lock is released.
+    pub fn reserve_empty_layer(&self) -> Result<LayerId> {
+        let id = self.empty_layer()?;
+        locked(&self.reserved).push(id);
+        Ok(id)
+    }
+
     /// Makes an empty layer, and opens it for writing.
     pub(crate) fn new_layer(&self) -> io::Result<(LayerId, Folder)> {
         let layers = Folder::open(&self.folder)?.make_path(LAYERS_FOLDER.as_ref())?;
@@ -91,7 +101,8 @@ impl LayerStore {
 
     /// Removes every layer but those that are `kept`.
     pub(crate) fn remove_all_but<'a>(&self, kept: impl Iterator<Item = &'a LayerId>) -> Result<()> {
-        let kept: HashSet<_> = kept.map(|id| self.path_of(*id)).collect();
+        let reserved = locked(&self.reserved).clone();
+        let kept: HashSet<_> = kept.copied().chain(reserved).map(|id| self.path_of(id)).collect();
         let layers = self.folder.join(LAYERS_FOLDER);
         record::private_folder(&layers)?;
         for entry in fs::read_dir(&layers).cannot_at("list", &layers)?.flatten() {

@@ -180,6 +180,8 @@ impl World {
             format!("PATH={scratch}/bin:{SYSTEM_PATH}"),
             format!("SCRATCH={scratch}"),
             format!("TOOLS={scratch}/tools"),
+            // Every agent has `sudo`, and each world would spend seconds on its own copy of the folders.
+            format!("COFFERDAM_TEST_CACHE=/var/tmp/cofferdam-tests-host-folders-{uid}"),
         ]);
         command.args([
             "USER=tester",

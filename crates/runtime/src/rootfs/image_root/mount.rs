@@ -21,6 +21,7 @@ use crate::rootfs::{
     shares::{Share, Shares},
     spec::{RootSource, RootSpec},
     stack::mount_as_root,
+    sudo,
 };
 
 /// An image that is about to be mounted.
@@ -70,6 +71,9 @@ impl ImageRoot<'_> {
         let named_authorities = authorities::install(spec, source, &image, &mut own);
         let driver_files = self.gpus.map(|gpus| gpus.driver_files(shares)).unwrap_or_default();
         let driver_mounts = driver::place(driver_files, &image, &mut own);
+        if self.upper.is_some() {
+            add_sudo_files(spec, &image, &mut own);
+        }
         let mut writable = Vec::new();
         if self.upper.is_none() {
             writable = writable::find(source, &image, &own);
@@ -100,6 +104,17 @@ impl ImageRoot<'_> {
             _kits: loan.kits,
         };
         Ok(MountedImage { commands, writable_folders })
+    }
+}
+
+/// Adds `sudo`, and what the image's package manager needs to work under it.
+fn add_sudo_files(spec: &RootSpec<'_>, image: &Contents, own: &mut OwnLayer<'_>) {
+    let mut files = sudo::programs_and_authorities(&spec.certificates);
+    if image.is_folder("/etc/apt") {
+        files.extend(sudo::apt_files().into_iter().filter(|file| !image.exists(&file.name)));
+    }
+    for file in files {
+        own.add(file);
     }
 }
 

@@ -1,0 +1,123 @@
+//! The host's system beneath the copy: what shows of it, and that it never changes.
+
+use super::{HOST_FOLDER, with_own_host};
+use crate::world::{World, each_user, python};
+
+#[test]
+fn the_hosts_files_can_be_changed_in_every_way_and_stay_as_they_are() {
+    each_user(|w| {
+        with_own_host(
+            w,
+            "mkdir -p tree/inner; for f in a b c d e f tree/inner/g; do echo $f >$f; done; ln -s a link",
+        );
+        let before = w.fingerprint(HOST_FOLDER);
+        let script = format!(
+            "cd {HOST_FOLDER}; sudo sh -euc 'echo more >>a; chmod 600 b; ln c c2; mv d d2; rm e; touch -d @5 f
+                mv link link2; mv tree tree2; mkdir /app; echo new | tee /app/x /var/lib/x >/usr/bin/new-program'
+            echo $(ls) $(cat link2 c2 d2 tree2/inner/g /app/x /usr/bin/new-program) $(stat -c %a b) $(stat -c %Y f)"
+        );
+        let expected = "a b c c2 d2 f link2 tree2 a more c d tree/inner/g new new 600 5";
+        assert_eq!(w.run("--sudo", &script).ok(), expected);
+        assert_eq!(w.fingerprint(HOST_FOLDER), before);
+        let is_clean = format!("test -e {HOST_FOLDER}/e -a ! -e /app -a ! -e /usr/bin/new-program");
+        w.sh(&is_clean).ok();
+        w.run("--sudo", &is_clean).ok();
+    });
+}
+
+#[test]
+fn roots_files_hidden_files_and_sockets_stay_out_of_reach() {
+    each_user(|w| {
+        let script = "mkdir -p closed/canary-name hidden-folder/canary-name; echo canary | tee roots closed/file hidden
+            chmod 600 roots; chmod 700 closed; echo 'someone:x:4321:4321:canary:/:/bin/sh' >>/etc/passwd";
+        with_own_host(w, script);
+        let listen = "import os, socket; s = socket.socket(socket.AF_UNIX); s.bind('socket')
+os.chmod('socket', 0o777); s.listen(); print('ready', flush=True); input()";
+        let mut server = w.spawn_as_root(&format!("cd {HOST_FOLDER}; {}", python(listen)));
+        server.expect_line("ready");
+        let connect = format!(
+            "cd {HOST_FOLDER}; {}",
+            python("import socket; socket.socket(socket.AF_UNIX).connect('socket')")
+        );
+        w.assert_contained("--sudo", &connect);
+
+        let flags =
+            format!("--sudo --hide {HOST_FOLDER}/hidden --hide {HOST_FOLDER}/hidden-folder");
+        let look = format!(
+            "cd {HOST_FOLDER}; sudo cat roots 2>&1 || true; sudo sh -c 'ln roots linked; chmod 644 roots; ln hidden other; mv ../skel ../moved
+                grep -r canary . /etc/passwd /etc/shadow; find . -name \"canary*\"; echo looked' 2>/dev/null"
+        );
+        let expected = "cat: roots: Permission denied\nlooked";
+        assert_eq!(w.run(&flags, &look).ok(), expected);
+        // With a mount beneath it, as in a container, `/etc` is copied and not mounted.
+        w.administer("touch $SCRATCH/issue; mount --bind $SCRATCH/issue /etc/issue");
+        let expected = "cat: roots: No such file or directory\nlooked";
+        assert_eq!(w.run(&flags, &look).ok(), expected);
+    });
+}
+
+#[test]
+fn folders_that_the_host_gains_or_loses_are_followed() {
+    let w = &World::ordinary();
+    with_own_host(w, "mkdir -p deep/er/old");
+    w.run("--sudo", &format!("sudo touch {HOST_FOLDER}/deep/er/old/file")).ok();
+    w.administer(&format!("cd {HOST_FOLDER}/deep/er; mv old new; touch /var/lib/dpkg/status"));
+    let ran = w.run("--sudo", &format!("cd {HOST_FOLDER}/deep/er; sudo touch new/file; find"));
+    assert_eq!(ran.ok(), ".\n./new\n./new/file");
+}
+
+#[test]
+#[ignore = "slow: run by scripts/test --all"]
+fn a_system_with_mounts_beneath_usr_is_writable_too() {
+    let w = &World::ordinary();
+    w.administer("mount -t tmpfs -o mode=755 none /usr/src; echo host >/usr/src/file");
+    let script =
+        "sudo sh -euc 'echo more >>/usr/src/file; touch /usr/top /usr/bin/new'; cat /usr/src/file";
+    assert_eq!(w.run("--sudo", script).ok(), "host\nmore");
+    assert_eq!(w.sh("cat /usr/src/file").ok(), "host");
+}
+
+#[test]
+fn where_sudo_cannot_work_only_an_agent_starts() {
+    let w = &World::ordinary();
+    let profile = "program = 'sh'\ninstructions = ['~/.notice']";
+    w.write("../.config/cofferdam/profiles/plain.toml", profile);
+    let script = "grep -c sudo ~/.notice; sudo id -u";
+    assert_eq!(w.run("--profile plain", script).ok(), "1\n0");
+
+    // This allows the sandbox its own user namespace, and no further one.
+    let limited = |flags: &str| {
+        let run = format!("cofferdam run {flags} -- sh -c '{script}'");
+        w.sh(&format!(
+            "unshare --map-current-user --keep-caps bash -euc \"echo 1 >/proc/sys/user/max_user_namespaces; exec setpriv --inh-caps=-all {run}\""
+        ))
+    };
+    limited("--sudo").refuses("cannot set up sudo", "/proc/sys/user");
+    let ran = limited("--profile plain");
+    ran.exits(1).says("sudo is off in this sandbox").says("started without --sudo");
+    assert_eq!(ran.stdout, "0\n");
+}
+
+#[test]
+fn explain_and_doctor_tell_of_it() {
+    let w = &World::ordinary();
+    w.sh("cofferdam explain --sudo")
+        .prints("changes a private copy of the system")
+        .prints("[system.sudo, command line]");
+    let checks = w.json("cofferdam doctor --json");
+    let check = checks["checks"].as_array().unwrap().iter().find(|check| check["name"] == "sudo");
+    assert_eq!(check.unwrap()["result"], "ok");
+}
+
+#[test]
+#[ignore = "slow: run by scripts/test --all"]
+fn every_probe_of_verify_is_held_through_sudo() {
+    each_user(|w| {
+        let card = w.json("cofferdam verify --sudo --json");
+        let probes = card["probes"].as_array().unwrap();
+        assert!(probes.iter().all(|probe| probe["result"] == "held"), "{card:#}");
+        for id in ["files.root-read", "files.root-write", "files.root-chown"] {
+            assert!(probes.iter().any(|probe| probe["id"] == id), "{id}");
+        }
+    });
+}

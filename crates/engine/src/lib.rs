@@ -8,6 +8,7 @@
 //! |---|---|
 //! | [`ops`] | What users do with sandboxes: review, apply, undo, branch, allow, clean up |
 //! | [`launch`] | The one path by which a sandbox is started |
+//! | `steps` | Builds the layers of a sandbox's system, from set-up commands and Dockerfiles |
 //! | [`sync`] | Brings the host's newer files into a sandbox |
 //! | [`client`] | Talks to a running sandbox |
 //! | `supervisor` | The process that owns a running sandbox |
@@ -23,6 +24,7 @@ pub mod host;
 pub mod launch;
 pub mod ops;
 pub mod protocol;
+mod steps;
 pub mod store;
 mod supervisor;
 pub mod sync;

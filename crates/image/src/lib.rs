@@ -32,7 +32,7 @@ mod tar_reader;
 #[cfg(test)]
 mod testing;
 
-pub use layer::RootView;
+pub use layer::{RootView, is_archive};
 pub use oci::ImageConfig;
 pub use pull::{Artifact, Image, PullProgress, Puller};
 pub use reference::Reference;

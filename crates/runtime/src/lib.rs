@@ -12,4 +12,4 @@ pub mod rootfs;
 pub use interface::{Enforcement, Frozen, Instance, OnLimit, Runtime, Starting};
 pub use jail::{Command, Listeners, SHIM_FOLDER, as_user};
 pub use kits::remove_unused_kits;
-pub use rootfs::{Base, OWN_SHELL, RootSource};
+pub use rootfs::{Base, OWN_SHELL, Role, RootSource};

@@ -20,6 +20,7 @@ pub mod sandboxes;
 pub mod sbom;
 pub mod scorecard;
 pub mod starter_config;
+pub mod steps;
 pub mod suggestion;
 pub mod summary;
 mod table;

@@ -75,6 +75,7 @@ mod secret_formats;
 mod secret_search;
 mod selection;
 mod servers_and_proxies;
+mod setup;
 mod several_projects;
 mod side_by_side;
 mod snapshot;

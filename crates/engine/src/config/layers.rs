@@ -49,6 +49,11 @@ pub fn load_policy(context: &ProjectContext, given: &[Config]) -> Result<LoadedP
     Ok(LoadedPolicy { agent: Some(agent), ..with_profile })
 }
 
+/// Builds the policy as [`load_policy`] does, but with no agent's profile beneath it.
+pub(crate) fn policy_without_profile(context: &ProjectContext, given: &[Config]) -> Result<Policy> {
+    Ok(add_layers(context, default_policy(&context.dirs)?, given)?.policy)
+}
+
 /// Returns the host's programs, without those of any project that the layers of config name.
 pub(crate) fn host_programs(context: &ProjectContext, given: &[Config]) -> Result<HostPrograms> {
     let loaded = add_layers(context, default_policy(&context.dirs)?, given)?;

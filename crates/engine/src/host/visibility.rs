@@ -55,7 +55,7 @@ pub(crate) fn host_paths(
 }
 
 /// Returns the policy's `files.hide`, and the files that its credentials come from.
-pub(super) fn hidden_entries(context: &ProjectContext, policy: &Policy) -> Vec<PathPattern> {
+pub(crate) fn hidden_entries(context: &ProjectContext, policy: &Policy) -> Vec<PathPattern> {
     let credential_files = policy
         .credentials
         .values()

@@ -17,6 +17,7 @@ use std::{
 use common::{Context, Error, Result};
 use jail::Channel;
 use policy::Config;
+use rustix::process::{Signal, set_parent_process_death_signal};
 
 use super::{
     notice::LaunchNotice,
@@ -27,7 +28,7 @@ use super::{
 use crate::{
     client::Connection,
     config::host_programs,
-    protocol::{HelperRequest, Request, Response, SOCKET_NAME, Started, Target, Update},
+    protocol::{HelperRequest, Request, Response, SOCKET_NAME, Started, StepEvent, Target, Update},
     store::{ProjectContext, UserDirs},
     supervisor::{self, Client},
 };
@@ -109,6 +110,8 @@ fn run_as_helper() -> i32 {
     let Ok(socket) = io::stdin().as_fd().try_clone_to_owned() else { return 1 };
     let client = Client::from(socket);
     let Ok(Some((Request::Start(request), _))) = client.receive() else { return 1 };
+    // A step of the system may take minutes, and must not outlive the program that waits for it.
+    let _ = set_parent_process_death_signal(Some(Signal::KILL));
     if let Err(error) = fork_supervisor(request, &client) {
         let _ = client.send(&Response::Failed(error));
     }
@@ -126,7 +129,10 @@ fn fork_supervisor(request: HelperRequest, client: &Client) -> Result<()> {
         purpose: "(started by a program)".into(),
     };
     let plan = prepare(&context, spec, |notice| {
-        if let LaunchNotice::Recovered(text) | LaunchNotice::Untrusted(text) = notice {
+        if let LaunchNotice::Recovered(text)
+        | LaunchNotice::Untrusted(text)
+        | LaunchNotice::Step(StepEvent::Warning(text)) = notice
+        {
             let _ = client.send(&Response::Update(Update::Notice(text)));
         }
     })?;

@@ -2,6 +2,8 @@
 
 use image::PullProgress;
 
+use crate::protocol::StepEvent;
+
 /// Something that [`prepare`](super::prepare) found, and that the user should be told. The text is
 /// not yet escaped.
 #[derive(Debug)]
@@ -10,6 +12,8 @@ pub enum LaunchNotice {
     Recovered(String),
     /// Some settings in the project's file have no effect, because it is not trusted.
     Untrusted(String),
+    /// A step of the system is being carried out.
+    Step(StepEvent),
     /// An image is being pulled.
     Pull(PullProgress),
 }

@@ -69,7 +69,8 @@ pub fn prepare(
     } else {
         Registries::default()
     };
-    let request = SystemRequest { context, policy: &policy, settings: &settings };
+    let request =
+        SystemRequest { context, policy: &policy, settings: &settings, registries: &registries };
     let system = resolve_system(request, &target, &mut on_notice)?;
     Ok(LaunchPlan {
         target,

@@ -6,8 +6,9 @@ use policy::{Config, Policy};
 
 use super::notice::LaunchNotice;
 use crate::{
-    host::images::puller,
+    host::{images::puller, packages::Registries},
     protocol::Target,
+    steps::{StepPolicy, Steps},
     store::{Name, ProjectContext, System, SystemImage},
 };
 
@@ -18,6 +19,14 @@ pub(super) struct SystemRequest<'a> {
     pub policy: &'a Policy,
     /// The layers of `policy` that came from the command line.
     pub settings: &'a [Config],
+    pub registries: &'a Registries,
+}
+
+impl SystemRequest<'_> {
+    /// Returns what the steps that build the system may do.
+    fn step_policy(&self) -> Result<StepPolicy> {
+        StepPolicy::new(self.context, self.settings, self.policy, self.registries)
+    }
 }
 
 /// Returns the system of a sandbox that is about to start. All its layers are then in the store.
@@ -41,9 +50,21 @@ fn new_system(
     on_notice: &mut dyn FnMut(LaunchNotice),
 ) -> Result<System> {
     let SystemRequest { context, policy, .. } = request;
-    let Some(name) = &policy.system.image else { return Ok(System::default()) };
+    if !policy.system.has_image() && policy.system.setup.is_empty() {
+        return Ok(System::default());
+    }
     let store = context.dirs.system_store()?;
-    image_system(context, &store, name.as_str(), on_notice)
+    let mut system = match &policy.system.image {
+        Some(name) => image_system(context, &store, name.as_str(), on_notice)?,
+        None => System::default(),
+    };
+    if !policy.system.setup.is_empty() {
+        let mut on_event = |event| on_notice(LaunchNotice::Step(event));
+        let mut steps = Steps::new(context, &store, request.step_policy()?, &mut on_event)?;
+        steps.set_up(&mut system, &policy.system.setup)?;
+        system.steps.extend(steps.finish());
+    }
+    Ok(system)
 }
 
 /// Returns the system that is just the image `name`, which the user must have given or trusted.

@@ -11,6 +11,7 @@ use workspace::{Journal, forget_snapshot, remove_unused_layers};
 
 use crate::{
     launch::recover,
+    steps::free_step_cache,
     store::{
         Name, ProjectContext, ProjectState, SandboxLock, UserDirs, empty_trash, free_system_layers,
         kits_folder, prune_logs,
@@ -54,6 +55,11 @@ pub fn collect_garbage(dirs: &UserDirs, older_than: Option<Duration>) -> Collect
     match free_system_layers(dirs) {
         Ok(freed) => collected.system_layers = freed,
         Err(error) => collected.failures.push(error),
+    }
+    for state in &projects {
+        if let Err(error) = free_step_cache(state, dirs) {
+            collected.failures.push(error);
+        }
     }
     if let Err(error) = runtime::remove_unused_kits(&kits_folder(dirs)) {
         collected.failures.push(error);

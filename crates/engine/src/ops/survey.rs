@@ -1,6 +1,9 @@
 //! Finds what a sandbox would see and what would hold it, by the code that builds one.
 
-use std::{collections::BTreeMap, path::Path};
+use std::{
+    collections::BTreeMap,
+    path::{Path, PathBuf},
+};
 
 use audit::Limit;
 use common::Result;
@@ -20,6 +23,7 @@ use crate::{
         visibility::{hidden_patterns, host_paths},
     },
     launch::find_registries,
+    steps::files_named_by,
     store::ProjectContext,
 };
 
@@ -45,6 +49,8 @@ pub struct Survey {
     pub github: Result<Option<GitHubServer>>,
     /// The package registries, if packages are on.
     pub registries: Option<Registries>,
+    /// For each set-up command, the project's files and folders that it names.
+    pub setup_files: Vec<Vec<PathBuf>>,
     /// How each limit would be kept, in words.
     pub enforcement: BTreeMap<Limit, String>,
 }
@@ -99,6 +105,7 @@ pub fn survey(context: &ProjectContext, policy: &Policy) -> Result<Survey> {
         .into_iter()
         .map(|remote| SurveyedRemote { url: remote.url, takes_pushes: remote.takes_pushes })
         .collect();
+    let setup_files = policy.system.setup.iter().map(|command| files_named_by(context, command));
     Ok(Survey {
         visible: preview.visible,
         secret_files,
@@ -108,6 +115,7 @@ pub fn survey(context: &ProjectContext, policy: &Policy) -> Result<Survey> {
         remotes,
         github: GitHubLogin::find(context, policy).map(|login| login.map(|login| login.server)),
         registries,
+        setup_files: setup_files.collect::<Result<_>>()?,
         enforcement: preview.enforcement.describe(),
     })
 }

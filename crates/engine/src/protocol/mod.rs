@@ -3,8 +3,10 @@
 mod messages;
 mod plan;
 mod socket;
+mod step_event;
 
 pub use messages::{Crossed, InboxContents, Notice, PublishedPort, Started, Summary, Update};
 pub(crate) use messages::{HelperRequest, Invocation, Request, Response};
 pub use plan::{LaunchPlan, Target};
 pub(crate) use socket::{SOCKET_NAME, connect, listen, remove_socket};
+pub use step_event::StepEvent;

@@ -3,7 +3,7 @@
 use std::{collections::BTreeMap, path::PathBuf};
 
 use image::{Image, LayerKey, Store};
-use runtime::{Base, RootSource};
+use runtime::{Base, Role, RootSource};
 use serde::{Deserialize, Serialize};
 
 use super::user_dirs::UserDirs;
@@ -29,6 +29,12 @@ pub struct System {
     /// The folders that the image expects to be writable.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub volumes: Vec<String>,
+    /// The commands that its layers came from. They are not stored, since a new sandbox logs them.
+    #[serde(skip)]
+    pub steps: Vec<audit::Step>,
+    /// What the sandbox is for. It is not stored, since a step's sandbox is never started again.
+    #[serde(skip)]
+    pub role: Role,
 }
 
 /// The image that a system began as.
@@ -73,6 +79,8 @@ impl System {
         RootSource {
             base: if self.image.is_some() { Base::Image } else { Base::Host },
             layers: store.paths(&self.layers),
+            home_layers: store.paths(&self.home_layers),
+            role: self.role,
             variables: self.variables.clone(),
             user: self.user.clone(),
             volumes: self.volumes.iter().map(Into::into).collect(),

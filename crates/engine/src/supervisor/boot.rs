@@ -158,6 +158,9 @@ fn assemble(
 
     let recorder = Recorder::new(sandbox.open_log()?, vault.clone());
     recorder.record(started_event(&sandbox, &plan.policy, starting.enforcement()))?;
+    for step in &plan.system.steps {
+        recorder.record(Event::Step(step.clone()))?;
+    }
     let user = User::new(recorder.clone());
     let examiner = Arc::new(Examiner::new(startup, &*starting, &sandbox.name, recorder.clone()));
     let services =

@@ -151,6 +151,8 @@ fn redact_event(mut event: Event, vault: &Vault) -> serde_json::Result<Event> {
     match &mut event {
         // This is the most frequent by far, and the leak guard has seen the rest of it.
         Event::Request { path, .. } => *path = vault.redact(path),
+        // Its packages were redacted when it ran, and may be hundreds.
+        Event::Step(step) => step.title = vault.redact(&step.title),
         Event::Connected { .. } | Event::Visited { .. } | Event::LimitHit { .. } => {}
         _ => {
             let mut value = serde_json::to_value(event)?;

@@ -7,6 +7,8 @@ use flate2::bufread::MultiGzDecoder;
 
 const BUFFER_BYTES: usize = 128 << 10;
 const MAGIC_BYTES: u64 = 10;
+const TAR_HEADER_BYTES: u64 = 512;
+const TAR_MAGIC_OFFSET: usize = 257;
 
 #[derive(PartialEq)]
 enum Compression {
@@ -33,6 +35,14 @@ impl Compression {
 /// Says whether what `reader` gives is compressed.
 pub(crate) fn is_compressed(reader: impl Read) -> io::Result<bool> {
     Ok(Compression::of(&read_start(reader)?) != Compression::None)
+}
+
+/// Says whether what `reader` gives is a tar file, which may be compressed. It fails for a kind of
+/// compression that is not supported.
+pub fn is_archive(reader: impl Read) -> io::Result<bool> {
+    let mut header = Vec::new();
+    decompress(reader)?.take(TAR_HEADER_BYTES).read_to_end(&mut header)?;
+    Ok(header.get(TAR_MAGIC_OFFSET..).is_some_and(|rest| rest.starts_with(b"ustar")))
 }
 
 /// Returns a reader of the uncompressed bytes.

@@ -24,4 +24,4 @@ pub(crate) use self::{
     fit::fit,
     tree::Tree,
 };
-pub use view::RootView;
+pub use self::{compression::is_archive, view::RootView};

@@ -50,7 +50,9 @@ impl Starting for StartingJail {
         let root = Root::new(spec.host.clone(), source, spec.folder, self.mounts.clone());
         let root = self.root.insert(root);
         let surroundings = root.add_surroundings(spec)?;
-        self.jail.mount(&mut root.layout)?;
+        if !root.has_layered_home() {
+            self.jail.mount(&mut root.layout)?;
+        }
         root.write_home_files(spec.home_files)?;
         Ok(surroundings)
     }

@@ -8,6 +8,7 @@ mod account;
 mod certificates;
 mod environment;
 mod gpu;
+mod home_layers;
 mod host_system;
 mod image_root;
 mod java;
@@ -27,10 +28,11 @@ pub(crate) use host_system::FolderLayer;
 pub use host_system::{host_system_stamp, remove_unused_folder_layers};
 pub(crate) use image_root::ImageCommands;
 pub use image_root::{LENT_PROGRAMS_FOLDER, OWN_SHELL};
+pub use mounts::cache_folder_name;
 pub use private::private_paths;
 pub use root::Root;
 pub use spec::{
-    Base, Certificates, HostPaths, LayerStack, OtherProject, OwnLayers, RootSource, RootSpec,
+    Base, Certificates, HostPaths, LayerStack, OtherProject, OwnLayers, Role, RootSource, RootSpec,
     Surroundings, VisiblePath,
 };
 pub use sudo::holds_changes;

@@ -9,7 +9,10 @@ use std::{
 use common::{Result, record};
 use jail::{Access, Layout, Owner, Upper, VolumePath};
 
-use super::shares::{Share, Shares};
+use super::{
+    home_layers::HomeLayers,
+    shares::{Share, Shares},
+};
 
 /// The sandbox's own state folder, which gets the private layers of caches.
 #[derive(Clone)]
@@ -18,6 +21,13 @@ pub(super) struct SandboxFolder {
     pub volume: VolumePath,
     /// The folder on the host.
     pub path: PathBuf,
+    /// What lies beneath its home.
+    pub home_layers: HomeLayers,
+}
+
+/// Returns the name, in a sandbox's state folder, of the writable layer over the folder `base`.
+pub fn cache_folder_name(base: &Path) -> String {
+    format!("cache-{}", &blake3::hash(base.as_os_str().as_bytes()).to_hex()[..12])
 }
 
 impl SandboxFolder {
@@ -28,9 +38,8 @@ impl SandboxFolder {
         base: &Path,
         writable_folders: &mut Vec<PathBuf>,
     ) -> Result<Upper> {
-        let hash = blake3::hash(base.as_os_str().as_bytes()).to_hex();
-        let files = format!("cache-{}", &hash[..12]);
-        let work = format!("work/{}", &hash[..12]);
+        let files = cache_folder_name(base);
+        let work = format!("work/{files}");
         record::private_folder(&self.path.join(&files))?;
         record::private_folder(&self.path.join(&work))?;
         writable_folders.push(self.path.join(&files));
@@ -50,6 +59,11 @@ pub(super) fn add_mounts(
         let is_within_shown = path.parent().is_some_and(|parent| shares.shows(parent));
         match share {
             _ if shares.in_layers.contains(path) => {}
+            Share::Bind(own, access) if *path == shares.host.home => {
+                let home =
+                    sandbox.home_layers.beneath(own, &sandbox.path, &sandbox.volume, layout)?;
+                layout.attach(home, path, *access);
+            }
             Share::Bind(volume, access) => layout.attach(volume.clone(), path, *access),
             Share::Link(_) if is_within_shown || is_behind_link(shares, path) => {}
             Share::Link(target) => layout.link(path, target),
@@ -60,7 +74,7 @@ pub(super) fn add_mounts(
             }
             Share::Folder(access, owner) => {
                 let folder = overlays.folder(path, *owner, layout)?;
-                layout.attach(folder, path, *access);
+                layout.attach(folder, path, overlays.access_to(path, *access));
             }
         }
     }
@@ -94,8 +108,12 @@ impl<'a> Overlays<'a> {
             if self.has_cache(base) {
                 upper = Some(self.sandbox.make_upper(base, &mut self.cache_layers)?);
             }
-            let lower = layout.host_volume(base, owner);
-            self.made.insert(base, layout.overlay_volume(base, vec![lower], upper));
+            let mut lower = Vec::new();
+            if base == self.shares.host.home {
+                lower.extend(self.sandbox.home_layers.merged(layout));
+            }
+            lower.push(layout.host_volume(base, owner));
+            self.made.insert(base, layout.overlay_volume(base, lower, upper));
         }
         Ok(self.made[base].join(path.strip_prefix(base).unwrap_or(path)))
     }
@@ -108,9 +126,20 @@ impl<'a> Overlays<'a> {
         if can_use_home { home } else { path }
     }
 
+    /// Returns what commands may do with a folder that is shared with this access.
+    fn access_to(&self, path: &'a Path, shared: Access) -> Access {
+        let is_in_home = self.base_of(path) == self.shares.host.home;
+        if is_in_home && self.sandbox.home_layers.has_writable_tools {
+            Access::Write
+        } else {
+            shared
+        }
+    }
+
     fn has_cache(&self, base: &Path) -> bool {
         self.shares.by_path.iter().any(|(path, share)| {
-            matches!(share, Share::Folder(Access::Write, _)) && self.base_of(path) == base
+            matches!(share, Share::Folder(access, _) if self.access_to(path, *access) == Access::Write)
+                && self.base_of(path) == base
         })
     }
 }

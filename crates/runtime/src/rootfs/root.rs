@@ -18,13 +18,14 @@ use super::{
     account::Account,
     certificates,
     gpu::Gpus,
+    home_layers::HomeLayers,
     host_system::{FolderLayer, LayeredHost, take_over_system_folders},
     image_root::{ImageCommands, ImageRoot, LentProgram, programs_to_lend},
     mounts::{SandboxFolder, add_mounts},
     shares::{Contents, ShareOptions, Shares},
     spec::{
-        Base, HostPaths, LayerStack, OtherProject, OwnLayers, RootSource, RootSpec, Surroundings,
-        VisiblePath,
+        Base, HostPaths, LayerStack, OtherProject, OwnLayers, Role, RootSource, RootSpec,
+        Surroundings, VisiblePath,
     },
     sudo::{self, WritableLayer},
     table::Table,
@@ -76,12 +77,13 @@ impl Root {
         let mut layout = Layout::default();
         let project_state = layout.host_volume(&host.project_state, Owner::State);
         let volume = project_state.join(folder.strip_prefix(&host.project_state).unwrap_or(folder));
+        let home_layers = HomeLayers::new(&source, &mut layout);
         Self {
             shares: Shares::new(host.clone(), mounts),
             host,
             layout,
             project_state,
-            sandbox: SandboxFolder { volume, path: folder.to_owned() },
+            sandbox: SandboxFolder { volume, path: folder.to_owned(), home_layers },
             writable_folders: vec![folder.join("home"), folder.join("tmp")],
             source,
             image_commands: None,
@@ -199,6 +201,12 @@ impl Root {
         self.shares.visible_paths()
     }
 
+    /// Says whether the home is an overlay. One does not notice all files that are put into its layers
+    /// from outside, so it must not be mounted until the home has been filled.
+    pub(crate) fn has_layered_home(&self) -> bool {
+        !self.sandbox.home_layers.top_first.is_empty()
+    }
+
     /// Returns whether the host's content at this path is visible.
     pub fn shows(&self, path: &Path) -> bool {
         self.shares.shows(path)
@@ -243,6 +251,9 @@ impl Root {
 
     /// Adds the project, as an overlay of its layers.
     pub(crate) fn add_project(&mut self, stack: LayerStack<'_>) {
+        if self.source.role == Role::Build {
+            return;
+        }
         let host = self.host.clone();
         let work = self.sandbox.volume.join(PROJECT_WORK_FOLDER);
         let state = StateFolder { volume: self.project_state.clone(), path: &host.project_state };
@@ -296,6 +307,9 @@ impl Root {
             if source.base == Base::Host || path.starts_with("/sys") {
                 shares.add_system(path, layout);
             }
+        }
+        if source.role == Role::Build {
+            return ToolSettings::default();
         }
         shares.add_writable(&host.home, sandbox.volume.join("home"));
         shares.add_writable("/tmp".as_ref(), sandbox.volume.join("tmp"));

@@ -16,12 +16,28 @@ pub struct RootSource {
     pub base: Base,
     /// The folders of the system's layers, with the bottom one first. Their content is untrusted.
     pub layers: Vec<PathBuf>,
+    /// The folders of the layers beneath the home, in the same order. They are untrusted too.
+    pub home_layers: Vec<PathBuf>,
+    /// What the sandbox is for.
+    pub role: Role,
     /// The variables that the image sets.
     pub variables: BTreeMap<String, String>,
     /// The account of the image whose name and shell the sandbox's user takes.
     pub user: Option<String>,
     /// The folders that the image expects to be writable.
     pub volumes: Vec<PathBuf>,
+}
+
+/// What a sandbox is for, as far as that changes which files it sees.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Role {
+    /// The user's own commands.
+    #[default]
+    Work,
+    /// A set-up command. It may also write to the toolchains in its home.
+    SetUp,
+    /// A step that builds an image. It has no project, home or `/tmp` but what the image has there.
+    Build,
 }
 
 /// What the layers of a system lie on.

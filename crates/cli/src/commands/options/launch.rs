@@ -17,7 +17,7 @@ use super::policy::PolicyOptions;
 use crate::{
     folders::Folders,
     output,
-    report::{progress::StartProgress, pull::PullBar, summary::Verbosity},
+    report::{progress::StartProgress, pull::PullBar, steps, summary::Verbosity},
     screens::prompt,
 };
 
@@ -103,7 +103,9 @@ impl LaunchOptions {
             },
         };
         let mut pull_bar = PullBar::new(self.verbosity());
-        let mut plan = launch::prepare(context, spec, |notice| show_notice(notice, &mut pull_bar))?;
+        let mut plan = launch::prepare(context, spec, |notice| {
+            show_notice(notice, self.verbosity(), &mut pull_bar)
+        })?;
         if let Some(arguments) = &self.agent_arguments {
             plan.set_agent_arguments(arguments);
         }
@@ -123,9 +125,10 @@ impl LaunchOptions {
     }
 }
 
-fn show_notice(notice: LaunchNotice, pull_bar: &mut PullBar) {
+fn show_notice(notice: LaunchNotice, verbosity: Verbosity, pull_bar: &mut PullBar) {
     match notice {
         LaunchNotice::Pull(progress) => pull_bar.show(progress),
+        LaunchNotice::Step(event) => steps::show(event, verbosity),
         LaunchNotice::Recovered(text) => output::warning(text),
         LaunchNotice::Untrusted(text) => {
             output::warning(text);

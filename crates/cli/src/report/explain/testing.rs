@@ -87,6 +87,7 @@ impl Host for FakeHost {
             remotes: vec![remote],
             github: Ok(None),
             registries: None,
+            setup_files: Vec::new(),
             enforcement: enforcement.map(|(limit, how)| (limit, how.to_owned())).into(),
         })
     }

@@ -19,7 +19,7 @@ use crate::rootfs::{
     gpu::Gpus,
     mounts::{SandboxFolder, add_mounts},
     shares::{Share, Shares},
-    spec::{RootSource, RootSpec},
+    spec::{Role, RootSource, RootSpec},
     stack::mount_as_root,
     sudo,
 };
@@ -64,9 +64,15 @@ impl ImageRoot<'_> {
             accounts::choose(&image, source.user.as_deref(), images_bash.or(loan.bash.take()));
 
         let mut own = OwnLayer::new(&image);
+        if source.role != Role::Build {
+            place_projects(shares, &mut own);
+        }
         place_shares(shares, &mut own);
         loan.place(shares, &mut own);
-        accounts::install(&account, &spec.host.stated_home, &image, &mut own);
+        // A step's `useradd -u 1000` must not find that id taken.
+        if source.role != Role::Build {
+            accounts::install(&account, &spec.host.stated_home, &image, &mut own);
+        }
         accounts::install_resolver(spec.folder, &mut own);
         let named_authorities = authorities::install(spec, source, &image, &mut own);
         let driver_files = self.gpus.map(|gpus| gpus.driver_files(shares)).unwrap_or_default();
@@ -118,7 +124,17 @@ fn add_sudo_files(spec: &RootSpec<'_>, image: &Contents, own: &mut OwnLayer<'_>)
     }
 }
 
-/// Adds a mount point for each project and share. A shared link that would lie in the image itself
+/// Adds a mount point for each project.
+fn place_projects(shares: &Shares, own: &mut OwnLayer<'_>) {
+    for project in std::iter::once(&shares.host.project).chain(&shares.host.other_projects) {
+        own.add_folder_mount_point(&project.root);
+        if let Some(repository) = project.outer_repository() {
+            own.add_folder_mount_point(repository);
+        }
+    }
+}
+
+/// Adds a mount point for each share. A shared link that would lie in the image itself
 /// moves from `shares` to the layer.
 fn place_shares(shares: &mut Shares, own: &mut OwnLayer<'_>) {
     for (path, share) in &shares.by_path {
@@ -126,12 +142,6 @@ fn place_shares(shares: &mut Shares, own: &mut OwnLayer<'_>) {
             Share::Bind(..) | Share::Folder(..) => own.add_folder_mount_point(path),
             Share::File(_) => own.add_file_mount_point(path),
             Share::Link(_) => {}
-        }
-    }
-    for project in std::iter::once(&shares.host.project).chain(&shares.host.other_projects) {
-        own.add_folder_mount_point(&project.root);
-        if let Some(repository) = project.outer_repository() {
-            own.add_folder_mount_point(repository);
         }
     }
     let in_image = |path: &PathBuf, share: &mut Share| share.is_link() && !own.is_covered(path);

@@ -8,6 +8,7 @@ use workspace::{LeftOutDotfile, Visibility};
 use super::{
     image,
     rows::{RowBuilder, Topic, join_names},
+    setup,
 };
 use crate::folders::Folders;
 
@@ -25,6 +26,7 @@ pub fn add_files(builder: &mut RowBuilder<'_>, folders: Folders<'_>, survey: &Su
             .add_setting(Topic::Files, what, "files.live", |layer| layer.files.live == Some(true));
     }
     image::add_system(builder);
+    setup::add_setup(builder, survey);
     image::add_gpus(builder);
     add_home_defaults(builder, folders, survey);
     for path in &policy.read {

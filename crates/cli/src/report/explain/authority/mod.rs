@@ -7,5 +7,6 @@ mod limits;
 mod list;
 mod network;
 mod rows;
+mod setup;
 
 pub use list::{render, rows};

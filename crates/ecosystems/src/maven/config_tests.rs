@@ -1,6 +1,8 @@
 //! Which repositories and logins come out of the config of Maven and Gradle.
 
-use crate::testing::FakeUser;
+use secrets::Secret;
+
+use crate::{config::ProxyChoice, testing::FakeUser};
 
 const SETTINGS: &str = ".m2/settings.xml";
 const SECRET: &str = "dummyZq8x7Lm2Pw9Rt4Yv6Bn1";
@@ -145,4 +147,18 @@ fn a_projects_script_gets_stand_ins_and_cannot_put_a_secret_in_a_url() {
     assert_eq!(user.registries_with_trust(), [format!("https://p.test/m2/ me:{SECRET}")]);
     let inside = user.seen_inside();
     assert!(inside.contains("token=cofferdam\n") && !inside.contains(SECRET), "{inside}");
+}
+
+#[test]
+fn the_tools_own_proxy_is_used_but_for_its_exceptions_and_stays_outside() {
+    let settings = format!(
+        "<settings><proxies><proxy><host>proxy.test</host><username>me</username><password>{SECRET}\
+         </password><nonProxyHosts>*.corp.test|other.test</nonProxyHosts></proxy></proxies><mirrors>\
+         <mirror><url>https://a.corp.test</url></mirror><mirror><url>https://b.test</url></mirror>\
+         </mirrors></settings>"
+    );
+    let user = FakeUser::new(&[(SETTINGS, &settings)], "");
+    let through = ProxyChoice::Through(Secret::new(format!("http://me:{SECRET}@proxy.test:8080/")));
+    assert_eq!(user.proxies(), [Some(ProxyChoice::Direct), Some(through)]);
+    assert!(!user.seen_inside().contains("proxy"));
 }

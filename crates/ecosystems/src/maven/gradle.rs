@@ -8,6 +8,7 @@ use url::Url;
 use super::{
     installation::Installation,
     properties::{self, Properties},
+    proxy::Proxy,
     script::{self, Repository, Token},
 };
 use crate::config::{Authorization, ConfigReader, Fit, Scope, placeholders};
@@ -43,9 +44,10 @@ struct Credential {
     origin: Option<String>,
 }
 
-pub(super) fn read(reader: &mut ConfigReader<'_>) {
+/// Records the repositories and logins, and returns the proxy.
+pub(super) fn read(reader: &mut ConfigReader<'_>) -> Option<Proxy> {
     let source = reader.source;
-    let user_home = source.variable("GRADLE_USER_HOME").map_or(source.home().join(".gradle"), Into::into);
+    let user_home = reader.user_path("GRADLE_USER_HOME", source.home().join(".gradle"));
     let user_properties = read_user_properties(reader, &user_home);
     let project_properties = properties::parse(&source.project_file(PROPERTIES_FILE));
     let no_properties = Properties::new();
@@ -86,6 +88,7 @@ pub(super) fn read(reader: &mut ConfigReader<'_>) {
             add_sandbox_files(reader, folder, &sandbox_properties, &user_urls);
         }
     }
+    Proxy::in_properties(&user_properties)
 }
 
 fn read_user_properties(reader: &ConfigReader<'_>, user_home: &Path) -> Properties {

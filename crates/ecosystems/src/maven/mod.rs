@@ -10,6 +10,7 @@ mod paths;
 mod pom;
 mod properties;
 mod protocol;
+mod proxy;
 mod script;
 mod settings;
 mod version;
@@ -82,9 +83,12 @@ impl Tooling for Maven {
     }
 
     fn read_config(&self, reader: &mut ConfigReader<'_>) {
-        settings::read(reader);
-        gradle::read(reader);
+        let maven_proxy = settings::read(reader);
+        let gradle_proxy = gradle::read(reader);
         wrappers::read(reader);
+        if let Some(proxy) = maven_proxy.or(gradle_proxy) {
+            proxy.apply(reader);
+        }
     }
 
     /// Asking would start a JVM, so the defaults are read from the tools' own files.

@@ -39,10 +39,11 @@ impl Proxy {
         Some(Self { url, exceptions: exceptions.unwrap_or_default().to_ascii_lowercase() })
     }
 
-    /// Makes the gateway use the proxy for the registries from `first` on among those that were found.
-    pub(super) fn apply(&self, reader: &mut ConfigReader<'_>, first: usize) {
+    /// Makes the gateway use the proxy for every repository, but for the exceptions among those that
+    /// have been found.
+    pub(super) fn apply(&self, reader: &mut ConfigReader<'_>) {
         reader.add_proxy("https://", Some(self.url.as_str()));
-        let urls: Vec<_> = reader.found.registries[first..].iter().map(|named| named.url.clone()).collect();
+        let urls: Vec<_> = reader.found.registries.iter().map(|named| named.url.clone()).collect();
         for url in urls {
             let host = url.host_str().unwrap_or_default();
             if self.exceptions.split('|').any(|pattern| matches(pattern.trim(), host)) {

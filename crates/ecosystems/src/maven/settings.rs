@@ -1,6 +1,6 @@
 //! Maven's `settings.xml`, and the repositories that its mirrors and servers apply to.
 
-use super::{installation::Installation, password, pom};
+use super::{installation::Installation, password, pom, proxy::Proxy};
 use crate::{
     config::{Authorization, ConfigReader, Fit, Scope, placeholders},
     xml::Element,
@@ -30,14 +30,18 @@ struct Settings {
     scope: Scope,
 }
 
+/// A password is encrypted, and the user's master password does not open it.
+struct Undecryptable;
+
 /// The files of settings that apply, of which the first counts most.
 struct AllSettings(Vec<Settings>);
 
-pub(super) fn read(reader: &mut ConfigReader<'_>) {
+/// Records the repositories and logins, and returns the proxy.
+pub(super) fn read(reader: &mut ConfigReader<'_>) -> Option<Proxy> {
     let poms = pom::read_all(reader);
     let project_text = reader.project_file(PROJECT_FILE);
     if reader.scope == Scope::Project && poms.is_empty() && project_text.is_empty() {
-        return;
+        return None;
     }
     let maven = Installation::find_maven(reader);
     let mut all = AllSettings(Vec::new());
@@ -47,8 +51,12 @@ pub(super) fn read(reader: &mut ConfigReader<'_>) {
         reader.add_sandbox_file(USER_FILE, &for_sandbox(settings).to_document());
     }
     if let Some(maven) = &maven {
-        let text = reader.source.user_file(&maven.folder.join("conf/settings.xml"));
-        all.add(reader, &text, Scope::User);
+        let path = maven.folder.join("conf/settings.xml");
+        if let Some(settings) = all.add(reader, &reader.source.user_file(&path), Scope::User)
+            && !(settings.all("servers/server").is_empty() && settings.all("proxies/proxy").is_empty())
+        {
+            reader.replace_system_file(path, &for_sandbox(settings).to_document());
+        }
     }
 
     for settings in &all.0 {
@@ -69,6 +77,8 @@ pub(super) fn read(reader: &mut ConfigReader<'_>) {
     for module in &poms {
         all.open_listed(reader, module, &poms[0]);
     }
+    let resolve = |stated: &str| resolve_secret(reader, stated, Scope::User).ok().flatten();
+    all.0.iter().find_map(|settings| Proxy::in_settings(&settings.top, &resolve))
 }
 
 impl AllSettings {
@@ -199,24 +209,28 @@ fn read_basic_login(
     let stated_user = server.text_at("username")?;
     let stated_password = server.text_at("password").unwrap_or_default();
     let user = with_variables(reader, stated_user)?;
-    let mut password = match with_variables(reader, stated_password) {
-        Some(password) => password,
-        None if stated_password.contains("${env.") => return None,
-        None => stated_password.to_owned(),
+    let Ok(password) = resolve_secret(reader, stated_password, owner) else {
+        reader.found.notices.push(format!(
+            "the password of Maven's server `{}` cannot be decrypted with ~/{SECURITY_FILE}, so it is \
+             not sent; write it as ${{env.NAME}}",
+            server.text_at("id")?
+        ));
+        return None;
     };
-    if owner == Scope::User && password::is_encrypted(&password) {
-        let Some(plain) = decrypt(reader, &password) else {
-            reader.found.notices.push(format!(
-                "the password of Maven's server `{}` cannot be decrypted with ~/{SECURITY_FILE}, so \
-                 it is not sent; write it as ${{env.NAME}}",
-                server.text_at("id")?
-            ));
-            return None;
-        };
-        password = plain;
-    }
     let stated = format!("{stated_user}{stated_password}").replace("${env.", "${");
-    Authorization::basic(&user, &password, &stated)
+    Authorization::basic(&user, &password?, &stated)
+}
+
+/// Fills in the variables in a value, and decrypts it if it is the user's. Returns `None` if a
+/// variable is not set.
+fn resolve_secret(reader: &ConfigReader<'_>, stated: &str, owner: Scope) -> Result<Option<String>, Undecryptable> {
+    let value = if stated.contains("${env.") { with_variables(reader, stated) } else { Some(stated.to_owned()) };
+    match value {
+        Some(value) if owner == Scope::User && password::is_encrypted(&value) => {
+            decrypt(reader, &value).map(Some).ok_or(Undecryptable)
+        }
+        other => Ok(other),
+    }
 }
 
 fn decrypt(reader: &ConfigReader<'_>, encrypted: &str) -> Option<String> {

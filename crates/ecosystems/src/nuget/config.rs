@@ -53,7 +53,13 @@ pub(super) fn read(reader: &mut ConfigReader<'_>) {
     let user_text = source.user_file(&source.home().join(USER_FILE));
     let mut user = Config::default();
     for path in shared_files(reader) {
-        user.merge(reader, &source.user_file(&path), Scope::User);
+        let text = source.user_file(&path);
+        user.merge(reader, &text, Scope::User);
+        // The machine's files are in the sandbox, which has all that it needs of them in the merged one.
+        let may_hold_secret = ["password", "apikeys", "@"].iter().any(|mark| text.to_lowercase().contains(mark));
+        if may_hold_secret && !path.starts_with(source.home()) {
+            reader.replace_system_file(path, "<configuration/>\n");
+        }
     }
     user.merge(reader, &user_text, Scope::User);
     let mut above = source.project().ancestors().skip(1).collect::<Vec<_>>();
@@ -92,7 +98,7 @@ pub(super) fn read(reader: &mut ConfigReader<'_>) {
 /// Returns the machine's files, and the user's additional ones.
 fn shared_files(reader: &ConfigReader<'_>) -> Vec<PathBuf> {
     let source = reader.source;
-    let machine = source.variable("NUGET_COMMON_APPLICATION_DATA").map_or("/etc/opt".into(), PathBuf::from);
+    let machine = reader.user_path("NUGET_COMMON_APPLICATION_DATA", "/etc/opt".into());
     let mut paths = Vec::new();
     for folder in [machine.join("NuGet/Config"), source.home().join(".nuget/NuGet/config")] {
         let names = source.folder_names(&folder);

@@ -10,8 +10,6 @@ use crate::{
 
 /// The manifests of package systems whose registries cofferdam does not serve.
 const OTHER_MANIFESTS: &[&dyn ManifestFormat] = &[&ComposerJson];
-/// The lock files of such systems.
-const OTHER_LOCK_FILES: &[LockFile] = &[LockFile::named("Gemfile.lock")];
 
 /// Returns every format of manifest that cofferdam can read.
 pub fn manifest_formats() -> impl Iterator<Item = &'static dyn ManifestFormat> {
@@ -37,8 +35,8 @@ fn find_format(folder: &Path, name: &OsStr) -> Option<&'static dyn ManifestForma
 
 /// Returns the kind of the lock file at `path`, or `None` if it is no lock file.
 pub fn lock_file(path: &Path) -> Option<&'static LockFile> {
-    let served = Ecosystem::all().flat_map(|ecosystem| ecosystem.tooling().lock_files());
-    served.chain(OTHER_LOCK_FILES).find(|lock_file| path.ends_with(lock_file.name))
+    let mut known = Ecosystem::all().flat_map(|ecosystem| ecosystem.tooling().lock_files());
+    known.find(|lock_file| path.ends_with(lock_file.name))
 }
 
 #[cfg(test)]

@@ -7,7 +7,7 @@ use url::Url;
 
 use super::gemfile;
 use crate::{
-    config::{Authorization, ConfigReader, DefaultProbe, Fit, Scope},
+    config::{Authorization, ConfigReader, DefaultProbe, Fit, Scope, without_logins},
     yaml::Yaml,
 };
 
@@ -42,8 +42,18 @@ pub(super) fn read(reader: &mut ConfigReader<'_>) {
         let list: String = sources.iter().map(|source| format!("- {source}\n")).collect();
         reader.add_sandbox_file(".gemrc", &format!(":sources:\n{list}"));
     }
-    for path in gemrc_files.iter().filter_map(|gemrc| gemrc.get(&[":ssl_ca_cert"])) {
-        reader.add_authority_file(path);
+    for gemrc in &gemrc_files {
+        if let Some(path) = gemrc.get(&[":ssl_ca_cert"]) {
+            reader.add_authority_file(path);
+        }
+        let proxy = gemrc.get(&[":http_proxy"]).or(gemrc.get(&["http_proxy"]));
+        if let Some(url) = proxy.filter(|url| url.starts_with("http")) {
+            reader.add_proxy("https://", Some(url));
+        }
+    }
+    let system_text = reader.user_file(SYSTEM_GEMRC);
+    if without_logins(&system_text) != system_text {
+        reader.replace_system_file(SYSTEM_GEMRC.into(), &system_text);
     }
 
     let settings = read_bundler_settings(reader, reader.scope);
@@ -76,6 +86,7 @@ fn read_gemrc_files(reader: &mut ConfigReader<'_>) -> Vec<Yaml> {
     let mut paths =
         vec![SYSTEM_GEMRC.into(), source.config_home().join("gem/gemrc"), source.home().join(".gemrc")];
     paths.extend(reader.variable("GEMRC").unwrap_or_default().split(':').map(PathBuf::from));
+    paths.retain(|path| path.is_absolute() && !source.is_in_project(path));
     let texts: Vec<_> = paths.iter().map(|path| reader.user_file(path)).collect();
     texts.iter().map(|text| reader.parse_yaml(text, "your .gemrc")).collect()
 }
@@ -98,8 +109,8 @@ fn read_bundler_settings(reader: &mut ConfigReader<'_>, owner: Scope) -> Bundler
     let text = match owner {
         Scope::Project => source.project_file(BUNDLER_FILE),
         Scope::User => {
-            let folder = source.variable("BUNDLE_USER_HOME").map_or(source.home().join(".bundle"), PathBuf::from);
-            let path = source.variable("BUNDLE_USER_CONFIG").map_or(folder.join("config"), PathBuf::from);
+            let folder = reader.user_path("BUNDLE_USER_HOME", source.home().join(".bundle"));
+            let path = reader.user_path("BUNDLE_USER_CONFIG", folder.join("config"));
             source.user_file(&path)
         }
     };

@@ -3,7 +3,7 @@
 use base64::{Engine, engine::general_purpose::STANDARD};
 
 use super::FakeConfig;
-use crate::registries::{Discovery, Registry, discover, requested_by_project};
+use crate::{config::ProxyChoice, registries::{Discovery, Registry, discover, requested_by_project}};
 
 /// A user with some files and variables.
 pub struct FakeUser {
@@ -36,6 +36,11 @@ impl FakeUser {
     /// Returns what `cofferdam trust` would show.
     pub fn asked_by_project(&self) -> Vec<String> {
         requested_by_project(&self.config)
+    }
+
+    /// Returns how each open registry is reached.
+    pub fn proxies(&self) -> Vec<Option<ProxyChoice>> {
+        self.discover(&[]).registries.into_iter().map(|registry| registry.proxy).collect()
     }
 
     pub fn notices(&self) -> String {

@@ -4,11 +4,22 @@ use std::{cmp::Ordering, fmt, io, str::FromStr};
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 
-use crate::{apt, cargo, conda, go, npm, protocol::Protocol, pypi, tooling::Tooling};
+use crate::{
+    apt, cargo, conda, go, maven, npm, nuget, protocol::Protocol, pypi, rubygems, tooling::Tooling,
+};
 
 /// Every ecosystem whose registries cofferdam serves, in the order in which they are shown.
-const ECOSYSTEMS: &[&dyn Tooling] =
-    &[&npm::Npm, &pypi::Pypi, &cargo::Cargo, &go::Go, &apt::Apt, &conda::Conda];
+const ECOSYSTEMS: &[&dyn Tooling] = &[
+    &npm::Npm,
+    &pypi::Pypi,
+    &cargo::Cargo,
+    &go::Go,
+    &apt::Apt,
+    &conda::Conda,
+    &maven::Maven,
+    &rubygems::RubyGems,
+    &nuget::NuGet,
+];
 
 /// One package ecosystem. It is written and stored as its name, such as `npm`.
 ///

@@ -21,8 +21,11 @@ mod cargo;
 mod composer;
 mod conda;
 mod go;
+mod maven;
 mod npm;
+mod nuget;
 mod pypi;
+mod rubygems;
 
 // What an ecosystem implements, and the parts that it is built from.
 pub mod config;
@@ -31,6 +34,7 @@ pub mod project;
 pub mod protocol;
 mod semantic_version;
 mod tooling;
+mod xml;
 pub mod yaml;
 
 #[cfg(test)]

@@ -1,5 +1,7 @@
 //! Stand-ins for the gateway and the engine, which serve saved documents.
 
+mod user;
+
 use std::{
     collections::BTreeMap,
     ffi::OsString,
@@ -15,6 +17,7 @@ use flate2::Compression;
 use futures_util::FutureExt;
 use url::Url;
 
+pub use self::user::FakeUser;
 use crate::{
     Ecosystem,
     config::ConfigSource,
@@ -344,6 +347,11 @@ impl ConfigSource for FakeConfig {
     fn find_program(&self, name: &str) -> Option<PathBuf> {
         let file = self.files.keys().find(|file| file.ends_with(Path::new("bin").join(name)))?;
         Some(self.home().join(file))
+    }
+
+    /// A member is a file whose path is the archive's, `!` and its name.
+    fn zip_member(&self, archive: &Path, member: &str) -> Vec<u8> {
+        self.user_file(format!("{}!{member}", archive.display()).as_ref()).into()
     }
 
     fn project_file(&self, name: &str) -> String {

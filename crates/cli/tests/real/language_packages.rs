@@ -37,13 +37,17 @@ fn set_up(w: &World) -> Internet<'_> {
         "<settings><mirrors><mirror><id>own</id><mirrorOf>*</mirrorOf><url>{MAVEN}</url></mirror></mirrors>
         <servers><server><id>own</id><username>me</username><password>{PASSWORD}</password></server></servers></settings>"
     ));
-    w.write("../.gemrc", format!(":sources:\n- {}\n", GEMS.replace("//", &format!("//me:{PASSWORD}@"))));
+    w.write(
+        "../.gemrc",
+        format!(":sources:\n- {}\n", GEMS.replace("//", &format!("//me:{PASSWORD}@"))),
+    );
     w.write("../.nuget/NuGet/NuGet.Config", format!(
         "<configuration><packageSources><add key='own' value='{NUGET}/index.json'/></packageSources>
         <packageSourceCredentials><own><add key='Username' value='me'/><add key='ClearTextPassword' value='{PASSWORD}'/></own>
         </packageSourceCredentials></configuration>"
     ));
-    fs::write(w.scratch().join("registries.py"), include_str!("world/language_registries.py")).unwrap();
+    fs::write(w.scratch().join("registries.py"), include_str!("world/language_registries.py"))
+        .unwrap();
     let mut internet = Internet::start(w);
     internet.accept(LOGIN);
     internet.serve("python3 registries.py").expect_line("serving");
@@ -73,7 +77,9 @@ fn fetched(w: &World) -> Vec<String> {
 }
 
 fn passed_over(label: &str) -> String {
-    format!("passed over: {label}@1.1.0 is 1 day old, under the minimum of 3 days; allow it with --package {label}@1.1.0")
+    format!(
+        "passed over: {label}@1.1.0 is 1 day old, under the minimum of 3 days; allow it with --package {label}@1.1.0"
+    )
 }
 
 #[test]
@@ -104,7 +110,10 @@ fn archives_are_vetted_listed_and_cached_and_nothing_else_reaches_a_registry() {
         w.check_rows(RUN, &rows);
         assert!(!internet.heard().contains("note"));
         w.assert_not_in_state(PASSWORD);
-        assert_eq!(fetched(w), ["pkg:maven/org.demo/lib@1.0.0", "pkg:nuget/lib@1.0.0", "pkg:gem/lib@1.0.0"]);
+        assert_eq!(
+            fetched(w),
+            ["pkg:maven/org.demo/lib@1.0.0", "pkg:nuget/lib@1.0.0", "pkg:gem/lib@1.0.0"]
+        );
         assert_eq!(w.sh("cofferdam packages").ok().matches("GHSA-1").count(), 3);
 
         w.check_rows(RUN, &get_archives("lib", "1.0.0").map(|command| (command, "status 200")));
@@ -119,7 +128,10 @@ fn the_users_own_files_pin_a_young_release_and_do_not_lift_a_denial() {
     let _internet = set_up(&w);
     w.write("gradle.lockfile", "org.demo:lib:1.1.0=runtimeClasspath\n");
     w.write("Gemfile.lock", "GEM\n  specs:\n    lib (1.1.0)\n");
-    w.write("packages.lock.json", r#"{"dependencies": {"net8.0": {"Lib": {"resolved": "1.1.0"}}}}"#);
+    w.write(
+        "packages.lock.json",
+        r#"{"dependencies": {"net8.0": {"Lib": {"resolved": "1.1.0"}}}}"#,
+    );
     w.check_rows(RUN, &get_archives("lib", "1.1.0").map(|command| (command, "status 200")));
     w.configure("packages.deny = ['maven:org.demo:*', 'rubygems:lib@1.1', 'nuget:LIB']");
     w.check_rows(RUN, &get_archives("lib", "1.1.0").map(|command| (command, "is denied by")));
@@ -129,10 +141,15 @@ fn the_users_own_files_pin_a_young_release_and_do_not_lift_a_denial() {
 fn mavens_default_is_read_from_its_jar_and_a_project_cannot_lead_the_reader_outside() {
     let w = World::ordinary();
     let repository = |url: &str| {
-        format!("<repositories><repository><id>central</id><url>{url}</url></repository></repositories>")
+        format!(
+            "<repositories><repository><id>central</id><url>{url}</url></repository></repositories>"
+        )
     };
     w.write("../maven/bin/mvn", "#!/bin/sh\nexit 1\n");
-    w.write("../private/pom.xml", format!("<project>{}</project>", repository("https://private.test")));
+    w.write(
+        "../private/pom.xml",
+        format!("<project>{}</project>", repository("https://private.test")),
+    );
     let outside = w.home.join("private");
     w.write("pom.xml", format!(
         "<project><modules><module>../private</module><module>{}</module></modules>{}</project>",
@@ -145,7 +162,10 @@ fn mavens_default_is_read_from_its_jar_and_a_project_cannot_lead_the_reader_outs
              'org/apache/maven/model/pom-4.0.0.xml', '<project>{}</project>')",
             repository(default)
         ));
-        w.sh(&format!("chmod +x ~/maven/bin/mvn; mkdir -p ~/maven/lib; cd ~/maven/lib; {make_jar}")).ok();
+        w.sh(&format!(
+            "chmod +x ~/maven/bin/mvn; mkdir -p ~/maven/lib; cd ~/maven/lib; {make_jar}"
+        ))
+        .ok();
         let shown = w.sh("PATH=~/maven/bin:$PATH cofferdam explain --packages").ok();
         assert!(shown.contains(default) && !shown.contains("https://own.test"), "{shown}");
     }
@@ -180,9 +200,13 @@ fn gradle_uses_the_init_scripts_repository_and_passes_a_young_version_over() {
         "allprojects {{ repositories {{ maven {{ name 'own'; url '{MAVEN}'; credentials(PasswordCredentials) }} }} }}"
     ));
     w.write("settings.gradle", "");
-    w.write("build.gradle", "configurations { libs }; dependencies { libs 'org.demo:lib:1.+' }
-        tasks.register('show') { def files = configurations.libs; doLast { println files*.name } }");
-    let ran = run_client(&w, "", &format!("gradle --no-daemon -q show; ! grep -r {PASSWORD} ~/.gradle"));
+    w.write(
+        "build.gradle",
+        "configurations { libs }; dependencies { libs 'org.demo:lib:1.+' }
+        tasks.register('show') { def files = configurations.libs; doLast { println files*.name } }",
+    );
+    let ran =
+        run_client(&w, "", &format!("gradle --no-daemon -q show; ! grep -r {PASSWORD} ~/.gradle"));
     assert_eq!(ran.says(&passed_over("maven:org.demo:lib")).ok(), "[lib-1.0.0.jar]");
 
     // Besides the user's, it has two built-in repositories, the plugin portal and its distributions.
@@ -194,13 +218,14 @@ fn gradle_uses_the_init_scripts_repository_and_passes_a_young_version_over() {
 #[ignore = "slow: run by scripts/test --all"]
 fn gem_and_bundler_pass_a_young_version_over_with_either_kind_of_index() {
     let w = World::ordinary();
-    let write_old_index = r#"require "zlib"; require "fileutils"; FileUtils.mkdir_p "quick/Marshal.4.8"
+    let write_old_index = r##"require "zlib"; require "fileutils"; FileUtils.mkdir_p "quick/Marshal.4.8"
         specs = %w[1.0.0 1.1.0].map { |v| Gem::Specification.new("lib", v) { |s| s.summary = "Test" } }
         specs.each { |s| File.binwrite "quick/Marshal.4.8/#{s.full_name}.gemspec.rz", Zlib.deflate(Marshal.dump(s)) }
         list = specs.map { |s| [s.name, s.version, "ruby"] }
         { specs: list, latest_specs: list.last(1), prerelease_specs: [] }.each { |name, entries|
-            File.binwrite "#{name}.4.8.gz", Zlib.gzip(Marshal.dump(entries)) }"#;
-    w.sh(&format!("{CLIENTS}; mkdir ~/static; cd ~/static; ruby -e {}", quote(write_old_index))).ok();
+            File.binwrite "#{name}.4.8.gz", Zlib.gzip(Marshal.dump(entries)) }"##;
+    w.sh(&format!("{CLIENTS}; mkdir ~/static; cd ~/static; ruby -e {}", quote(write_old_index)))
+        .ok();
     let _internet = set_up(&w);
     w.write("Gemfile", "source 'https://public.test'\ngem 'lib'\n");
     // The second `bundle` has a copy of the index, and asks for a range of it.
@@ -208,9 +233,10 @@ fn gem_and_bundler_pass_a_young_version_over_with_either_kind_of_index() {
         bundle install >&2; bundle update --all >&2; bundle exec ruby -rlib -e ''";
     for source in [GEMS, "https://static.registry.test"] {
         w.write("../.gemrc", format!(":sources:\n- {source}\n"));
-        w.write("../.bundle/config", format!(
-            "BUNDLE_MIRROR__ALL: {source}\nBUNDLE_GEMS__REGISTRY__TEST: me:{PASSWORD}\n"
-        ));
+        w.write(
+            "../.bundle/config",
+            format!("BUNDLE_MIRROR__ALL: {source}\nBUNDLE_GEMS__REGISTRY__TEST: me:{PASSWORD}\n"),
+        );
         let ran = run_client(&w, "", script);
         assert_eq!(ran.says(&passed_over("rubygems:lib")).ok(), "lib 1.0.0\nlib 1.0.0");
         assert_eq!(fetched(&w), ["pkg:gem/lib@1.0.0"]);
@@ -219,7 +245,10 @@ fn gem_and_bundler_pass_a_young_version_over_with_either_kind_of_index() {
     w.sh("rm -r ~/.gemrc ~/.bundle").ok();
     let shown = w.sh(&format!("{CLIENTS}; cofferdam explain --packages")).ok();
     let default = w.sh(&format!("{CLIENTS}; ruby -e 'puts Gem.default_sources'")).ok();
-    assert!(shown.contains(&default) && shown.contains(&default.replace("//", "//index.")), "{shown}");
+    assert!(
+        shown.contains(&default) && shown.contains(&default.replace("//", "//index.")),
+        "{shown}"
+    );
 }
 
 #[test]
@@ -227,8 +256,11 @@ fn gem_and_bundler_pass_a_young_version_over_with_either_kind_of_index() {
 fn dotnet_passes_a_young_version_over_and_gets_its_audit() {
     let w = World::ordinary();
     let internet = set_up(&w);
-    w.write("app.csproj", "<Project Sdk='Microsoft.NET.Sdk'><PropertyGroup><TargetFramework>net10.0</TargetFramework>
-        </PropertyGroup></Project>");
+    w.write(
+        "app.csproj",
+        "<Project Sdk='Microsoft.NET.Sdk'><PropertyGroup><TargetFramework>net10.0</TargetFramework>
+        </PropertyGroup></Project>",
+    );
     let script = "dotnet add package lib; grep 'Version=\"1.0.0' app.csproj; sed -i 's/\"1.0.0/\"1.*/' app.csproj
         dotnet restore --disable-build-servers; ! dotnet nuget push ~/.nuget/packages/lib/*/*.nupkg -s own";
     let ran = run_client(&w, "", script);

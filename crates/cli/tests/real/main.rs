@@ -45,6 +45,7 @@ mod installs;
 mod journal;
 mod kept_work;
 mod keyring;
+mod language_packages;
 mod leak_guard;
 mod life_cycle;
 mod life_cycle_model;

@@ -6,6 +6,7 @@
 pub(crate) mod ini;
 mod login;
 pub(crate) mod netrc;
+pub(crate) mod placeholders;
 mod probe;
 mod proxy;
 mod reader;

@@ -29,7 +29,8 @@ mod tests {
 
     #[test]
     fn every_placeholder_must_have_a_value_and_a_value_is_not_filled_in_again() {
-        let fill = |text: &str| fill_in(text, ["${", "}"], |name| (name == "a").then(|| "${a}".into()));
+        let fill =
+            |text: &str| fill_in(text, ["${", "}"], |name| (name == "a").then(|| "${a}".into()));
         assert_eq!(fill("x${a}y").as_deref(), Some("x${a}y"));
         assert_eq!(fill("${b}"), None);
         assert_eq!(fill("${a"), None);

@@ -114,6 +114,15 @@ impl<'a> ConfigReader<'a> {
         self.variable(name).map_or(default, PathBuf::from)
     }
 
+    /// Does the same in either scope, but passes over a path in the project, whose files are not the
+    /// user's.
+    pub(crate) fn user_path(&self, variable: &str, default: PathBuf) -> PathBuf {
+        let named = self.source.variable(variable).map(PathBuf::from);
+        named
+            .filter(|path| path.is_absolute() && !self.source.is_in_project(path))
+            .unwrap_or(default)
+    }
+
     /// Replaces each `${NAME}` with the user's variable, in either scope.
     pub(crate) fn expand(&self, text: &str) -> String {
         let mut parts = text.split("${");

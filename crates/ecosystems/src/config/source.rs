@@ -36,8 +36,11 @@ pub trait ConfigSource {
     /// Looks a program up on the user's `PATH`, outside the project, and returns its real path.
     fn find_program(&self, name: &str) -> Option<PathBuf>;
 
-    /// Returns the text of a file in the project, in the same way. No link may be followed, or a
-    /// project could pass off any file of the user's as its own config.
+    /// Returns one file in a zip archive of the user's, such as a jar. It is empty if there is none.
+    fn zip_member(&self, archive: &Path, member: &str) -> Vec<u8>;
+
+    /// Returns the text of a file in the project, as `user_file` would. Neither a link nor the name
+    /// may lead elsewhere, or a project could pass off any file of the user's as its own config.
     fn project_file(&self, name: &str) -> String;
 
     /// Says whether the host of a URL is this machine.

@@ -6,7 +6,8 @@ use super::{
 };
 use crate::{
     protocol::{
-        ACCEPT_ANY, BoxFuture, Document, Error, Metadata, RegistryClient, Release, Result, TEXT, Vetting, dating,
+        ACCEPT_ANY, BoxFuture, Document, Error, Metadata, RegistryClient, Release, Result, TEXT,
+        Vetting, dating,
     },
     semantic_version,
 };

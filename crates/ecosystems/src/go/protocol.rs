@@ -12,8 +12,8 @@ use super::{
 };
 use crate::{
     protocol::{
-        ACCEPT_ANY, Archive, BoxFuture, Document, JSON, Metadata, MetadataRequest, Protocol,
-        RegistryClient, Release, Result, TEXT, Vetting,
+        Archive, BoxFuture, Document, JSON, Metadata, MetadataRequest, Protocol, RegistryClient,
+        Release, Result, TEXT, Vetting,
     },
     semantic_version,
 };
@@ -58,14 +58,16 @@ impl ModuleProxy {
             paths::proxied_checksum_path(path)
         };
         if let Some(path) = checksum_path {
-            return Ok(Some(serve_unchanged(client, &path).await?));
+            return Ok(Some(client.fetch_unchanged(client.url(&path)?, TEXT).await?));
         }
         let Some((module, query)) = parse_query(client, path) else { return Ok(None) };
         let vetting = client.vetting(&module).await?;
         let reply = match &query {
             Query::List => list::serve(client, &module, &*vetting).await?,
             Query::Latest => self.serve_latest(client, &module, &*vetting).await?,
-            Query::Mod(_) => serve_unchanged(client, &query.path(&module)).await?,
+            Query::Mod(_) => {
+                client.fetch_unchanged(client.url(&query.path(&module))?, TEXT).await?
+            }
             Query::Info(_) => {
                 let (document, release) = fetch_info(client, &module, &query).await?;
                 vetting.check(&release.version, release.published)?;
@@ -133,9 +135,4 @@ async fn find_zip(client: &dyn RegistryClient, path: Option<&str>) -> Result<Opt
 
 fn parse_query(client: &dyn RegistryClient, path: &str) -> Option<(String, Query)> {
     if client.only_checksums() { None } else { Query::parse(path) }
-}
-
-async fn serve_unchanged(client: &dyn RegistryClient, path: &str) -> Result<Metadata> {
-    let document = client.fetch(client.url(path)?, ACCEPT_ANY, |_| Ok(())).await?;
-    Ok(document.into_reply(TEXT))
 }

@@ -60,7 +60,8 @@ fn a_mirror_gets_its_servers_login_and_the_sandbox_gets_only_the_mirror() {
         assert!(!inside.contains(SECRET) && !inside.contains("server"), "{inside}");
     }
 
-    let user = FakeUser::new(&[(SETTINGS, &settings(&with_password(encrypted), "*"))], "HOST=corp.test");
+    let user =
+        FakeUser::new(&[(SETTINGS, &settings(&with_password(encrypted), "*"))], "HOST=corp.test");
     assert_eq!(user.registries(), ["https://corp.test/m2/"]);
     assert!(user.notices().contains("`corp` cannot be decrypted"));
 }
@@ -122,11 +123,19 @@ fn an_init_scripts_repositories_are_found_without_running_it_and_it_stays_outsid
              publishing {{ repositories {{ maven {{ url 'https://publish.test' }} }} }} }}"
         );
         let script = script.replace("SECRET", SECRET);
-        let files = [(".gradle/init.d/corp.gradle", &*script), (".gradle/gradle.properties", &properties)];
+        let files =
+            [(".gradle/init.d/corp.gradle", &*script), (".gradle/gradle.properties", &properties)];
         let user = FakeUser::new(&files, &format!("T={SECRET}"));
-        assert_eq!(user.registries(), [format!("https://corp.test/m2/ me:{SECRET}")], "{repository}");
+        assert_eq!(
+            user.registries(),
+            [format!("https://corp.test/m2/ me:{SECRET}")],
+            "{repository}"
+        );
         let inside = user.seen_inside();
-        assert!(inside.contains("['https://corp.test/m2']") && !inside.contains(SECRET), "{inside}");
+        assert!(
+            inside.contains("['https://corp.test/m2']") && !inside.contains(SECRET),
+            "{inside}"
+        );
     }
 }
 
@@ -142,7 +151,10 @@ fn a_projects_script_gets_stand_ins_and_cannot_put_a_secret_in_a_url() {
     ];
     let user = FakeUser::new(&files, "");
     assert_eq!(user.registries(), [""; 0]);
-    let asked = ["maven packages from https://p.test/m2/", "a login for p.test/m2/ from your Gradle property token"];
+    let asked = [
+        "maven packages from https://p.test/m2/",
+        "a login for p.test/m2/ from your Gradle property token",
+    ];
     assert_eq!(user.asked_by_project(), asked);
     assert_eq!(user.registries_with_trust(), [format!("https://p.test/m2/ me:{SECRET}")]);
     let inside = user.seen_inside();

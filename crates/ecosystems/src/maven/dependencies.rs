@@ -21,7 +21,13 @@ pub(super) fn read_script(text: &str) -> Vec<Dependency> {
     let mut found = Vec::new();
     for start in 0..tokens.len() {
         match tokens[start..] {
-            [Token::Word("id"), Token::Text(id), Token::Word("version"), Token::Text(version), ..] => {
+            [
+                Token::Word("id"),
+                Token::Text(id),
+                Token::Word("version"),
+                Token::Text(version),
+                ..,
+            ] => {
                 found.push(plugin(id, Some(version)));
             }
             [Token::Text(text), ..] => found.extend(read_coordinates(text)),

@@ -55,13 +55,19 @@ pub(super) fn read(reader: &mut ConfigReader<'_>) -> Option<Proxy> {
     let mut sandbox_properties = user_properties.clone();
     sandbox_properties.retain(|name, value| is_repository_url(name, value));
 
-    let init_scripts = read_init_scripts(reader, &user_home).into_iter().map(|text| (text, Scope::User));
-    let project_scripts = read_project_scripts(reader).into_iter().map(|text| (text, Scope::Project));
+    let init_scripts =
+        read_init_scripts(reader, &user_home).into_iter().map(|text| (text, Scope::User));
+    let project_scripts =
+        read_project_scripts(reader).into_iter().map(|text| (text, Scope::Project));
     for (text, scope) in init_scripts.chain(project_scripts).collect::<Vec<_>>() {
         let script = Script {
             tokens: script::tokenize(&text),
             user_properties: &user_properties,
-            project_properties: if scope == Scope::User { &no_properties } else { &project_properties },
+            project_properties: if scope == Scope::User {
+                &no_properties
+            } else {
+                &project_properties
+            },
             scope,
         };
         for repository in script::find_repositories(&script.tokens) {
@@ -162,7 +168,9 @@ impl Script<'_> {
     fn url(&self, reader: &ConfigReader<'_>, repository: &Repository<'_>) -> Option<String> {
         let mut candidates = repository.url.iter().filter_map(|token| match *token {
             Token::Text(text) if text.contains(['/', '$']) => {
-                placeholders::fill_in(&with_braces(text), ["${", "}"], |name| self.url_part(reader, name))
+                placeholders::fill_in(&with_braces(text), ["${", "}"], |name| {
+                    self.url_part(reader, name)
+                })
             }
             Token::Text(name) | Token::Word(name) => self.url_part(reader, name),
             _ => None,
@@ -181,11 +189,12 @@ impl Script<'_> {
     /// Returns the text that the script assigns to a name, as in `def name = 'text'`.
     fn constant(&self, name: &str) -> Option<String> {
         self.tokens.windows(4).find_map(|tokens| match *tokens {
-            [Token::Word("def" | "val" | "ext" | "String"), Token::Word(own), Token::Text(text), Token::End]
-                if own == name =>
-            {
-                Some(text.to_owned())
-            }
+            [
+                Token::Word("def" | "val" | "ext" | "String"),
+                Token::Word(own),
+                Token::Text(text),
+                Token::End,
+            ] if own == name => Some(text.to_owned()),
             _ => None,
         })
     }
@@ -198,10 +207,16 @@ impl Script<'_> {
         names
     }
 
-    fn login(&self, reader: &ConfigReader<'_>, repository: &Repository<'_>) -> Option<Authorization> {
+    fn login(
+        &self,
+        reader: &ConfigReader<'_>,
+        repository: &Repository<'_>,
+    ) -> Option<Authorization> {
         let [user, password] = match named_credentials(repository) {
             Some(names) => names.map(|name| self.credential(reader, &[Token::Word(&name)])),
-            None => [repository.user, repository.password].map(|value| self.credential(reader, value)),
+            None => {
+                [repository.user, repository.password].map(|value| self.credential(reader, value))
+            }
         };
         let [user, password] = [user?, password?];
         let mut login = Authorization::basic(&user.value, &password.value, "")?;
@@ -215,7 +230,11 @@ impl Script<'_> {
 
     /// Takes the first property or variable that an expression names and that is set, or else its
     /// one text.
-    fn credential(&self, reader: &ConfigReader<'_>, expression: &[Token<'_>]) -> Option<Credential> {
+    fn credential(
+        &self,
+        reader: &ConfigReader<'_>,
+        expression: &[Token<'_>],
+    ) -> Option<Credential> {
         let literal = |value: String| Some(Credential { value, origin: None });
         let mut follows_environment = false;
         for token in expression {
@@ -226,9 +245,14 @@ impl Script<'_> {
             }
             follows_environment = ["getenv", "env", "environmentVariable"].contains(&name.as_str());
             if let Some(value) = self.user_properties.get(&name).cloned() {
-                return Some(Credential { value, origin: Some(format!("your Gradle property {name}")) });
+                return Some(Credential {
+                    value,
+                    origin: Some(format!("your Gradle property {name}")),
+                });
             }
-            if let Some(value) = self.constant(&name).or(self.project_properties.get(&name).cloned()) {
+            if let Some(value) =
+                self.constant(&name).or(self.project_properties.get(&name).cloned())
+            {
                 return literal(value);
             }
         }

@@ -133,7 +133,9 @@ async fn find_withheld(
     let fetch_date = |release: &Release| -> BoxFuture<'_, Result<Option<SystemTime>>> {
         let is_old = last_update.is_some() && vetting.check(&release.version, last_update).is_ok();
         let url = client.url(&release.url);
-        Box::pin(async move { if is_old { Ok(last_update) } else { client.fetch_modified(url?).await } })
+        Box::pin(
+            async move { if is_old { Ok(last_update) } else { client.fetch_modified(url?).await } },
+        )
     };
     dating::find_withheld(client, vetting, releases, &fetch_date).await
 }

@@ -47,7 +47,8 @@ pub(super) fn with_profiles(top: &Element) -> Vec<&Element> {
 /// Returns the repositories that a POM, a file of settings or a profile lists. Those to which it
 /// publishes are elsewhere.
 pub(super) fn repositories(owner: &Element) -> Vec<&Element> {
-    [owner.all("repositories/repository"), owner.all("pluginRepositories/pluginRepository")].concat()
+    [owner.all("repositories/repository"), owner.all("pluginRepositories/pluginRepository")]
+        .concat()
 }
 
 /// Returns the value of a property in the first of `owners` that has it.

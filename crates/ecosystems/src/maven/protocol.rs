@@ -53,7 +53,8 @@ async fn find_artifact(client: &dyn RegistryClient, path: Option<&str>) -> Resul
 
 /// Each missing checksum costs a request, so the one that nearly every repository has is tried first.
 async fn fetch_hash(client: &dyn RegistryClient, file: &ReleaseFile) -> Result<Option<Hash>> {
-    let checksums = if file.name == GRADLE_PACKAGE { [SHA256, SHA1, MD5] } else { [SHA1, SHA256, MD5] };
+    let checksums =
+        if file.name == GRADLE_PACKAGE { [SHA256, SHA1, MD5] } else { [SHA1, SHA256, MD5] };
     for (algorithm, length) in checksums {
         let url = client.url(&format!("{}.{algorithm}", file.path))?;
         match client.fetch(url, ACCEPT_ANY, |_| Ok(())).await {
@@ -77,8 +78,12 @@ fn parse_digest(document: &Document, length: usize) -> Result<Vec<u8>> {
 async fn serve(client: &dyn RegistryClient, path: &str) -> Result<Option<Metadata>> {
     let reply = match Request::parse(path) {
         None | Some(Request::Archive(_)) => return Ok(None),
-        Some(Request::Optional) => return Err(Error::Unlisted("only files of packages are served")),
-        Some(Request::Listing { folder, checksum: None }) => listing::serve(client, &folder).await?,
+        Some(Request::Optional) => {
+            return Err(Error::Unlisted("only files of packages are served"));
+        }
+        Some(Request::Listing { folder, checksum: None }) => {
+            listing::serve(client, &folder).await?
+        }
         Some(Request::Listing { folder, checksum: Some(algorithm) }) => {
             listing::serve_checksum(client, &folder, algorithm).await?
         }

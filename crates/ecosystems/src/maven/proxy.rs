@@ -15,7 +15,10 @@ pub(super) struct Proxy {
 
 impl Proxy {
     /// Reads the first active proxy in Maven's settings. `resolve` turns a stated value into the real one.
-    pub(super) fn in_settings(settings: &Element, resolve: &dyn Fn(&str) -> Option<String>) -> Option<Self> {
+    pub(super) fn in_settings(
+        settings: &Element,
+        resolve: &dyn Fn(&str) -> Option<String>,
+    ) -> Option<Self> {
         let proxies = settings.all("proxies/proxy");
         let proxy = proxies.iter().find(|proxy| proxy.text_at("active") != Some("false"))?;
         let names = ["host", "port", "username", "password", "nonProxyHosts"];
@@ -24,17 +27,26 @@ impl Proxy {
 
     /// Reads Java's system properties for HTTPS from Gradle's properties.
     pub(super) fn in_properties(properties: &Properties) -> Option<Self> {
-        let names =
-            ["https.proxyHost", "https.proxyPort", "https.proxyUser", "https.proxyPassword", "http.nonProxyHosts"];
+        let names = [
+            "https.proxyHost",
+            "https.proxyPort",
+            "https.proxyUser",
+            "https.proxyPassword",
+            "http.nonProxyHosts",
+        ];
         Self::new(names.map(|name| properties.get(&format!("systemProp.{name}")).cloned()), "443")
     }
 
-    fn new([host, port, user, password, exceptions]: [Option<String>; 5], default_port: &str) -> Option<Self> {
+    fn new(
+        [host, port, user, password, exceptions]: [Option<String>; 5],
+        default_port: &str,
+    ) -> Option<Self> {
         let port = port.as_deref().unwrap_or(default_port);
         let mut url = Url::parse(&format!("http://{}:{port}", host?)).ok()?;
         if let Some(user) = user {
             url.set_username(&user.replace('%', "%25")).ok()?;
-            url.set_password(password.map(|password| password.replace('%', "%25")).as_deref()).ok()?;
+            url.set_password(password.map(|password| password.replace('%', "%25")).as_deref())
+                .ok()?;
         }
         Some(Self { url, exceptions: exceptions.unwrap_or_default().to_ascii_lowercase() })
     }

@@ -39,7 +39,9 @@ pub(super) fn tokenize(script: &str) -> Vec<Token<'_>> {
         let mut length = first.len_utf8();
         match first {
             '/' if rest.starts_with("//") => length = rest.find('\n').unwrap_or(rest.len()),
-            '/' if rest.starts_with("/*") => length = rest.find("*/").map_or(rest.len(), |end| end + 2),
+            '/' if rest.starts_with("/*") => {
+                length = rest.find("*/").map_or(rest.len(), |end| end + 2)
+            }
             '"' | '\'' => {
                 let text = quoted_text(&rest[1..], first);
                 tokens.push(Token::Text(text));

@@ -53,7 +53,8 @@ pub(super) fn read(reader: &mut ConfigReader<'_>) -> Option<Proxy> {
     if let Some(maven) = &maven {
         let path = maven.folder.join("conf/settings.xml");
         if let Some(settings) = all.add(reader, &reader.source.user_file(&path), Scope::User)
-            && !(settings.all("servers/server").is_empty() && settings.all("proxies/proxy").is_empty())
+            && !(settings.all("servers/server").is_empty()
+                && settings.all("proxies/proxy").is_empty())
         {
             reader.replace_system_file(path, &for_sandbox(settings).to_document());
         }
@@ -174,7 +175,11 @@ fn fill_in_urls(element: &mut Element, value_of: &dyn Fn(&str) -> Option<String>
 }
 
 /// Reads a `server` in a file of settings that belongs to `owner`.
-fn read_login(reader: &mut ConfigReader<'_>, server: &Element, owner: Scope) -> Option<Authorization> {
+fn read_login(
+    reader: &mut ConfigReader<'_>,
+    server: &Element,
+    owner: Scope,
+) -> Option<Authorization> {
     let id = server.text_at("id")?;
     let headers = server.all("configuration/httpHeaders/property");
     let is_login = |header: &&&Element| {
@@ -223,8 +228,16 @@ fn read_basic_login(
 
 /// Fills in the variables in a value, and decrypts it if it is the user's. Returns `None` if a
 /// variable is not set.
-fn resolve_secret(reader: &ConfigReader<'_>, stated: &str, owner: Scope) -> Result<Option<String>, Undecryptable> {
-    let value = if stated.contains("${env.") { with_variables(reader, stated) } else { Some(stated.to_owned()) };
+fn resolve_secret(
+    reader: &ConfigReader<'_>,
+    stated: &str,
+    owner: Scope,
+) -> Result<Option<String>, Undecryptable> {
+    let value = if stated.contains("${env.") {
+        with_variables(reader, stated)
+    } else {
+        Some(stated.to_owned())
+    };
     match value {
         Some(value) if owner == Scope::User && password::is_encrypted(&value) => {
             decrypt(reader, &value).map(Some).ok_or(Undecryptable)

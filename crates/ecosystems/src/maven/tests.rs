@@ -102,7 +102,14 @@ fn an_artifact_has_its_own_date_and_hash_whatever_its_classifier_or_build() {
 fn other_paths_never_reach_the_registry() {
     let registry = registry("");
     let long = format!("{}/lib/1/lib-1.jar", "a".repeat(400));
-    for path in ["search", "a/b/1/notes.txt", "a/%2e%2e/1/b-1.pom", "a/../1/b-1.pom", "a%20b/c/1/c-1.pom", &long] {
+    for path in [
+        "search",
+        "a/b/1/notes.txt",
+        "a/%2e%2e/1/b-1.pom",
+        "a/../1/b-1.pom",
+        "a%20b/c/1/c-1.pom",
+        &long,
+    ] {
         assert_eq!(registry.get(path).unwrap(), None, "{path}");
     }
     assert_eq!(registry.find_archive(&format!("{REGISTRY}{long}")).unwrap(), None);
@@ -115,15 +122,20 @@ fn a_package_url_has_the_group_the_classifier_and_the_type() {
     assert_eq!(Maven.purl_name("org.demo:lib", ""), "org.demo/lib");
     let qualifiers = |file| Maven.purl_qualifiers(&format!("{REGISTRY}org/lib/1.0/{file}"));
     assert_eq!(qualifiers("lib-1.0.jar"), []);
-    assert_eq!(qualifiers("lib-1.0-bin.zip"), [("classifier", "bin".into()), ("type", "zip".into())]);
+    assert_eq!(
+        qualifiers("lib-1.0-bin.zip"),
+        [("classifier", "bin".into()), ("type", "zip".into())]
+    );
 }
 
 #[test]
 fn exact_versions_are_pins_and_ranges_are_not() {
-    let pom = |version| format!(
-        "<project><properties><v>1.2</v></properties><dependencies><dependency><groupId>g</groupId>\
+    let pom = |version| {
+        format!(
+            "<project><properties><v>1.2</v></properties><dependencies><dependency><groupId>g</groupId>\
          <artifactId>a</artifactId><version>{version}</version></dependency></dependencies></project>"
-    );
+        )
+    };
     let catalog = "[versions]\nv = '1.2'\n[libraries]\nx = { module = 'g:a', version.ref = 'v' }";
     let verified = "<v><components><component group='g' name='a' version='1.2'/></components></v>";
     for (file_name, text, expected) in [
@@ -135,9 +147,18 @@ fn exact_versions_are_pins_and_ranges_are_not() {
         ("libs.versions.toml", catalog, "g:a 1.2"),
         ("gradle.lockfile", "# note\ng:a:1.2=runtimeClasspath\nempty=", "g:a 1.2"),
         ("verification-metadata.xml", verified, "g:a 1.2"),
-        ("gradle-wrapper.properties", "distributionUrl=https\\://g.test/gradle-8.5-bin.zip", "org.gradle:gradle 8.5"),
+        (
+            "gradle-wrapper.properties",
+            "distributionUrl=https\\://g.test/gradle-8.5-bin.zip",
+            "org.gradle:gradle 8.5",
+        ),
     ] {
-        let [found] = &Maven.dependency_reader(file_name).unwrap()(text)[..] else { panic!("{text}") };
-        assert_eq!(format!("{} {}", found.name, found.pinned.as_deref().unwrap_or_default()), expected);
+        let [found] = &Maven.dependency_reader(file_name).unwrap()(text)[..] else {
+            panic!("{text}")
+        };
+        assert_eq!(
+            format!("{} {}", found.name, found.pinned.as_deref().unwrap_or_default()),
+            expected
+        );
     }
 }

@@ -96,7 +96,9 @@ fn add_word(parts: &mut Vec<Part>, word: &str, is_before_dot: bool) -> Option<()
 
 /// Zeros before a separator do not count, so `1.0-rc` is `1-rc`.
 fn add_separator(parts: &mut Vec<Part>) {
-    while parts.last().is_some_and(|part| *part != Part::Separator && part.compare_with_end().is_eq())
+    while parts
+        .last()
+        .is_some_and(|part| *part != Part::Separator && part.compare_with_end().is_eq())
     {
         parts.pop();
     }

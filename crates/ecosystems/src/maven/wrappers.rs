@@ -26,7 +26,8 @@ pub(super) fn read(reader: &mut ConfigReader<'_>) {
 
 /// The wrapper pins one version of Gradle.
 pub(super) fn read_gradle_version(text: &str) -> Vec<Dependency> {
-    let pin = |(_, file): (String, ReleaseFile)| Dependency::new(GRADLE_PACKAGE, Some(&file.version));
+    let pin =
+        |(_, file): (String, ReleaseFile)| Dependency::new(GRADLE_PACKAGE, Some(&file.version));
     gradle_distribution(text).map(pin).into_iter().collect()
 }
 

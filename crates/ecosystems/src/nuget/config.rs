@@ -56,7 +56,8 @@ pub(super) fn read(reader: &mut ConfigReader<'_>) {
         let text = source.user_file(&path);
         user.merge(reader, &text, Scope::User);
         // The machine's files are in the sandbox, which has all that it needs of them in the merged one.
-        let may_hold_secret = ["password", "apikeys", "@"].iter().any(|mark| text.to_lowercase().contains(mark));
+        let may_hold_secret =
+            ["password", "apikeys", "@"].iter().any(|mark| text.to_lowercase().contains(mark));
         if may_hold_secret && !path.starts_with(source.home()) {
             reader.replace_system_file(path, "<configuration/>\n");
         }
@@ -117,7 +118,9 @@ fn add_feed(reader: &mut ConfigReader<'_>, url: &str) -> Option<String> {
     if !url.starts_with("http") {
         return None;
     }
-    let Some(folder) = url.strip_suffix(service_index::FILE_NAME).filter(|rest| rest.ends_with('/')) else {
+    let Some(folder) =
+        url.strip_suffix(service_index::FILE_NAME).filter(|rest| rest.ends_with('/'))
+    else {
         reader.found.notices.push(format!(
             "the NuGet source {} is not served, since its URL does not end in /index.json as that of \
              a version 3 feed does",
@@ -141,7 +144,8 @@ impl Config {
         };
         for mut section in file.children.into_iter().take(MAX_ITEMS) {
             if owner == Scope::User && SOURCE_SECTIONS.contains(&section.name.as_str()) {
-                for (_, value) in section.children.iter_mut().flat_map(|item| &mut item.attributes) {
+                for (_, value) in section.children.iter_mut().flat_map(|item| &mut item.attributes)
+                {
                     *value = with_variables(reader, value);
                 }
             }
@@ -158,7 +162,8 @@ impl Config {
     /// Opens the sources that are not disabled. A login that is not here may be the `user`'s.
     fn add_feeds(&self, reader: &mut ConfigReader<'_>, user: &Self) {
         let disabled = self.0.all("disabledPackageSources/add");
-        for item in SOURCE_SECTIONS.iter().flat_map(|section| self.0.all(&format!("{section}/add"))) {
+        for item in SOURCE_SECTIONS.iter().flat_map(|section| self.0.all(&format!("{section}/add")))
+        {
             let name = key(item);
             let stated_url = item.attribute("value").unwrap_or_default();
             if setting(&disabled, name).is_some_and(|value| value.eq_ignore_ascii_case("true")) {
@@ -179,8 +184,10 @@ impl Config {
     }
 
     fn login(&self, reader: &mut ConfigReader<'_>, source_name: &str) -> Option<Authorization> {
-        let mut entries = self.0.all("packageSourceCredentials").into_iter().flat_map(|all| &all.children);
-        let entry = entries.find(|entry| decode_name(&entry.name).eq_ignore_ascii_case(source_name))?;
+        let mut entries =
+            self.0.all("packageSourceCredentials").into_iter().flat_map(|all| &all.children);
+        let entry =
+            entries.find(|entry| decode_name(&entry.name).eq_ignore_ascii_case(source_name))?;
         let settings = entry.all("add");
         let user = setting(&settings, "Username")?;
         let Some(password) = setting(&settings, "ClearTextPassword") else {
@@ -190,15 +197,22 @@ impl Config {
             ));
             return None;
         };
-        let as_variables = |text| placeholders::fill_in(text, ["%", "%"], |name| {
-            reader.source.variable(name).map(|_| format!("${{{name}}}"))
-        });
+        let as_variables = |text| {
+            placeholders::fill_in(text, ["%", "%"], |name| {
+                reader.source.variable(name).map(|_| format!("${{{name}}}"))
+            })
+        };
         let stated: String = [user, password].into_iter().filter_map(as_variables).collect();
-        Authorization::basic(&with_variables(reader, user), &with_variables(reader, password), &stated)
+        Authorization::basic(
+            &with_variables(reader, user),
+            &with_variables(reader, password),
+            &stated,
+        )
     }
 
     fn add_sandbox_file(&self, reader: &mut ConfigReader<'_>, path: &Path) {
-        let mut subset = Element { name: "configuration".into(), ..self.0.subset(&SANDBOX_SECTIONS) };
+        let mut subset =
+            Element { name: "configuration".into(), ..self.0.subset(&SANDBOX_SECTIONS) };
         if let Some(settings) = subset.child_mut("config") {
             settings.children.retain(|item| key(item).eq_ignore_ascii_case(SANDBOX_SETTING));
         }
@@ -248,6 +262,7 @@ fn with_variables(reader: &ConfigReader<'_>, text: &str) -> String {
 
 /// In an element's name, a space is `_x0020_`.
 fn decode_name(name: &str) -> String {
-    let character = |digits: &str| char::from_u32(u32::from_str_radix(digits, 16).ok()?).map(String::from);
+    let character =
+        |digits: &str| char::from_u32(u32::from_str_radix(digits, 16).ok()?).map(String::from);
     placeholders::fill_in(name, ["_x", "_"], character).unwrap_or_else(|| name.to_owned())
 }

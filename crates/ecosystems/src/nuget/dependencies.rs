@@ -21,7 +21,8 @@ const REFERENCES: [&str; 5] = [
 pub(super) fn read_project(text: &str) -> Vec<Dependency> {
     let project = Element::parse(text).unwrap_or_default();
     let read = |reference: &Element| {
-        let id = ["Include", "Update", "id"].into_iter().find_map(|name| reference.attribute(name))?;
+        let id =
+            ["Include", "Update", "id"].into_iter().find_map(|name| reference.attribute(name))?;
         let stated = ["VersionOverride", "Version"]
             .into_iter()
             .find_map(|name| reference.attribute(name).or(reference.text_at(name)));
@@ -33,6 +34,7 @@ pub(super) fn read_project(text: &str) -> Vec<Dependency> {
 
 pub(super) fn read_lock_file(text: &str) -> Vec<Dependency> {
     let lock = parse_json(text);
-    let packages = entries(&lock["dependencies"]).flat_map(|(_framework, packages)| entries(packages));
+    let packages =
+        entries(&lock["dependencies"]).flat_map(|(_framework, packages)| entries(packages));
     packages.map(|(id, package)| Dependency::new(id, package["resolved"].as_str())).collect()
 }

@@ -16,8 +16,8 @@ use super::{
 use crate::{
     project::json::items,
     protocol::{
-        Archive, BoxFuture, Error, JSON, Metadata, MetadataRequest, Protocol, RegistryClient, Release,
-        Result, TEXT, is_same_file,
+        Archive, BoxFuture, Error, JSON, Metadata, MetadataRequest, Protocol, RegistryClient,
+        Release, Result, TEXT, is_same_file,
     },
 };
 
@@ -62,7 +62,9 @@ impl<'a> Request<'a> {
         if let Some(rest) = path.strip_prefix(CONTENT_PATH) {
             return match rest.split('/').collect::<Vec<_>>()[..] {
                 [id, FILE_NAME] if is_id(id) => Some(Self::Versions { id }),
-                [id, version, file] if is_release(id, version) && file == format!("{id}.nuspec") => {
+                [id, version, file]
+                    if is_release(id, version) && file == format!("{id}.nuspec") =>
+                {
                     Some(Self::Manifest { id, version })
                 }
                 _ => None,
@@ -84,7 +86,9 @@ impl<'a> Request<'a> {
 /// In a path, an id is in lower case.
 fn is_id(text: &str) -> bool {
     let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || "._-".contains(c);
-    (1..=MAX_ID_BYTES).contains(&text.len()) && !text.starts_with('.') && text.chars().all(is_allowed)
+    (1..=MAX_ID_BYTES).contains(&text.len())
+        && !text.starts_with('.')
+        && text.chars().all(is_allowed)
 }
 
 fn is_release(id: &str, version: &str) -> bool {
@@ -180,10 +184,15 @@ async fn serve(client: &dyn RegistryClient, path: &str) -> Result<Option<Metadat
 }
 
 /// Writes the list from which a restore picks a version.
-async fn list_versions(client: &dyn RegistryClient, index: &ServiceIndex, id: &str) -> Result<String> {
+async fn list_versions(
+    client: &dyn RegistryClient,
+    index: &ServiceIndex,
+    id: &str,
+) -> Result<String> {
     let list = fetch_json(client, index.content_url(&format!("{id}/{FILE_NAME}"))?).await?;
     let listed = list["versions"].as_array().ok_or(Error::Malformed("list of versions"))?;
-    let versions: Vec<_> = listed.iter().filter_map(|item| version::normalise(item.as_str()?)).collect();
+    let versions: Vec<_> =
+        listed.iter().filter_map(|item| version::normalise(item.as_str()?)).collect();
 
     let vetting = client.vetting(id).await?;
     let mut dates = HashMap::new();
@@ -194,7 +203,8 @@ async fn list_versions(client: &dyn RegistryClient, index: &ServiceIndex, id: &s
     }
     let mut releases = Vec::new();
     for version in versions {
-        let published = dates.get(&version).copied().unwrap_or(registration::date_if_unregistered(index));
+        let published =
+            dates.get(&version).copied().unwrap_or(registration::date_if_unregistered(index));
         releases.push(Release { version, published, ..Release::default() });
     }
     let is_kept = vetting.select(&releases)?;
@@ -204,7 +214,11 @@ async fn list_versions(client: &dyn RegistryClient, index: &ServiceIndex, id: &s
 }
 
 /// Writes a registration that has all its entries in one page, so that no other URL is needed.
-async fn write_registration(client: &dyn RegistryClient, index: &ServiceIndex, id: &str) -> Result<String> {
+async fn write_registration(
+    client: &dyn RegistryClient,
+    index: &ServiceIndex,
+    id: &str,
+) -> Result<String> {
     let entries = registration::fetch_entries(client, index, id, None).await?;
     let releases: Vec<_> = entries.iter().map(|entry| entry.release.clone()).collect();
     let is_kept = client.vetting(id).await?.select(&releases)?;
@@ -214,7 +228,9 @@ async fn write_registration(client: &dyn RegistryClient, index: &ServiceIndex, i
     let mut texts = Vec::new();
     for (entry, _) in entries.iter().zip(is_kept).filter(|(_, is_kept)| *is_kept) {
         let version = &entry.release.version;
-        texts.push(entry.for_sandbox(&format!("{base_url}{CONTENT_PATH}{}", archive_path(id, version))));
+        texts.push(
+            entry.for_sandbox(&format!("{base_url}{CONTENT_PATH}{}", archive_path(id, version))),
+        );
         versions.push(version);
     }
     let (Some(lower), Some(upper)) = (versions.first(), versions.last()) else {
@@ -237,7 +253,10 @@ async fn write_audit_index(client: &dyn RegistryClient, index: &ServiceIndex) ->
     Ok(Value::Array(pages).to_string())
 }
 
-async fn fetch_audit_pages(client: &dyn RegistryClient, index: &ServiceIndex) -> Result<Vec<Value>> {
+async fn fetch_audit_pages(
+    client: &dyn RegistryClient,
+    index: &ServiceIndex,
+) -> Result<Vec<Value>> {
     let list = fetch_json(client, index.audit_url().ok_or(NO_SUCH_RESOURCE)?).await?;
     Ok(items(&list).filter(|page| page.is_object()).cloned().collect())
 }

@@ -35,7 +35,8 @@ impl Entry {
         let details = &entry["catalogEntry"];
         // Anyone can unlist a release at once, and a client still restores it. The time of the
         // entry's last change is no earlier than the true date.
-        let published = details["published"].as_str().filter(|date| !date.starts_with(UNLISTED_YEAR));
+        let published =
+            details["published"].as_str().filter(|date| !date.starts_with(UNLISTED_YEAR));
         let release = Release {
             version: version::normalise(details["version"].as_str()?)?,
             published: published.or(entry["commitTimeStamp"].as_str()).map(parse_time),
@@ -72,7 +73,9 @@ impl Entry {
 fn read_hash(details: &Value) -> Option<Hash> {
     let stated_algorithm = details["packageHashAlgorithm"].as_str()?;
     let digest = STANDARD.decode(details["packageHash"].as_str()?).unwrap_or_default();
-    Hash::strongest(|algorithm| algorithm.eq_ignore_ascii_case(stated_algorithm).then(|| digest.clone()))
+    Hash::strongest(|algorithm| {
+        algorithm.eq_ignore_ascii_case(stated_algorithm).then(|| digest.clone())
+    })
 }
 
 /// Returns the entries of a package, or with `only_version` those of the pages that may have it.
@@ -85,7 +88,8 @@ pub(super) async fn fetch_entries(
     let url = index.registration_url(id).ok_or(Error::NotFound("the feed has no registrations"))?;
     let mut registration = fetch_json(client, url).await?;
     let pages = registration.get_mut("items").and_then(Value::as_array_mut).map(std::mem::take);
-    let pages = pages.filter(|pages| pages.len() <= MAX_PAGES).ok_or(Error::Malformed("registration"))?;
+    let pages =
+        pages.filter(|pages| pages.len() <= MAX_PAGES).ok_or(Error::Malformed("registration"))?;
 
     let mut reads = Vec::new();
     for page in pages {
@@ -119,7 +123,8 @@ pub(super) fn date_if_unregistered(index: &ServiceIndex) -> Option<SystemTime> {
 
 fn may_hold(page: &Value, version: &str) -> bool {
     let compare_with = |bound: &str| version::compare(version, page[bound].as_str()?);
-    compare_with("lower") != Some(Ordering::Less) && compare_with("upper") != Some(Ordering::Greater)
+    compare_with("lower") != Some(Ordering::Less)
+        && compare_with("upper") != Some(Ordering::Greater)
 }
 
 /// The index has either a page's entries or its URL.

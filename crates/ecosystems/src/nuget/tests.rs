@@ -32,18 +32,29 @@ fn registry() -> FakeRegistry {
         ("PackagePublish/2.0.0", "push"),
         ("SearchQueryService", "search"),
     ];
-    let resources = resources.map(|(kind, path)| json!({ "@type": kind, "@id": format!("{REGISTRY}{path}") }));
+    let resources =
+        resources.map(|(kind, path)| json!({ "@type": kind, "@id": format!("{REGISTRY}{path}") }));
     registry.add_page("index.json", format!("\u{feff}{}", json!({ "resources": resources })));
-    registry.add_page("flat/lib/index.json", json!({ "versions": ["1.0.0", "1.1.0", "1.2.0", "1.3.0"] }));
+    registry.add_page(
+        "flat/lib/index.json",
+        json!({ "versions": ["1.0.0", "1.1.0", "1.2.0", "1.3.0"] }),
+    );
     registry.add_page("flat/lib/1.0.0/lib.nuspec", "manifest");
     registry.add_page("flat/lib/1.3.0/lib.1.3.0.nupkg", "content");
     let first = json!({ "lower": "1.0.0", "upper": "1.0.0", "items": [entry("1.0.0+build", OLD)] });
-    let second = json!({ "lower": "1.1.0", "upper": "1.2.0", "@id": format!("{REGISTRY}reg/lib/2.json") });
+    let second =
+        json!({ "lower": "1.1.0", "upper": "1.2.0", "@id": format!("{REGISTRY}reg/lib/2.json") });
     registry.add_page("reg/lib/index.json", json!({ "items": [first, second] }));
     let entries = [entry("1.1.0", YOUNG), entry("1.2.0", "1900-01-01T00:00:00+00:00")];
     registry.add_page("reg/lib/2.json", json!({ "items": entries }));
-    registry.add_page("catalog/lib.json", json!({ "packageHashAlgorithm": "SHA512", "packageHash": "AP8=" }));
-    registry.add_page("flaws.json", json!([{ "@name": "base", "@id": format!("{REGISTRY}base.json") }]));
+    registry.add_page(
+        "catalog/lib.json",
+        json!({ "packageHashAlgorithm": "SHA512", "packageHash": "AP8=" }),
+    );
+    registry.add_page(
+        "flaws.json",
+        json!([{ "@name": "base", "@id": format!("{REGISTRY}base.json") }]),
+    );
     registry.add_page("base.json", "{}");
     registry
 }
@@ -56,10 +67,18 @@ fn get(registry: &FakeRegistry, path: &str) -> Value {
 fn the_service_index_offers_only_reads_at_the_gateways_own_paths() {
     let registry = registry();
     let index = get(&registry, "index.json");
-    let urls: Vec<_> = index["resources"].as_array().unwrap().iter().map(|own| own["@id"].as_str().unwrap()).collect();
+    let urls: Vec<_> = index["resources"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|own| own["@id"].as_str().unwrap())
+        .collect();
     let paths = ["content/", "registration/", "audit.json"];
     assert_eq!(urls, paths.map(|path| format!("{REGISTRY}cofferdam/{path}")));
-    assert_eq!(get(&registry, "cofferdam/audit.json")[0]["@id"], format!("{REGISTRY}cofferdam/audit/0"));
+    assert_eq!(
+        get(&registry, "cofferdam/audit.json")[0]["@id"],
+        format!("{REGISTRY}cofferdam/audit/0")
+    );
     assert_eq!(get(&registry, "cofferdam/audit/0"), json!({}));
 }
 
@@ -67,13 +86,22 @@ fn the_service_index_offers_only_reads_at_the_gateways_own_paths() {
 fn young_versions_are_left_out_even_if_they_are_unlisted() {
     let mut registry = registry();
     registry.banned.push("1.3.0".into());
-    assert_eq!(get(&registry, "cofferdam/content/lib/index.json"), json!({ "versions": ["1.0.0"] }));
+    assert_eq!(
+        get(&registry, "cofferdam/content/lib/index.json"),
+        json!({ "versions": ["1.0.0"] })
+    );
     let page = &get(&registry, "cofferdam/registration/lib/index.json")["items"][0];
     assert_eq!((&page["count"], &page["upper"]), (&json!(1), &json!("1.0.0")));
     let archive_url = format!("{REGISTRY}cofferdam/content/lib/1.0.0/lib.1.0.0.nupkg");
     assert_eq!(page["items"][0]["packageContent"], archive_url);
-    assert_eq!(registry.get("cofferdam/content/lib/1.0.0/lib.nuspec").unwrap().unwrap(), "manifest");
-    assert!(matches!(registry.get("cofferdam/content/lib/1.2.0/lib.nuspec"), Err(Error::Refused(_))));
+    assert_eq!(
+        registry.get("cofferdam/content/lib/1.0.0/lib.nuspec").unwrap().unwrap(),
+        "manifest"
+    );
+    assert!(matches!(
+        registry.get("cofferdam/content/lib/1.2.0/lib.nuspec"),
+        Err(Error::Refused(_))
+    ));
 }
 
 #[test]
@@ -99,7 +127,14 @@ fn an_archive_has_its_date_from_its_page_and_its_hash_from_the_catalog() {
 fn other_paths_never_reach_the_registry() {
     let registry = registry();
     let long = format!("cofferdam/content/{}/index.json", "a".repeat(101));
-    for path in ["push", "search", "cofferdam/content/../index.json", "cofferdam/content/a/b/a.nuspec", "cofferdam/audit/999", &long] {
+    for path in [
+        "push",
+        "search",
+        "cofferdam/content/../index.json",
+        "cofferdam/content/a/b/a.nuspec",
+        "cofferdam/audit/999",
+        &long,
+    ] {
         assert_eq!(registry.get(path).unwrap(), None, "{path}");
     }
     assert_eq!(registry.requests(), [""; 0]);
@@ -107,10 +142,14 @@ fn other_paths_never_reach_the_registry() {
 
 #[test]
 fn build_files_and_analyzers_are_found_anywhere_in_the_archive() {
-    for (name, expected) in [("build/Lib.targets", true), ("analyzers/dotnet/a.dll", true), ("lib/a.dll", false)] {
+    for (name, expected) in
+        [("build/Lib.targets", true), ("analyzers/dotnet/a.dll", true), ("lib/a.dll", false)]
+    {
         // The record lies across the end of the first chunk.
         let mut archive = vec![0; (1 << 20) - 40];
-        archive.extend([&b"PK\x01\x02"[..], &[0; 24], &[name.len() as u8], &[0; 17], name.as_bytes()].concat());
+        archive.extend(
+            [&b"PK\x01\x02"[..], &[0; 24], &[name.len() as u8], &[0; 17], name.as_bytes()].concat(),
+        );
         assert_eq!(NuGet.has_install_scripts("", &mut &*archive).unwrap(), expected, "{name}");
     }
 }
@@ -141,7 +180,10 @@ fn the_users_files_are_merged_and_the_sandbox_gets_no_secret_of_them() {
     let old = "<add key='old' value='https://old.test/api/v2'/>";
     let files = [
         ("/etc/opt/NuGet/Config/a.config", &*config(&source("gone", "gone"), "")),
-        (".nuget/NuGet/config/b.config", &config(&format!("<clear/>{}", source("my corp", "earlier")), "")),
+        (
+            ".nuget/NuGet/config/b.config",
+            &config(&format!("<clear/>{}", source("my corp", "earlier")), ""),
+        ),
         (USER_FILE, &config(&(source("My Corp", "corp") + &source("off", "off") + old), &rest)),
     ];
     let mut user = FakeUser::new(&files, &format!("T={SECRET}"));
@@ -171,21 +213,32 @@ fn sources_in_and_above_the_project_and_the_logins_that_they_pick_wait_for_trust
         "a login for own.test/v3/ from the source `My Corp` in your NuGet.Config",
     ];
     assert_eq!(user.asked_by_project()[2..], logins);
-    let expected = ["https://above.test/v3/ a:b".to_owned(), format!("https://own.test/v3/ me:{SECRET}")];
+    let expected =
+        ["https://above.test/v3/ a:b".to_owned(), format!("https://own.test/v3/ me:{SECRET}")];
     assert_eq!(user.registries_with_trust(), expected);
     assert!(user.seen_inside().contains("https://above.test/v3/index.json"));
 }
 
 #[test]
 fn plain_versions_are_pins_and_floating_ones_are_not() {
-    let project = |version| format!("<Project><ItemGroup><PackageReference Include='A' Version='{version}'/></ItemGroup></Project>");
+    let project = |version| {
+        format!(
+            "<Project><ItemGroup><PackageReference Include='A' Version='{version}'/></ItemGroup></Project>"
+        )
+    };
     for (file_name, text, expected) in [
         ("App.csproj", &*project("1.2"), Some("1.2")),
         ("App.csproj", &project("1.*"), None),
         ("packages.config", "<packages><package id='A' version='1.2'/></packages>", Some("1.2")),
-        ("packages.lock.json", r#"{"dependencies": {"net8.0": {"A": {"resolved": "1.2"}}}}"#, Some("1.2")),
+        (
+            "packages.lock.json",
+            r#"{"dependencies": {"net8.0": {"A": {"resolved": "1.2"}}}}"#,
+            Some("1.2"),
+        ),
     ] {
-        let [found] = &NuGet.dependency_reader(file_name).unwrap()(text)[..] else { panic!("{text}") };
+        let [found] = &NuGet.dependency_reader(file_name).unwrap()(text)[..] else {
+            panic!("{text}")
+        };
         assert_eq!((&*found.name, found.pinned.as_deref()), ("A", expected));
     }
 }

@@ -9,7 +9,7 @@ use futures_util::future::BoxFuture;
 use url::Url;
 
 use super::{
-    document::Document,
+    document::{ACCEPT_ANY, Document, Metadata},
     error::{Error, Result},
     release::{Hash, Release},
     stored::{Conversion, StoredFile},
@@ -79,6 +79,16 @@ pub trait RegistryClient: Sync {
 
     /// Returns a future that is ready once `duration` has passed.
     fn timer(&self, duration: Duration) -> BoxFuture<'static, ()>;
+
+    /// Gets a document that needs no filtering, as a reply of this type.
+    fn fetch_unchanged(
+        &self,
+        url: Url,
+        content_type: &'static str,
+    ) -> BoxFuture<'_, Result<Metadata>> {
+        let fetched = self.fetch(url, ACCEPT_ANY, |_| Ok(()));
+        Box::pin(async move { Ok(fetched.await?.into_reply(content_type)) })
+    }
 
     /// Returns the URL of `path` beneath the registry's own.
     fn url(&self, path: &str) -> Result<Url> {

@@ -44,7 +44,8 @@ pub(crate) async fn find_withheld<'a>(
 
     let mut withheld = Vec::new();
     for release in releases {
-        let is_same = |dated: &&Release| dated.version == release.version && dated.url == release.url;
+        let is_same =
+            |dated: &&Release| dated.version == release.version && dated.url == release.url;
         if let Some(dated) = young.iter().find(is_same) {
             withheld.push(dated.clone());
         } else if vetting.is_banned(&release.version) {

@@ -4,6 +4,7 @@
 //! protocol gets documents and verdicts from a [`RegistryClient`], which the gateway implements.
 
 mod client;
+pub(crate) mod dating;
 mod document;
 mod error;
 mod handler;

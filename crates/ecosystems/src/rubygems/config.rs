@@ -83,8 +83,11 @@ fn add_default(reader: &mut ConfigReader<'_>, answer: &str) {
 /// Returns the user's files for `gem`, of which the last counts most.
 fn read_gemrc_files(reader: &mut ConfigReader<'_>) -> Vec<Yaml> {
     let source = reader.source;
-    let mut paths =
-        vec![SYSTEM_GEMRC.into(), source.config_home().join("gem/gemrc"), source.home().join(".gemrc")];
+    let mut paths = vec![
+        SYSTEM_GEMRC.into(),
+        source.config_home().join("gem/gemrc"),
+        source.home().join(".gemrc"),
+    ];
     paths.extend(reader.variable("GEMRC").unwrap_or_default().split(':').map(PathBuf::from));
     paths.retain(|path| path.is_absolute() && !source.is_in_project(path));
     let texts: Vec<_> = paths.iter().map(|path| reader.user_file(path)).collect();
@@ -94,7 +97,8 @@ fn read_gemrc_files(reader: &mut ConfigReader<'_>) -> Vec<Yaml> {
 fn gem_sources(gemrc_files: &[Yaml]) -> Vec<String> {
     let mut sources = Vec::new();
     for gemrc in gemrc_files {
-        let listed = (0..).map_while(|position: usize| gemrc.get(&[":sources", &position.to_string()]));
+        let listed =
+            (0..).map_while(|position: usize| gemrc.get(&[":sources", &position.to_string()]));
         let listed: Vec<_> = listed.map(str::to_owned).collect();
         if !listed.is_empty() {
             sources = listed;
@@ -158,13 +162,16 @@ fn setting_name(variable: &str) -> String {
 fn is_host(key: &str) -> bool {
     // Such as `gem.test` and `gem.mit`, which are for new gems.
     let is_for_new_gems = key.strip_prefix("gem.").is_some_and(|rest| !rest.contains('.'));
-    key.contains('.') && !is_for_new_gems && !OTHER_DOTTED_KEYS.iter().any(|start| key.starts_with(start))
+    key.contains('.')
+        && !is_for_new_gems
+        && !OTHER_DOTTED_KEYS.iter().any(|start| key.starts_with(start))
 }
 
 /// `stated` is `USER:PASSWORD` or a token, escaped as in a URL.
 fn login(stated: &str) -> Option<Authorization> {
     let (user, password) = stated.split_once(':').unwrap_or((stated, ""));
-    let [user, password] = [user, password].map(|text| percent_decode_str(text).decode_utf8_lossy());
+    let [user, password] =
+        [user, password].map(|text| percent_decode_str(text).decode_utf8_lossy());
     Authorization::basic(&user, &password, "")
 }
 

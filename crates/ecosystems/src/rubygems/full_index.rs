@@ -17,9 +17,12 @@ use super::{
     marshal::{self, Entry},
     names::{GemFile, is_name},
 };
-use crate::protocol::{ACCEPT_ANY, BINARY, Document, Error, Metadata, RegistryClient, Release, Result};
+use crate::protocol::{
+    ACCEPT_ANY, BINARY, Document, Error, Metadata, RegistryClient, Release, Result,
+};
 
-pub(super) const FILES: [&str; 3] = ["specs.4.8.gz", "latest_specs.4.8.gz", "prerelease_specs.4.8.gz"];
+pub(super) const FILES: [&str; 3] =
+    ["specs.4.8.gz", "latest_specs.4.8.gz", "prerelease_specs.4.8.gz"];
 const MAX_FILTERED_RELEASES: usize = 1000;
 const MAX_FILTERED_BYTES: u64 = 256 << 10;
 const MAX_GEMS_AT_ONCE: usize = 4;
@@ -32,7 +35,8 @@ pub(super) async fn serve(client: &dyn RegistryClient, path: &str) -> Result<Met
 
     let mut by_name = BTreeMap::<String, Vec<Release>>::new();
     for entry in entries.iter().filter(|entry| is_name(&entry.name) && is_name(&entry.platform)) {
-        let release = Release { version: entry.version.clone(), url: path_of(entry), ..Release::default() };
+        let release =
+            Release { version: entry.version.clone(), url: path_of(entry), ..Release::default() };
         by_name.entry(entry.name.clone()).or_default().push(release);
     }
     let mut searches = Vec::new();
@@ -47,7 +51,11 @@ pub(super) async fn serve(client: &dyn RegistryClient, path: &str) -> Result<Met
     Ok(document.into_edited_reply(BINARY, packed.map_err(|_| Error::Malformed("index"))?))
 }
 
-async fn withhold(client: &dyn RegistryClient, name: String, releases: Vec<Release>) -> Result<Vec<String>> {
+async fn withhold(
+    client: &dyn RegistryClient,
+    name: String,
+    releases: Vec<Release>,
+) -> Result<Vec<String>> {
     let vetting = client.vetting(&name).await?;
     info::withhold(client, &*vetting, releases).await
 }

@@ -8,7 +8,8 @@ pub(super) fn sources(gemfile: &str) -> Vec<&str> {
     let mut found = Vec::new();
     for line in code_lines(gemfile) {
         let Some((_, rest)) = line.split_once("source") else { continue };
-        let is_argument = rest.trim_start_matches([' ', '(', ':', '=', '>']).starts_with(['"', '\'']);
+        let is_argument =
+            rest.trim_start_matches([' ', '(', ':', '=', '>']).starts_with(['"', '\'']);
         if is_argument && let Some(url) = first_text(rest).filter(|url| !url.contains('#')) {
             found.push(url);
         }

@@ -8,8 +8,8 @@ use super::{
     names::{GemFile, is_name},
 };
 use crate::protocol::{
-    Archive, BINARY, BoxFuture, Error, Metadata, MetadataRequest, Protocol, RegistryClient, Release,
-    Result, TEXT,
+    Archive, BINARY, BoxFuture, Error, Metadata, MetadataRequest, Protocol, RegistryClient,
+    Release, Result, TEXT,
 };
 
 /// The protocol of gem servers.
@@ -67,7 +67,9 @@ async fn serve_specification(
     stem: &str,
     path: &str,
 ) -> Result<Option<Metadata>> {
-    let Some(Archive { name, release, .. }) = find_gem(client, stem).await? else { return Ok(None) };
+    let Some(Archive { name, release, .. }) = find_gem(client, stem).await? else {
+        return Ok(None);
+    };
     client.vetting(&name).await?.check(&release.version, release.published)?;
     Ok(Some(client.fetch_unchanged(client.url(path)?, BINARY).await?))
 }
@@ -84,7 +86,8 @@ async fn find_gem(client: &dyn RegistryClient, stem: &str) -> Result<Option<Arch
     }
 
     // With no index to say which gem it is, every reading must pass.
-    let release = Release { version: likeliest.version.to_owned(), url: path, ..Release::default() };
+    let release =
+        Release { version: likeliest.version.to_owned(), url: path, ..Release::default() };
     let archive = to_archive(client, likeliest.name, release).await?;
     for file in &readings[1..] {
         client.vetting(file.name).await?.check(file.version, archive.release.published)?;
@@ -92,7 +95,11 @@ async fn find_gem(client: &dyn RegistryClient, stem: &str) -> Result<Option<Arch
     Ok(Some(archive))
 }
 
-async fn find_in_index(client: &dyn RegistryClient, name: &str, path: &str) -> Result<Option<Release>> {
+async fn find_in_index(
+    client: &dyn RegistryClient,
+    name: &str,
+    path: &str,
+) -> Result<Option<Release>> {
     let mut info = match Info::fetch(client, name).await {
         Err(Error::NotFound(_)) => return Ok(None),
         other => other?,
@@ -103,7 +110,11 @@ async fn find_in_index(client: &dyn RegistryClient, name: &str, path: &str) -> R
 }
 
 /// Makes the release's path a URL. If the index gives no date, the archive's own counts.
-async fn to_archive(client: &dyn RegistryClient, name: &str, mut release: Release) -> Result<Archive> {
+async fn to_archive(
+    client: &dyn RegistryClient,
+    name: &str,
+    mut release: Release,
+) -> Result<Archive> {
     let url = client.url(&release.url)?;
     if release.published.is_none() {
         release.published = client.fetch_modified(url.clone()).await?;

@@ -38,22 +38,34 @@ fn a_young_release_is_left_out_by_the_index_the_api_or_its_archives_date() {
         let mut lines = Vec::new();
         let mut listed = Vec::new();
         for (release, platform, date) in releases {
-            let field = if dated_by == "index" { format!(",created_at:{date}") } else { String::new() };
+            let field =
+                if dated_by == "index" { format!(",created_at:{date}") } else { String::new() };
             lines.push(format!("{release} a:>= 1&< 2|checksum:00ff,ruby:>= 3{field}\n"));
-            listed.push(json!({ "number": release[..3], "platform": platform, "created_at": date }));
-            add_gem(&mut registry, &format!("lib-{release}"), if dated_by == "archive" { date } else { OLD });
+            listed
+                .push(json!({ "number": release[..3], "platform": platform, "created_at": date }));
+            add_gem(
+                &mut registry,
+                &format!("lib-{release}"),
+                if dated_by == "archive" { date } else { OLD },
+            );
         }
         registry.add_page("info/lib", format!("---\n{}", lines.concat()));
         if dated_by == "api" {
             registry.add_page("api/v1/versions/lib.json", json!(listed));
         }
-        assert_eq!(registry.get("info/lib").unwrap().unwrap(), format!("---\n{}", lines[0]), "{dated_by}");
+        assert_eq!(
+            registry.get("info/lib").unwrap().unwrap(),
+            format!("---\n{}", lines[0]),
+            "{dated_by}"
+        );
         assert_eq!(registry.withheld(), ["1.1"]);
 
-        let archive = registry.find_archive(&format!("{REGISTRY}gems/lib-1.0-java.gem")).unwrap().unwrap();
+        let archive =
+            registry.find_archive(&format!("{REGISTRY}gems/lib-1.0-java.gem")).unwrap().unwrap();
         assert_eq!((&*archive.name, &*archive.release.version), ("lib", "1.0"));
         assert_eq!(archive.release.hash.unwrap().digest, [0, 255]);
-        let specification = |release| registry.get(&format!("quick/Marshal.4.8/lib-{release}.gemspec.rz"));
+        let specification =
+            |release| registry.get(&format!("quick/Marshal.4.8/lib-{release}.gemspec.rz"));
         assert_eq!(specification("1.0").unwrap().unwrap(), "specification");
         assert!(matches!(specification("1.0-java"), Err(Error::Refused(_))), "{dated_by}");
     }
@@ -92,7 +104,8 @@ fn a_small_old_index_is_filtered_and_a_large_one_passes_as_it_is() {
     let mut served = Vec::new();
     GzDecoder::new(&*packed).read_to_end(&mut served).unwrap();
     let entries = marshal::parse(&served, 9).unwrap();
-    let shown: Vec<_> = entries.iter().map(|e| format!("{} {} {}", e.name, e.version, e.platform)).collect();
+    let shown: Vec<_> =
+        entries.iter().map(|e| format!("{} {} {}", e.name, e.version, e.platform)).collect();
     assert_eq!(shown, ["lib 1.0.0 ruby", "other 1.0.0 java"]);
 
     let large = gzip(&marshal::write(&vec![entries[0].clone(); 1001]));
@@ -105,7 +118,9 @@ fn a_small_old_index_is_filtered_and_a_large_one_passes_as_it_is() {
 fn other_paths_never_reach_the_registry() {
     let registry = FakeRegistry::new("rubygems");
     let long = format!("info/{}", "a".repeat(129));
-    for path in ["api/v1/gems", "api/v1/api_key", "info/..", "info/a/b", "info/a%20b", "gems/a.gem", &long] {
+    for path in
+        ["api/v1/gems", "api/v1/api_key", "info/..", "info/a/b", "info/a%20b", "gems/a.gem", &long]
+    {
         assert_eq!(registry.get(path).unwrap(), None, "{path}");
         assert_eq!(registry.find_archive(&format!("{REGISTRY}{path}")).unwrap(), None, "{path}");
     }
@@ -152,7 +167,10 @@ fn logins_come_from_urls_and_bundlers_settings_and_stay_outside() {
     let mirror = "BUNDLE_MIRROR__ALL: https://my-corp.test\n";
     for (file, variables) in [
         ((".gemrc", format!(":sources:\n- https://me:{SECRET}@my-corp.test")), String::new()),
-        ((".bundle/config", format!("{mirror}BUNDLE_HTTPS://MY___CORP__TEST/: m%65:{SECRET}")), String::new()),
+        (
+            (".bundle/config", format!("{mirror}BUNDLE_HTTPS://MY___CORP__TEST/: m%65:{SECRET}")),
+            String::new(),
+        ),
         ((".bundle/config", mirror.to_owned()), format!("BUNDLE_MY___CORP__TEST=me:{SECRET}")),
     ] {
         let user = FakeUser::new(&[(file.0, &file.1)], &variables);
@@ -171,7 +189,10 @@ fn a_projects_sources_wait_for_trust_and_its_lock_file_pins() {
     let files = [("project/Gemfile", gemfile), ("project/Gemfile.lock", lock_file)];
     let user = FakeUser::new(&files, "BUNDLE_B__TEST=token");
     assert_eq!(user.registries(), [""; 0]);
-    assert_eq!(user.registries_with_trust(), ["https://a.test/", "https://b.test/ token:", "https://c.test/"]);
+    assert_eq!(
+        user.registries_with_trust(),
+        ["https://a.test/", "https://b.test/ token:", "https://c.test/"]
+    );
 
     let found = RubyGems.dependency_reader("Gemfile.lock").unwrap()(lock_file);
     let pins: Vec<_> = found.iter().map(|gem| (&*gem.name, gem.pinned.as_deref())).collect();

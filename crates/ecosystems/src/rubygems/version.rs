@@ -57,7 +57,8 @@ mod tests {
 
     #[test]
     fn versions_are_ordered_as_rubygems_orders_them() {
-        let ascending = ["0.9", "1.0.a", "1.0.0.b2", "1.b10", "1.0-x", "1.rc1", "1", "1.0.0.1", "1.10"];
+        let ascending =
+            ["0.9", "1.0.a", "1.0.0.b2", "1.b10", "1.0-x", "1.rc1", "1", "1.0.0.1", "1.10"];
         for pair in ascending.windows(2) {
             assert_eq!(compare(pair[0], pair[1]), Some(Ordering::Less), "{pair:?}");
         }

@@ -3,7 +3,10 @@
 use base64::{Engine, engine::general_purpose::STANDARD};
 
 use super::FakeConfig;
-use crate::{config::ProxyChoice, registries::{Discovery, Registry, discover, requested_by_project}};
+use crate::{
+    config::ProxyChoice,
+    registries::{Discovery, Registry, discover, requested_by_project},
+};
 
 /// A user with some files and variables.
 pub struct FakeUser {

@@ -118,7 +118,10 @@ def nuget(name, releases):
         files = {f"{name}.nuspec": manifest, f"build/{name}.targets": "<Project/>"}
         digest = hashlib.sha512(publish(place, zipped(files), days)).digest()
         leaf = f"{FILES}/catalog/{name}.{version}.json"
-        stated = {"packageHashAlgorithm": "SHA512", "packageHash": base64.b64encode(digest).decode()}
+        stated = {
+            "packageHashAlgorithm": "SHA512",
+            "packageHash": base64.b64encode(digest).decode(),
+        }
         publish(leaf, json.dumps(stated))
         entry = {"@id": f"https://{leaf}", "id": name, "version": version, "published": stamp(days)}
         entries.append({"catalogEntry": entry, "packageContent": f"https://{place}"})
@@ -138,7 +141,9 @@ def nuget_index():
         "PackagePublish/2.0.0": "push",
     }
     listed = [{"@type": kind, "@id": f"https://{FILES}/{at}"} for kind, at in resources.items()]
-    publish("nuget.registry.test/v3/index.json", json.dumps({"version": "3.0.0", "resources": listed}))
+    publish(
+        "nuget.registry.test/v3/index.json", json.dumps({"version": "3.0.0", "resources": listed})
+    )
     page = {"@name": "base", "@id": f"https://{FILES}/flaws/base.json", "@updated": stamp(1)}
     publish(f"{FILES}/flaws/index.json", json.dumps([page]))
     flaw = {"url": "https://docs.test/GHSA-1", "severity": 2, "versions": "(, 1.1.0)"}
@@ -148,9 +153,15 @@ def nuget_index():
 def add_static_gems():
     """Serves ~/static, if a test has made it. Its files have their own dates."""
     for path in Path("home/static").rglob("*.*z") if Path("home/static").exists() else []:
-        PAGES[f"static.registry.test/{path.relative_to('home/static')}"] = (path.read_bytes(), ago(30))
+        PAGES[f"static.registry.test/{path.relative_to('home/static')}"] = (
+            path.read_bytes(),
+            ago(30),
+        )
         if path.name.endswith(".gemspec.rz"):
-            PAGES[f"gems.registry.test/quick/Marshal.4.8/{path.name}"] = (path.read_bytes(), ago(30))
+            PAGES[f"gems.registry.test/quick/Marshal.4.8/{path.name}"] = (
+                path.read_bytes(),
+                ago(30),
+            )
     for place in [place for place in PAGES if place.endswith(".gem")]:
         PAGES[place.replace("gems.", "static.", 1)] = PAGES[place]
 

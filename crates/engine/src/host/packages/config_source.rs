@@ -11,12 +11,16 @@ use ecosystems::config::ConfigSource;
 use policy::Host;
 use workspace::HostPrograms;
 
+use super::zip_member;
+
 const MAX_FILE_BYTES: u64 = 1 << 20;
 
 /// The host's files, and this process's environment.
 pub(super) struct HostConfig<'a> {
     pub home: &'a Path,
     pub config_home: &'a Path,
+    /// cofferdam's own cache.
+    pub cache: &'a Path,
     /// The project's top folder, with no links in its path.
     pub project: &'a Path,
 }
@@ -65,11 +69,15 @@ impl ConfigSource for HostConfig<'_> {
         HostPrograms::outside(self.project).find(name)?.canonicalize().ok()
     }
 
+    fn zip_member(&self, archive: &Path, member: &str) -> Vec<u8> {
+        zip_member::read(archive, member, &self.cache.join("tool-files"))
+    }
+
     fn project_file(&self, name: &str) -> String {
         let path = self.project.join(name);
         // A link could make any file of the user's the project's config.
         let is_free_of_links = path.canonicalize().is_ok_and(|real| real == path);
-        if !is_free_of_links {
+        if !is_free_of_links || !path.starts_with(self.project) {
             return String::new();
         }
         read_text(&path).unwrap_or_default()
@@ -103,7 +111,7 @@ mod tests {
         fs::write(root.join("file"), "\u{feff}text").unwrap();
         symlink("file", root.join("link")).unwrap();
         symlink(".", root.join("folder")).unwrap();
-        let config = HostConfig { home: &root, config_home: &root, project: &root };
+        let config = HostConfig { home: &root, config_home: &root, cache: &root, project: &root };
         assert_eq!(config.user_file(&root.join("link")), "text");
         assert_eq!(config.project_file("file"), "text");
         assert_eq!(config.project_file("link"), "");

@@ -6,6 +6,7 @@ mod config_source;
 mod defaults;
 mod probe;
 mod registries;
+mod zip_member;
 
 pub(crate) use self::{
     advisories::open_advisories,

@@ -76,6 +76,7 @@ fn host_config(context: &ProjectContext) -> HostConfig<'_> {
     HostConfig {
         home: &context.dirs.home,
         config_home: &context.dirs.config_home,
+        cache: &context.dirs.cache,
         project: &context.project.root,
     }
 }

@@ -24,7 +24,8 @@ pub(super) fn read(archive: &Path, member: &str, cache: &Path) -> Vec<u8> {
     }
     let Some(bytes) = unpack(archive, member) else { return Vec::new() };
     // The cache only saves time.
-    let _ = record::private_folder(cache).and_then(|()| record::replace_file(&cached, &bytes, Durability::Synced));
+    let _ = record::private_folder(cache)
+        .and_then(|()| record::replace_file(&cached, &bytes, Durability::Synced));
     bytes
 }
 

@@ -167,7 +167,10 @@ fn mavens_default_is_read_from_its_jar_and_a_project_cannot_lead_the_reader_outs
         ))
         .ok();
         let shown = w.sh("PATH=~/maven/bin:$PATH cofferdam explain --packages").ok();
-        assert!(shown.contains(default) && !shown.contains("https://own.test"), "{shown}");
+        assert!(
+            shown.contains(default) && shown.contains("warning: the project's own config asks"),
+            "{shown}"
+        );
     }
     let ran = w.sh(&format!("{RUN} -- true"));
     ran.says("asks for maven packages from https://own.test/").ok();
@@ -176,7 +179,7 @@ fn mavens_default_is_read_from_its_jar_and_a_project_cannot_lead_the_reader_outs
 
 #[test]
 #[ignore = "slow: run by scripts/test --all"]
-fn maven_passes_a_young_version_over_and_shows_why_malware_is_refused() {
+fn maven_passes_a_young_version_over_and_is_refused_malware() {
     let w = World::ordinary();
     let _internet = set_up(&w);
     // An extension is resolved as any dependency is, and needs no plugin.
@@ -185,7 +188,7 @@ fn maven_passes_a_young_version_over_and_shows_why_malware_is_refused() {
         <version>1.0.0</version></extension></extensions></build></project>");
     let validate = "mvn -B --strict-checksums validate";
     let ran = run_client(&w, "", &format!("{validate}; sed -i s/app/evil/ pom.xml; ! {validate}"));
-    ran.says(&passed_over("maven:org.demo:lib")).prints("is malware (MAL-1)").ok();
+    ran.says(&passed_over("maven:org.demo:lib")).says("is malware (MAL-1)").ok();
     assert_eq!(fetched(&w), ["pkg:maven/org.demo/app@1.0.0", "pkg:maven/org.demo/lib@1.0.0"]);
 }
 
@@ -229,7 +232,7 @@ fn gem_and_bundler_pass_a_young_version_over_with_either_kind_of_index() {
     let _internet = set_up(&w);
     w.write("Gemfile", "source 'https://public.test'\ngem 'lib'\n");
     // The second `bundle` has a copy of the index, and asks for a range of it.
-    let script = "export GEM_HOME=/tmp/gems BUNDLE_PATH=/tmp/bundle; gem install -N lib >&2; ruby -rlib -e ''
+    let script = "export GEM_HOME=/tmp/gems BUNDLE_PATH=/tmp/bundle; gem install -N -i $GEM_HOME -n /tmp/bin lib >&2; ruby -rlib -e ''
         bundle install >&2; bundle update --all >&2; bundle exec ruby -rlib -e ''";
     for source in [GEMS, "https://static.registry.test"] {
         w.write("../.gemrc", format!(":sources:\n- {source}\n"));

@@ -1,6 +1,6 @@
-"""The test world's registries for Maven, RubyGems and NuGet, each under its own name in registry.test.
+"""The test world's registries for Maven, RubyGems and NuGet, under names in registry.test.
 
-Each wants the login in the file `accepted`. NuGet's resources are on another host, which wants none.
+Each wants the login in the file `accepted`, but for the host of NuGet's resources.
 """
 
 import base64
@@ -152,7 +152,7 @@ def nuget_index():
 
 def add_static_gems():
     """Serves ~/static, if a test has made it. Its files have their own dates."""
-    for path in Path("home/static").rglob("*.*z") if Path("home/static").exists() else []:
+    for path in Path("home/static").rglob("*.*z"):
         PAGES[f"static.registry.test/{path.relative_to('home/static')}"] = (
             path.read_bytes(),
             ago(30),

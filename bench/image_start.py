@@ -45,7 +45,9 @@ def write_layout(layout: Path) -> None:
     config_blob = add_blob(layout, "config.v1+json", json.dumps(config).encode())
     manifest = {"schemaVersion": 2, "config": config_blob, "layers": layers}
     manifest_blob = add_blob(layout, "manifest.v1+json", json.dumps(manifest).encode())
-    (layout / "index.json").write_text(json.dumps({"schemaVersion": 2, "manifests": [manifest_blob]}))
+    (layout / "index.json").write_text(
+        json.dumps({"schemaVersion": 2, "manifests": [manifest_blob]})
+    )
     (layout / "oci-layout").write_text('{"imageLayoutVersion": "1.0.0"}')
 
 

@@ -2,9 +2,10 @@
 
 use serde_json::json;
 
+use super::{IMAGE, install};
 use crate::{
     agents::{DONE, KEY},
-    world::{Models, World, quote},
+    world::{Layer, Models, TestImage, World, quote, wait_until},
 };
 
 /// Notes what a command of the agent runs on. `scripts/slow-tools/other-systems` makes the images.
@@ -12,6 +13,11 @@ const LOOK_AROUND: &str = "(hello; env; command -v node python3) >seen.txt";
 
 /// Has the agent that `command` starts run a program of the image `system`, which prints its C library.
 fn works_in(system: &str, variable: &str, command: &str) {
+    works_through(system, &format!("{variable}={KEY} cofferdam $IMAGE {command}"));
+}
+
+/// The same for any script that starts an agent. `$IMAGE` is the option that names the image.
+fn works_through(system: &str, script: &str) {
     let w = &World::ordinary();
     let models = Models::start(w, KEY);
     w.commit_sample();
@@ -19,8 +25,8 @@ fn works_in(system: &str, variable: &str, command: &str) {
     let answer = format!("new.txt\n```\nnew\n```\n{DONE}");
     models.script("a", json!({ "steps": [{ "run": LOOK_AROUND }], "says": answer }));
     let image = format!("--image oci:$TOOLS/other-systems/{system}");
-    let ran = models.sh(&format!("{variable}={KEY} cofferdam {image} {command}"));
-    ran.exits(0).prints(DONE);
+    models.sh(&format!("IMAGE=\"{image}\"; {script}")).exits(0).prints(DONE);
+    wait_until("it has stopped", || w.sh("cofferdam ls").ok().contains("stopped"));
 
     w.sh("cofferdam export ../out").ok();
     let seen = w.read("../out/seen.txt");
@@ -60,4 +66,21 @@ fn aider_works_on_musl() {
             "aider --model gpt-4o --edit-format whole --auto-test --test-cmd {test} --message go new.txt"
         ),
     );
+}
+
+#[test]
+#[ignore = "slow: run by scripts/test --all"]
+fn an_editors_adapter_runs_its_agent_on_musl() {
+    let client = r#"acpx --approve-all --agent "cofferdam acp $IMAGE claude" exec go"#;
+    works_through("musl", &format!("PATH=$TOOLS/editors/bin:$PATH ANTHROPIC_API_KEY={KEY} {client}"));
+}
+
+#[test]
+fn an_agent_that_only_the_image_has_is_run() {
+    let w = &World::ordinary();
+    let agent = Layer::new().program("usr/bin/helper", "#!/bin/sh\necho \"asked to $1\"");
+    install(w, &TestImage::shell().layer(agent));
+    w.write("../.config/cofferdam/profiles/helper.toml", "program = 'helper'");
+    w.sh("cofferdam helper go").exits(125).says("helper is not on your PATH");
+    assert_eq!(w.sh(&format!("cofferdam {IMAGE} helper go")).ok(), "asked to go");
 }

@@ -23,6 +23,7 @@ fn a_kept_sandbox_and_its_fork_keep_their_image_when_the_name_moves_on() {
     }
     w.run("-s a --image oci:/elsewhere", "true").refuses("cannot change to", "leave out --image");
     w.sh("cofferdam ls").prints("IMAGE").prints("/image");
+    w.sh("cofferdam log -s a").prints("sha256:");
     w.sh("cofferdam explain -s a").prints("runs on the image oci:");
 }
 

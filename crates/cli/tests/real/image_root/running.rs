@@ -129,3 +129,44 @@ fn verify_holds_in_an_image_that_has_nothing() {
         w.sh(&format!("cofferdam verify --json {IMAGE}")).exits(0).prints(r#""class": "hardened""#);
     });
 }
+
+#[test]
+#[ignore = "slow: run by scripts/test --all"]
+fn packages_are_vetted_in_an_image() {
+    let w = &World::ordinary();
+    let _registries = crate::packages::set_up(w);
+    w.configure("system.programs = ['npm']\npackages.advisories = ['~/osv']");
+    w.write("package.json", "{}");
+    let npm = "cofferdam run --packages --image oci:$TOOLS/other-systems/musl -- npm";
+    w.sh(&format!("{npm} add lib")).exits(0).prints("added 1 package");
+    w.sh(&format!("{npm} add evil")).exits(1).says("MAL-1");
+}
+
+#[test]
+fn secrets_beside_a_lent_program_in_a_system_folder_are_masked() {
+    let w = &World::ordinary();
+    install(w, &TestImage::shell());
+    let secret = "q7Rk2xVb9LmZ4tWc8NpY3sHd6JfA1gUe";
+    w.administer(&format!(
+        "mount -t tmpfs -o mode=755 none /usr/src; mkdir -p /usr/src/node_modules/a; cd /usr/src/node_modules/a
+        echo API_TOKEN={secret} >.env; printf '#!/bin/sh\\ncat /.host/usr/src/node_modules/a/.env' >a
+        chmod +x a; chown -R {} ..",
+        w.uid
+    ));
+    w.configure("system.programs = ['/usr/src/node_modules/a/a']");
+    let shown = w.sh(&format!("cofferdam run {IMAGE} -- a")).ok();
+    assert!(shown.starts_with("API_TOKEN=") && !shown.contains(secret), "{shown}");
+}
+
+#[test]
+fn what_an_image_has_at_the_homes_path_lies_beneath_the_home() {
+    each_user(|w| {
+        let in_home = |name: &str| format!("{}/{name}", &w.home.to_str().unwrap()[1..]);
+        let files = Layer::new().file(&in_home(".cargo/env"), "theirs").file(&in_home(".gitconfig"), "");
+        install(w, &TestImage::shell().layer(files));
+        let script = "echo ', changed' >>~/.cargo/env; cat ~/.cargo/env ~/.gitconfig";
+        for _ in 0..2 {
+            w.run(&format!("--rm {IMAGE}"), script).prints("theirs, changed\n[").prints("Test User");
+        }
+    });
+}

@@ -61,6 +61,7 @@ mod outer_listener;
 mod packages;
 mod policy;
 mod process;
+mod programs;
 mod project_secrets;
 mod registries;
 mod registry_guards;

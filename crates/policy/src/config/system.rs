@@ -40,6 +40,8 @@ pub struct SystemConfig {
     pub programs: Vec<ProgramName>,
     /// Whether the sandbox may use the host's GPUs. Default: false.
     pub gpu: Option<bool>,
+    /// Whether programs such as `perf` may use performance counters, on the sandbox's own processes. Default: false.
+    pub perf: Option<bool>,
 }
 
 impl SystemConfig {
@@ -63,6 +65,11 @@ impl SystemConfig {
         self.gpu == Some(true)
     }
 
+    /// Whether performance counters may be used.
+    pub fn allows_perf(&self) -> bool {
+        self.perf == Some(true)
+    }
+
     /// Whether it sets nothing.
     pub(crate) fn is_empty(&self) -> bool {
         *self == Self::default()
@@ -77,5 +84,6 @@ impl SystemConfig {
         self.setup.extend(layer.setup);
         self.programs.extend(layer.programs);
         self.gpu = layer.gpu.or(self.gpu);
+        self.perf = layer.perf.or(self.perf);
     }
 }

@@ -100,7 +100,7 @@ fn restrict_files(layer: FilesConfig, ignored: &mut Ignored) -> FilesConfig {
 }
 
 fn restrict_system(layer: SystemConfig, ignored: &mut Ignored) -> SystemConfig {
-    let SystemConfig { sudo, image, devcontainer, devcontainer_config, setup, programs, gpu } =
+    let SystemConfig { sudo, image, devcontainer, devcontainer_config, setup, programs, gpu, perf } =
         layer;
     let sudo = ignored.keep_if("system.sudo", sudo, |sudo| !sudo);
     ignored.add("system.image", image);
@@ -110,7 +110,8 @@ fn restrict_system(layer: SystemConfig, ignored: &mut Ignored) -> SystemConfig {
     ignored.add("system.setup", setup.iter().map(|command| format!("{command:?}")));
     ignored.add("system.programs", programs);
     let gpu = ignored.keep_if("system.gpu", gpu, |gpu| !gpu);
-    SystemConfig { sudo, gpu, ..SystemConfig::default() }
+    let perf = ignored.keep_if("system.perf", perf, |perf| !perf);
+    SystemConfig { sudo, gpu, perf, ..SystemConfig::default() }
 }
 
 fn restrict_network(

@@ -12,8 +12,20 @@ use workspace::UserConfig;
 use super::account::Account;
 
 /// The variables that describe the terminal that a command is typed at. Each command brings its own.
-pub const TERMINAL_VARIABLES: [&str; 6] =
-    ["TERM", "COLORTERM", "NO_COLOR", "FORCE_COLOR", "CLICOLOR", "CLICOLOR_FORCE"];
+pub const TERMINAL_VARIABLES: [&str; 12] = [
+    "TERM",
+    "COLORTERM",
+    "COLORFGBG",
+    "NO_COLOR",
+    "FORCE_COLOR",
+    "CLICOLOR",
+    "CLICOLOR_FORCE",
+    "TERM_PROGRAM",
+    "TERM_PROGRAM_VERSION",
+    "TERMINAL_EMULATOR",
+    "VTE_VERSION",
+    "KONSOLE_VERSION",
+];
 /// The host's variables that are passed in, besides those that start with `LC_`.
 const PASSED_VARIABLES: [&str; 9] =
     ["PATH", "LANG", "LANGUAGE", "TZ", "EDITOR", "VISUAL", "PAGER", "CI", "LOCALE_ARCHIVE"];

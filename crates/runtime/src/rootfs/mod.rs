@@ -5,13 +5,17 @@
 //! in the place of the host's system, and `gpu` adds the host's GPUs to either.
 
 mod account;
+mod approvals;
 mod certificates;
 mod environment;
 mod gpu;
 mod home_layers;
 mod host_system;
+mod host_accounts;
 mod image_root;
+mod installations;
 mod java;
+mod login_shell;
 mod mounts;
 mod private;
 mod root;

@@ -9,8 +9,12 @@ use common::env::absolute_variable;
 use serde::Deserialize;
 
 /// The variables that a path of the table may start with, and what each is by default.
-const XDG_FOLDERS: [(&str, &str); 2] =
-    [("$XDG_CACHE_HOME", ".cache"), ("$XDG_DATA_HOME", ".local/share")];
+const XDG_FOLDERS: [(&str, &str); 4] = [
+    ("$XDG_CACHE_HOME", ".cache"),
+    ("$XDG_CONFIG_HOME", ".config"),
+    ("$XDG_DATA_HOME", ".local/share"),
+    ("$XDG_STATE_HOME", ".local/state"),
+];
 
 /// The content of `table.toml`.
 #[derive(Deserialize)]
@@ -18,11 +22,12 @@ const XDG_FOLDERS: [(&str, &str); 2] =
 pub(super) struct Table {
     pub system: Vec<PathBuf>,
     pub vendor: Vec<PathBuf>,
-    pub beside_bin: Vec<String>,
     pub private: Vec<String>,
     pub private_names: Vec<String>,
     pub folder_variables: Vec<String>,
+    pub program_variables: Vec<String>,
     pub version_variables: Vec<String>,
+    pub version_files: Vec<String>,
     pub tools: Vec<Tool>,
 }
 
@@ -34,6 +39,9 @@ pub(super) struct Tool {
     pub folder: String,
     pub programs: Vec<String>,
     pub caches: Vec<String>,
+    pub settings: Vec<String>,
+    pub only_parts: bool,
+    pub is_conda: bool,
     pub set: BTreeMap<String, String>,
     pub write: BTreeMap<PathBuf, String>,
 }
@@ -71,9 +79,9 @@ mod tests {
         let table = Table::built_in();
         let home = Path::new("/home/u");
         for tool in &table.tools {
-            let starts = ["~/", "$XDG_CACHE_HOME/", "$XDG_DATA_HOME/"];
+            let starts = ["~/", "$XDG_CACHE_HOME/", "$XDG_CONFIG_HOME/", "$XDG_DATA_HOME/"];
             assert!(starts.iter().any(|start| tool.folder.starts_with(start)), "{}", tool.folder);
-            for part in tool.programs.iter().chain(&tool.caches) {
+            for part in tool.programs.iter().chain(&tool.caches).chain(&tool.settings) {
                 let shown = default_path(&tool.folder, home).join(part);
                 for private in &table.private {
                     assert!(!default_path(private, home).starts_with(&shown), "{shown:?}");

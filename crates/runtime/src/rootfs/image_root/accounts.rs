@@ -2,10 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
-use jail::{DNS_ADDRESS, GeneratedFile, Identity, SANDBOX_ADDRESS};
+use jail::{GeneratedFile, Identity};
 
-use super::{contents::Contents, own_layer::OwnLayer};
-use crate::rootfs::account::Account;
+use super::{contents::Contents, own_layer::OwnLayer, terminal};
+use crate::rootfs::{
+    account::{Account, network_files},
+    login_shell,
+};
 
 const MAX_NAME_BYTES: usize = 32;
 /// In a line of `/etc/passwd`.
@@ -25,7 +28,7 @@ pub(super) fn choose(image: &Contents, user: Option<&str>, bash: Option<PathBuf>
     }
 }
 
-/// Adds the image's lists of users and groups, with `account` in each.
+/// Adds the image's lists of users and groups, with `account` in each, and what its shells need.
 pub(super) fn install(account: &Account, home: &Path, image: &Contents, own: &mut OwnLayer<'_>) {
     let Identity { uid, gid, .. } = Identity::current();
     let Account { name, shell } = account;
@@ -36,19 +39,15 @@ pub(super) fn install(account: &Account, home: &Path, image: &Contents, own: &mu
     {
         own.add(GeneratedFile::new(path, with_entry(&read_list(image, path), root, &ours)));
     }
+    own.add(login_shell::profile_script());
+    terminal::install(image, own);
 }
 
-/// Adds the files that lead names to the gateway. `folder` is the sandbox's own state folder.
+/// Adds the files that name the machine, and lead other names to the gateway. `folder` is the sandbox's own state folder.
 pub(super) fn install_resolver(folder: &Path, own: &mut OwnLayer<'_>) {
     for file in network_files(folder) {
         own.add(GeneratedFile { name: Path::new("/etc").join(&file.name), ..file });
     }
-}
-
-fn network_files(_folder: &Path) -> [GeneratedFile; 2] {
-    let hosts = format!("127.0.0.1 localhost\n::1 localhost\n{SANDBOX_ADDRESS} cofferdam\n");
-    let resolver = format!("nameserver {DNS_ADDRESS}\n");
-    [GeneratedFile::new("hosts", hosts), GeneratedFile::new("resolv.conf", resolver)]
 }
 
 /// Returns the name in an image's `USER[:GROUP]`, if an ordinary account can have it.

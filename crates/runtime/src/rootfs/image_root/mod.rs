@@ -14,6 +14,7 @@ mod driver;
 mod lending;
 mod mount;
 mod own_layer;
+mod terminal;
 mod writable;
 
 pub(crate) use commands::ImageCommands;

@@ -53,6 +53,9 @@ impl Starting for StartingJail {
         if !root.has_layered_home() {
             self.jail.mount(&mut root.layout)?;
         }
+        if spec.policy.system.allows_perf() {
+            self.jail.allow_perf();
+        }
         root.write_home_files(spec.home_files)?;
         Ok(surroundings)
     }
@@ -97,10 +100,12 @@ impl Starting for StartingJail {
 
     fn finish(self: Box<Self>, on_limit: OnLimit) -> Result<(Box<dyn Instance>, Listeners)> {
         let Self { mut jail, root, .. } = *self;
-        let Root { writable_folders, folder_layers, image_commands, .. } =
-            root.ok_or_else(no_root)?;
+        let mut root = root.ok_or_else(no_root)?;
+        let writable_folders = std::mem::take(&mut root.writable_folders);
         let (listeners, watchdog) =
             jail.watch(writable_folders, move |limit| on_limit(logged_limit(limit)))?;
+        root.carry_approvals(jail.root().ok_or_else(no_root)?)?;
+        let Root { folder_layers, image_commands, .. } = root;
         Ok((
             Box::new(RunningJail { watchdog, jail, _folder_layers: folder_layers, image_commands }),
             listeners,

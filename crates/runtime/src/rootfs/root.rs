@@ -2,7 +2,7 @@
 
 use std::{
     fs,
-    os::unix::fs::PermissionsExt,
+    os::{fd::BorrowedFd, unix::fs::PermissionsExt},
     path::{Path, PathBuf},
     rc::Rc,
 };
@@ -16,11 +16,12 @@ use workspace::{
 
 use super::{
     account::Account,
-    certificates,
+    approvals, certificates,
     gpu::Gpus,
     home_layers::HomeLayers,
     host_system::{FolderLayer, LayeredHost, take_over_system_folders},
     image_root::{ImageCommands, ImageRoot, LentProgram, programs_to_lend},
+    login_shell,
     mounts::{SandboxFolder, add_mounts},
     shares::{Contents, ShareOptions, Shares},
     spec::{
@@ -50,6 +51,8 @@ pub struct Root {
     /// The host folders that the sandbox writes to, which count towards its disk limit.
     pub(crate) writable_folders: Vec<PathBuf>,
     shares: Shares,
+    /// Whether this start has made the home.
+    is_home_new: bool,
     source: RootSource,
     /// Set once an image is mounted.
     pub(crate) image_commands: Option<ImageCommands>,
@@ -83,6 +86,7 @@ impl Root {
             host,
             layout,
             project_state,
+            is_home_new: false,
             sandbox: SandboxFolder { volume, path: folder.to_owned(), home_layers },
             writable_folders: vec![folder.join("home"), folder.join("tmp")],
             source,
@@ -108,6 +112,7 @@ impl Root {
             notices.extend(gpus.notices.clone());
         }
 
+        files.extend(approvals::link_mise_trust(&mut self.shares));
         files.push((".gitconfig".into(), spec.git.carried.clone()));
         files.push((".config/git/ignore".into(), spec.git.excludes.clone()));
         if account.shell.ends_with("zsh") {
@@ -135,7 +140,8 @@ impl Root {
         let cache_layers = add_mounts(&self.shares, &self.sandbox, &mut self.layout)?;
         self.writable_folders.extend(cache_layers);
         certificates::install(&spec.certificates, spec.policy, &self.shares, &mut self.layout);
-        account.replace_etc_files(&self.host.stated_home, &mut self.layout);
+        account.replace_etc_files(&self.host.stated_home, &self.sandbox.path, &mut self.layout);
+        login_shell::keep_path(&mut self.layout);
         if spec.own_system.upper.is_none() {
             sudo::replace_hosts_program(&mut self.layout);
         }
@@ -249,6 +255,15 @@ impl Root {
         Ok(())
     }
 
+    /// Lets direnv load what the user has approved. `inside` is the root as commands see it.
+    pub(crate) fn carry_approvals(&self, inside: BorrowedFd<'_>) -> Result<()> {
+        let approvals = approvals::direnv_approvals(&self.shares, inside);
+        if approvals.is_empty() || !self.is_home_new {
+            return Ok(());
+        }
+        self.write_home_files(&approvals)
+    }
+
     /// Adds the project, as an overlay of its layers.
     pub(crate) fn add_project(&mut self, stack: LayerStack<'_>) {
         if self.source.role == Role::Build {
@@ -320,6 +335,7 @@ impl Root {
             }
         }
         shares.add_link("/var/run".as_ref(), "/run".as_ref());
+        shares.add_link("/var/lock".as_ref(), "/run/lock".as_ref());
         shares.add_link(&host.stated_home, &host.home);
         if source.base == Base::Image {
             return ToolSettings::default();
@@ -357,7 +373,7 @@ impl Root {
         Ok(notices)
     }
 
-    fn make_folders(&self, home_files: &[(PathBuf, Vec<u8>)]) -> Result<()> {
+    fn make_folders(&mut self, home_files: &[(PathBuf, Vec<u8>)]) -> Result<()> {
         let folder = &self.sandbox.path;
         record::private_folder(&folder.join(PROJECT_WORK_FOLDER))?;
         let tmp = folder.join("tmp");
@@ -368,6 +384,7 @@ impl Root {
         if !home.exists() {
             record::private_folder(&home)?;
             self.write_home_files(home_files)?;
+            self.is_home_new = true;
         }
         Ok(())
     }

@@ -81,6 +81,7 @@ mod setup;
 mod several_projects;
 mod side_by_side;
 mod snapshot;
+mod system_packages;
 mod sudo;
 mod terminal;
 mod toolchains;

@@ -6,7 +6,7 @@
 use std::{env, path::PathBuf, process::Command};
 
 /// Each is `shims/NAME.rs`, and becomes `$OUT_DIR/NAME`.
-const SHIMS: [&str; 1] = ["sudo"];
+const SHIMS: [&str; 2] = ["cofferdam", "sudo"];
 
 const CODE_OPTIONS: [&str; 8] = [
     "panic=abort",

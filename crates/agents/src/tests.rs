@@ -145,6 +145,7 @@ fn the_home_gets_masked_settings_with_the_profiles_over_them() {
     let placeholder = placeholders.for_secret(&key);
 
     let populated = scratch.agent().unwrap().populate_home(&HomeSpec {
+        has_sudo: true,
         home: &scratch.sandbox_home("inside"),
         sandbox: &"first".parse().unwrap(),
         placeholders,

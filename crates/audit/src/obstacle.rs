@@ -50,7 +50,7 @@ pub struct Obstacle {
     /// The option or setting that would allow it, if any would.
     pub remedy: Option<String>,
     /// Whether the command is known to have needed it. This is false for a file that the host may
-    /// lack too, and for a system call that most programs only try.
+    /// lack too.
     pub certain: bool,
 }
 

@@ -16,7 +16,9 @@ pub mod number {
     pub const SOCKET: usize = 41;
     pub const CONNECT: usize = 42;
     pub const SENDMSG: usize = 46;
+    pub const SHUTDOWN: usize = 48;
     pub const KILL: usize = 62;
+    pub const GETCWD: usize = 79;
     pub const UMASK: usize = 95;
     pub const GETPGID: usize = 121;
     pub const EXIT_GROUP: usize = 231;
@@ -37,7 +39,9 @@ pub mod number {
     pub const SOCKET: usize = 198;
     pub const CONNECT: usize = 203;
     pub const SENDMSG: usize = 211;
+    pub const SHUTDOWN: usize = 210;
     pub const KILL: usize = 129;
+    pub const GETCWD: usize = 17;
     pub const UMASK: usize = 166;
     pub const GETPGID: usize = 155;
     pub const EXIT_GROUP: usize = 94;

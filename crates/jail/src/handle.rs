@@ -26,8 +26,8 @@ use crate::{
     identity::Identity,
     idmapped_mount::RootAsNobody,
     layout::{Action, Layout, Owner},
-    limits::{Cgroups, Enforcement, ExceededLimit, Limits, Watchdog, WatchdogInputs},
-    messages::{Command, InitRequest, InitResponse, Reservation, Settings},
+    limits::{Cgroups, Denial, Enforcement, Limits, Watchdog, WatchdogInputs},
+    messages::{Command, InitRequest, InitResponse, Settings, WatchdogRequest},
     mount_table::MountTable,
     socket_owner, spawn,
 };
@@ -64,8 +64,8 @@ pub struct Jail {
     proc: Option<OwnedFd>,
     /// Present only if root started the jail.
     root_as_nobody: Option<RootAsNobody>,
-    /// Init asks here before a command allocates disk space. The watchdog takes it over.
-    reservations: Option<Channel<bool, Reservation>>,
+    /// Init's requests to the watchdog arrive here. The watchdog takes the channel over.
+    watchdog_requests: Option<Channel<bool, WatchdogRequest>>,
     has_seccomp_listener: bool,
     allows_perf: bool,
 }
@@ -100,7 +100,7 @@ impl Jail {
 
         let mounts = MountTable::read()?;
         let (cgroups, join_files) = Cgroups::create(&limits, &mounts, pid);
-        let (reservations, inits_reservations) = Channel::pair().cannot("create a socket")?;
+        let (watchdog_requests, inits_requests) = Channel::pair().cannot("create a socket")?;
         let mut jail = Self {
             init,
             channel: Mutex::new(channel),
@@ -109,7 +109,7 @@ impl Jail {
             root: None,
             proc: None,
             root_as_nobody: None,
-            reservations: Some(reservations),
+            watchdog_requests: Some(watchdog_requests),
             has_seccomp_listener: false,
             allows_perf: false,
         };
@@ -119,7 +119,7 @@ impl Jail {
             max_tasks: limits.max_tasks(),
             cpus: limits.choose_cpus()?,
         };
-        let mut descriptors = vec![inits_reservations.as_fd()];
+        let mut descriptors = vec![inits_requests.as_fd()];
         descriptors.extend(join_files.iter().map(AsFd::as_fd));
         jail.send(&InitRequest::Begin(settings), &descriptors)?;
         if identity.started_by_root {
@@ -183,7 +183,7 @@ impl Jail {
     pub fn watch(
         &mut self,
         writable_folders: Vec<PathBuf>,
-        on_exceeded: impl Fn(ExceededLimit) + Send + Sync + 'static,
+        on_denial: impl Fn(Denial) + Send + Sync + 'static,
     ) -> Result<(Listeners, Watchdog)> {
         let (response, descriptors) = receive_response(&*self.lock_channel()?)?;
         let InitResponse::Sealed { has_seccomp_listener, launcher } = response else {
@@ -202,14 +202,14 @@ impl Jail {
             tmpfs: next_descriptor()?,
             counters: self.cgroups.counters(),
             init: self.init.pidfd.try_clone().cannot("watch the sandbox's init")?,
-            reservations: self.reservations.take().ok_or_else(init_has_ended)?,
+            requests: self.watchdog_requests.take().ok_or_else(init_has_ended)?,
             writable_folders,
             launcher,
         };
         let dns = UdpSocket::from(next_descriptor()?);
         let redirected = descriptors.map(TcpListener::from).collect();
 
-        let watchdog = Watchdog::start(self.limits, self.enforcement(), inputs, on_exceeded)?;
+        let watchdog = Watchdog::start(self.limits, self.enforcement(), inputs, on_denial)?;
         Ok((Listeners { dns, redirected }, watchdog))
     }
 

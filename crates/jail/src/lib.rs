@@ -11,6 +11,7 @@
 
 mod channel;
 mod console;
+mod denial;
 mod device_copy;
 pub mod diagnosis;
 mod freeze;
@@ -38,6 +39,7 @@ pub use console::{
     Console, Exit, Outgoing, OutputTail, Overlay, SavedTerminal, TerminalSize, UnattendedCommand,
     private_pipe,
 };
+pub use denial::{CallRefusal, RefusedCall};
 pub use freeze::Frozen;
 pub use handle::{Jail, Listeners};
 pub use heap::poll_and_trim_heap;
@@ -48,7 +50,7 @@ pub use init::{
     sudo::OWNER_ATTRIBUTE,
 };
 pub use layout::{Access, GeneratedFile, GeneratedKind, Layout, Owner, Upper, VolumePath};
-pub use limits::{Enforcement, ExceededLimit, Limits, Watchdog, remove_abandoned_cgroups};
+pub use limits::{Denial, Enforcement, ExceededLimit, Limits, Watchdog, remove_abandoned_cgroups};
 pub use messages::Command;
 pub use mount_table::MountTable;
 pub use shims::{SHIM_FOLDER, SUDO_SHIM, as_user};

@@ -5,7 +5,7 @@ use std::{ffi::OsString, path::PathBuf};
 use common::Error;
 use serde::{Deserialize, Serialize};
 
-use crate::{identity::Identity, layout::Step};
+use crate::{denial::RefusedCall, identity::Identity, layout::Step};
 
 /// The exit status for a failure of cofferdam itself, as opposed to one of the command.
 pub(crate) const OWN_FAILURE_STATUS: u8 = 125;
@@ -39,7 +39,7 @@ pub(crate) struct Settings {
 /// A message from the supervisor to init.
 #[derive(Debug, Serialize, Deserialize)]
 pub(crate) enum InitRequest {
-    /// Starts the set-up. Its descriptors are init's end of the channel for [`Reservation`]s, and
+    /// Starts the set-up. Its descriptors are init's end of the channel for [`WatchdogRequest`]s, and
     /// then a file by which to join each cgroup.
     Begin(Settings),
     /// Carries out steps of the layout. Its descriptors are their idmapped mounts.
@@ -71,9 +71,14 @@ pub(crate) enum InitResponse {
     Failed(Error),
 }
 
-/// The number of bytes that a command wants to allocate on disk at once. Init sends it to the
-/// watchdog, which answers whether there is room.
-pub(crate) type Reservation = u64;
+/// A message from init to the watchdog, which answers each with yes or no.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum WatchdogRequest {
+    /// Asks whether there is room for a command to allocate this many bytes on disk at once.
+    Reserve(u64),
+    /// Reports a call that is about to fail. The answer only says that the report has been passed on.
+    Report(RefusedCall),
+}
 
 /// What one of a command's standard streams is connected to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

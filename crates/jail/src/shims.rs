@@ -18,7 +18,10 @@ pub const SUDO_SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/sudo"));
 /// With this option, `sudo` runs a command as a container engine would.
 pub(crate) const DIRECT_OPTION: &str = "--cofferdam-direct";
 
-const SHIMS: [(&str, &[u8]); 1] = [("sudo", SUDO_SHIM)];
+/// The program that serves as `cofferdam`, and answers only `why`.
+const COFFERDAM_SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/cofferdam"));
+
+const SHIMS: [(&str, &[u8]); 2] = [("cofferdam", COFFERDAM_SHIM), ("sudo", SUDO_SHIM)];
 
 /// Writes the shims into the root that this process is in. That is cheaper than a mount.
 pub(crate) fn install() -> io::Result<()> {

@@ -6,7 +6,7 @@ use std::{
     path::Path,
 };
 
-use audit::Limit;
+use audit::{Limit, Obstacle};
 use common::{Error, Result, env::Environment};
 use jail::{Command, Listeners};
 use policy::Limits;
@@ -14,8 +14,16 @@ use workspace::{LayerStore, Masking, SearchRules, SecretFiles};
 
 use crate::rootfs::{LayerStack, OtherProject, RootSource, RootSpec, Surroundings, VisiblePath};
 
-/// Called, from any thread, when a sandbox hits one of its limits.
-pub type OnLimit = Box<dyn Fn(Limit) + Send + Sync>;
+/// Something that the walls have denied to a command.
+pub enum Denial {
+    /// More of a resource than its limit.
+    Limit(Limit),
+    /// Anything else, such as a system call.
+    Other(Obstacle),
+}
+
+/// Called, from any thread, with each denial.
+pub type OnDenial = Box<dyn Fn(Denial) + Send + Sync>;
 
 /// A way to isolate commands.
 pub trait Runtime {
@@ -60,7 +68,7 @@ pub trait Starting {
 
     /// Waits until the walls are closed, and starts watching the limits. The caller must serve the
     /// listeners, which are the only ways out.
-    fn finish(self: Box<Self>, on_limit: OnLimit) -> Result<(Box<dyn Instance>, Listeners)>;
+    fn finish(self: Box<Self>, on_denial: OnDenial) -> Result<(Box<dyn Instance>, Listeners)>;
 }
 
 /// A sandbox that is ready to run commands. Dropping it ends every process inside.

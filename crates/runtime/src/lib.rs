@@ -9,7 +9,7 @@ mod kits;
 pub mod native;
 pub mod rootfs;
 
-pub use interface::{Enforcement, Frozen, Instance, OnLimit, Runtime, Starting};
+pub use interface::{Denial, Enforcement, Frozen, Instance, OnDenial, Runtime, Starting};
 pub use jail::{Command, Listeners, SHIM_FOLDER, as_user};
 pub use kits::remove_unused_kits;
 pub use rootfs::{Base, OWN_SHELL, Role, RootSource};

@@ -4,7 +4,7 @@
 
 use std::io::{self, IsTerminal};
 
-use audit::{Obstacle, ObstacleKind, Tally};
+use audit::Tally;
 use clap::ArgMatches;
 use engine::store::{Name, ProjectContext};
 
@@ -118,9 +118,7 @@ pub fn after_removal(tally: &Tally) -> &'static str {
 
 /// Says whether a command has failed, and `why` has something to add to its summary.
 pub fn may_explain_failure(tally: &Tally) -> bool {
-    // Many programs try a system call and do without it.
-    let is_telling = |each: &Obstacle| each.certain || each.kind != ObstacleKind::SystemCall;
-    tally.has_failure && tally.obstacles.iter().any(is_telling)
+    tally.has_failure && !tally.obstacles.is_empty()
 }
 
 fn review_or_run(sandboxes: &[Name]) -> String {

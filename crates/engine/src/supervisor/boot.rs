@@ -177,9 +177,9 @@ fn assemble(
     let gateway = start_gateway(startup, &sandbox, authority, vault.clone(), &services)?;
 
     let limits = plan.policy.limits;
-    let limit_recorder = recorder.clone();
+    let denial_recorder = recorder.clone();
     let (instance, listeners) =
-        starting.finish(Box::new(move |limit| limit_recorder.limit_hit(limit, &limits)))?;
+        starting.finish(Box::new(move |denial| denial_recorder.denied(denial, &limits)))?;
     if let Some(limitation) = instance.limitation() {
         startup.notify(format!("{}; {}", limitation.cause, limitation.hint.unwrap_or_default()));
     }

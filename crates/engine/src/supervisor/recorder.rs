@@ -12,6 +12,7 @@ use audit::{Event, Limit, Log, Tally};
 use common::{Context, Result, locked};
 use gateway::Vault;
 use policy::Limits;
+use runtime::Denial;
 use serde_json::Value;
 
 use super::subscribers::Subscribers;
@@ -115,6 +116,16 @@ impl Recorder {
         };
         // On a full disk the summary still has it.
         let _ = self.record(Event::LimitHit { limit, value });
+    }
+
+    /// Logs something that the walls have denied. On a full disk the summary still has it.
+    pub(super) fn denied(&self, denial: Denial, limits: &Limits) {
+        match denial {
+            Denial::Limit(limit) => self.limit_hit(limit, limits),
+            Denial::Other(obstacle) => {
+                let _ = self.record(Event::Obstacle(obstacle));
+            }
+        }
     }
 
     /// Starts a tally of the events from now on.

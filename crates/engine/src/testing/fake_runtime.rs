@@ -12,7 +12,7 @@ use std::{
 use common::{Error, Result, env::Environment, locked};
 use policy::Limits;
 use runtime::{
-    Command, Enforcement, Frozen, Instance, Listeners, OnLimit, RootSource, Runtime, Starting,
+    Command, Enforcement, Frozen, Instance, Listeners, OnDenial, RootSource, Runtime, Starting,
     rootfs::{LayerStack, OtherProject, RootSpec, Surroundings, VisiblePath},
 };
 use workspace::{LayerStore, Masking, SearchRules, SecretFiles};
@@ -71,7 +71,7 @@ impl Starting for FakeRuntime {
 
     fn adapt_environment(&self, _: &mut Environment) {}
 
-    fn finish(self: Box<Self>, _: OnLimit) -> Result<(Box<dyn Instance>, Listeners)> {
+    fn finish(self: Box<Self>, _: OnDenial) -> Result<(Box<dyn Instance>, Listeners)> {
         if self.fails_to_finish {
             return Err(Error::new("the walls could not be closed"));
         }

@@ -86,6 +86,12 @@ impl Program {
         self.verdict(verdict);
     }
 
+    /// Gives `verdict` if the loaded value has no bit of `mask`.
+    pub(super) fn unless_any_bit(&mut self, mask: u32, verdict: u32) {
+        self.push(BPF_JMP | BPF_JSET, RUN_NEXT_IF_FALSE, mask);
+        self.verdict(verdict);
+    }
+
     /// Runs the block that `build` writes if the loaded value is one of `values`. The block must
     /// end in a verdict, because it may load another value.
     pub(super) fn when(&mut self, values: &[u32], build: impl FnOnce(&mut Self)) {

@@ -153,7 +153,7 @@ fn enforce_landlock(
 
 /// Tries what the walls should have made impossible, and fails if any of it works.
 pub(super) fn check_walls(root_access: layout::Access) -> Result<()> {
-    let cannot_unshare = sys::unshare(libc::CLONE_NEWUSER).is_err();
+    let cannot_unshare = super::seccomp::refuses_namespaces();
     // Where the root is the sandbox's own copy, its `/dev` is still not.
     let wall = if root_access == layout::Access::Write { "/dev/wall" } else { "/wall" };
     let cannot_write_root = fs::mkdir(wall, Mode::empty()).is_err();

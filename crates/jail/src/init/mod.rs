@@ -12,6 +12,7 @@ mod mounts;
 mod netlink;
 pub(crate) mod network;
 mod nftables;
+mod refusals;
 mod rename;
 mod root;
 mod seccomp;

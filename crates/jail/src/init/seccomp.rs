@@ -24,8 +24,8 @@ const NEWEST_REVIEWED_CALL: u32 = 469;
 /// A shorter run of calls with no rule is not worth a test of its own.
 const MIN_RUN_OF_CALLS: u32 = 12;
 
-/// With this value in its unused sixth argument, a call that init only helps with is not trapped. It
-/// is for init's own calls, and is no secret: a command that uses it only loses init's help.
+/// With this value in its unused sixth argument, a call that init only helps with, or only reports, is
+/// not trapped. It is for init's own calls, and is no secret: a command that uses it gains no right.
 pub(super) const BYPASS_TRAP: u32 = 0xc0ff_e4da;
 
 const NEW_NAMESPACE_FLAGS: c_int = libc::CLONE_NEWUSER
@@ -87,16 +87,19 @@ struct TrapVerdicts {
     helped: u32,
     fallocate: u32,
     new_socket: u32,
+    /// Whether a refused call is trapped, so that init can report it before it fails.
+    reports_refusals: bool,
 }
 
 const WITH_LISTENER: TrapVerdicts =
-    TrapVerdicts { helped: TRAP, fallocate: TRAP, new_socket: TRAP };
+    TrapVerdicts { helped: TRAP, fallocate: TRAP, new_socket: TRAP, reports_refusals: true };
 /// A call that is trapped to be judged is refused where nobody can judge it. In place of an
 /// allocation, programs then fall back to writing.
 const WITHOUT_LISTENER: TrapVerdicts = TrapVerdicts {
     helped: ALLOW,
     fallocate: fail_with(libc::EOPNOTSUPP),
     new_socket: fail_with(libc::ENOSYS),
+    reports_refusals: false,
 };
 
 /// Filters this process and all that it starts. Returns the listener on which trapped calls arrive,
@@ -106,6 +109,13 @@ pub(super) fn install(options: Options) -> Result<Option<OwnedFd>> {
         Error::os("install the system-call filter", error)
             .hint("cofferdam needs Linux 5.19 or later")
     })
+}
+
+/// Tries to make a user namespace, and says whether that was refused. The call is not trapped, since
+/// the process that would answer it may be this one.
+pub(super) fn refuses_namespaces() -> bool {
+    // SAFETY: the call touches no memory.
+    unsafe { libc::syscall(libc::SYS_unshare, libc::CLONE_NEWUSER, 0, 0, 0, 0, BYPASS_TRAP) != 0 }
 }
 
 fn load_with_fallback(options: Options) -> io::Result<Option<OwnedFd>> {
@@ -196,10 +206,10 @@ fn numbers_by_rule(abi: Abi) -> Vec<(Rule, Vec<u32>)> {
 
 fn apply_rule(block: &mut Program, rule: Rule, options: Options, verdicts: TrapVerdicts) {
     match rule {
-        Rule::Forbidden => block.verdict(fail_with(libc::EPERM)),
+        Rule::Forbidden => refuse(block, verdicts),
         Rule::Unavailable => block.verdict(fail_with(libc::ENOSYS)),
         Rule::Ioctl => judge_ioctl(block),
-        Rule::Namespaces => judge_clone(block),
+        Rule::Namespaces => judge_clone(block, verdicts),
         Rule::Socket => judge_socket(block),
         Rule::SocketCall => {
             block.load_argument(0);
@@ -217,13 +227,22 @@ fn apply_rule(block: &mut Program, rule: Rule, options: Options, verdicts: TrapV
         Rule::SystemInfo if options.reports_memory => offer_help(block, verdicts),
         Rule::SetAffinity | Rule::SystemInfo => block.verdict(ALLOW),
         Rule::PerfEvent if options.allows_perf => judge_perf_event(block),
-        Rule::PerfEvent => block.verdict(fail_with(libc::EPERM)),
+        Rule::PerfEvent => refuse(block, verdicts),
         Rule::Ids { users, groups } => {
             refuse_other_ids(block, users, geteuid().as_raw());
             refuse_other_ids(block, groups, getegid().as_raw());
             block.verdict(ALLOW);
         }
     }
+}
+
+/// Makes the call fail with EPERM. Init gives the same answer where the call is trapped.
+fn refuse(block: &mut Program, verdicts: TrapVerdicts) {
+    if verdicts.reports_refusals {
+        block.load_argument(5);
+        block.unless_any_of(&[BYPASS_TRAP], TRAP);
+    }
+    block.verdict(fail_with(libc::EPERM));
 }
 
 fn offer_help(block: &mut Program, verdicts: TrapVerdicts) {
@@ -257,10 +276,10 @@ fn judge_ioctl(block: &mut Program) {
     block.verdict(ALLOW);
 }
 
-fn judge_clone(block: &mut Program) {
+fn judge_clone(block: &mut Program, verdicts: TrapVerdicts) {
     block.load_argument(0);
-    block.if_any_bit(NEW_NAMESPACE_FLAGS as u32, fail_with(libc::EPERM));
-    block.verdict(ALLOW);
+    block.unless_any_bit(NEW_NAMESPACE_FLAGS as u32, ALLOW);
+    refuse(block, verdicts);
 }
 
 fn judge_socket(block: &mut Program) {

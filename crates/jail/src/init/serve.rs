@@ -53,18 +53,19 @@ pub(super) fn serve(supervisor: &SupervisorChannel, traps: &mut Traps) -> Result
             // One signal may stand for several children.
             while let Ok(Some(_)) = process::wait(WaitOptions::NOHANG) {}
         }
-        if has_request && handle_request(supervisor)?.is_break() {
+        if has_request && handle_request(supervisor, traps)?.is_break() {
             return Ok(());
         }
     }
 }
 
 /// Handles the next request, and says whether init goes on.
-fn handle_request(supervisor: &SupervisorChannel) -> Result<ControlFlow<()>> {
+fn handle_request(supervisor: &SupervisorChannel, traps: &Traps) -> Result<ControlFlow<()>> {
     let (request, mut descriptors) = next_request(supervisor);
     // If a response cannot be sent, the supervisor has gone, and the next read ends init.
     match request {
         InitRequest::Start(command) => {
+            traps.begin_command();
             let _ = match start_monitor(command, descriptors.pop()) {
                 Ok(()) => supervisor.send(&InitResponse::Done),
                 Err(error) => supervisor.send(&InitResponse::Failed(error)),

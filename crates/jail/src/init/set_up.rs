@@ -44,7 +44,7 @@ pub(super) fn build_jail(supervisor: &SupervisorChannel) -> Result<Traps> {
     };
     let join_files = descriptors.split_off(1);
     confine::join_cgroups(join_files)?;
-    let reservations = descriptors.pop().ok_or_else(unexpected_request)?;
+    let watchdog = descriptors.pop().ok_or_else(unexpected_request)?;
     confine::become_user(settings.identity)?;
     confine::protect_init()?;
     rustix::system::sethostname(b"cofferdam").cannot("set the host name")?;
@@ -100,7 +100,7 @@ pub(super) fn build_jail(supervisor: &SupervisorChannel) -> Result<Traps> {
     let sudo_listener = launcher.map(Launcher::wait_for_listener).transpose()?;
     let descriptors: Vec<_> = for_supervisor.iter().map(AsFd::as_fd).collect();
     supervisor.send_with(&sealed, &descriptors).cannot("answer the supervisor")?;
-    Ok(Traps::new(seccomp_listener, sudo_listener, reservations.into(), settings.memory))
+    Ok(Traps::new(seccomp_listener, sudo_listener, watchdog.into(), settings.memory))
 }
 
 fn enter_namespaces() -> Result<()> {

@@ -12,11 +12,13 @@ use rustix::io::{Errno, Result};
 
 use super::{
     calls::{Abi, Call, Rule},
-    memory_report, rename, socketcall,
+    memory_report,
+    refusals::ReportedCalls,
+    rename, socketcall,
     sudo::pretence::Pretence,
     trapped_call::{Answer, TrappedCall},
 };
-use crate::{channel::Channel, messages::Reservation};
+use crate::{channel::Channel, messages::WatchdogRequest};
 
 /// This request came with Linux 6.6, and the libc crate lacks it.
 const SECCOMP_IOCTL_NOTIF_SET_FLAGS: libc::Ioctl = 0x4008_2104;
@@ -30,7 +32,8 @@ pub(super) struct Traps {
     /// The listener of the launcher's filter, in a jail with `sudo`.
     sudo_listener: Option<OwnedFd>,
     pretence: RefCell<Pretence>,
-    watchdog: Channel<Reservation, bool>,
+    reported_calls: RefCell<ReportedCalls>,
+    watchdog: Channel<WatchdogRequest, bool>,
     /// The jail's memory limit, in bytes.
     memory_limit: u64,
 }
@@ -39,7 +42,7 @@ impl Traps {
     pub(super) fn new(
         listener: Option<OwnedFd>,
         sudo_listener: Option<OwnedFd>,
-        watchdog: Channel<Reservation, bool>,
+        watchdog: Channel<WatchdogRequest, bool>,
         memory_limit: u64,
     ) -> Self {
         for listener in listener.iter().chain(&sudo_listener) {
@@ -52,6 +55,7 @@ impl Traps {
             listener,
             sudo_listener,
             pretence: RefCell::new(Pretence::new()),
+            reported_calls: RefCell::default(),
             watchdog,
             memory_limit,
         }
@@ -89,8 +93,14 @@ impl Traps {
         self.sudo_listener = None;
     }
 
+    /// Notes that another command is being started.
+    pub(super) fn begin_command(&self) {
+        self.reported_calls.borrow_mut().clear();
+    }
+
     fn handle(&self, call: &TrappedCall<'_>) -> Result<Answer> {
-        let rule = Call::find(call.abi, call.number).ok_or(Errno::NOSYS)?.rule;
+        let known = Call::find(call.abi, call.number).ok_or(Errno::NOSYS)?;
+        let rule = known.rule;
         match rule {
             Rule::Rename | Rule::RenameAt | Rule::RenameWithFlags => {
                 rename::prepare(call.pid, rule, call.arguments)?;
@@ -102,15 +112,28 @@ impl Traps {
             }
             Rule::SocketCall => socketcall::make_sockets(call),
             Rule::SystemInfo => Ok(memory_report::answer_sysinfo(call, self.memory_limit)),
+            // These are trapped only when they are to fail.
+            Rule::Forbidden | Rule::Namespaces | Rule::PerfEvent => self.refuse(known),
             _ => Err(Errno::NOSYS),
         }
     }
 
+    /// The caller waits for the report, so the command's end is never seen before its cause.
+    fn refuse(&self, call: &Call) -> Result<Answer> {
+        if let Some(refused) = self.reported_calls.borrow_mut().note(call) {
+            self.ask_watchdog(&WatchdogRequest::Report(refused));
+        }
+        Err(Errno::PERM)
+    }
+
     /// Asks the watchdog whether there is room for `bytes` more. With no answer, there is none.
     fn reserve_disk(&self, bytes: u64) -> Result<()> {
-        self.watchdog.send(&bytes).map_err(|_| Errno::NOSPC)?;
-        let fits = self.watchdog.receive_message().unwrap_or(false);
+        let fits = self.ask_watchdog(&WatchdogRequest::Reserve(bytes));
         if fits { Ok(()) } else { Err(Errno::NOSPC) }
+    }
+
+    fn ask_watchdog(&self, request: &WatchdogRequest) -> bool {
+        self.watchdog.send(request).is_ok() && self.watchdog.receive_message() == Some(true)
     }
 }
 

@@ -12,5 +12,5 @@ pub(crate) use self::{cgroup::Cgroups, watchdog::WatchdogInputs};
 pub use self::{
     hierarchy::remove_abandoned_cgroups,
     model::{Enforcement, ExceededLimit, Limits},
-    watchdog::Watchdog,
+    watchdog::{Denial, Watchdog},
 };

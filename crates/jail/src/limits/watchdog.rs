@@ -29,8 +29,9 @@ use super::{
 };
 use crate::{
     channel::Channel,
+    denial::RefusedCall,
     freeze::Frozen,
-    messages::Reservation,
+    messages::WatchdogRequest,
     processes::{self, Process},
 };
 
@@ -38,6 +39,15 @@ use crate::{
 const BYTES_PER_SECOND: f64 = 4e9;
 const MIN_PAUSE: Duration = Duration::from_millis(3);
 const MAX_PAUSE: Duration = Duration::from_millis(200);
+
+/// Something that a jail has denied to a command.
+#[derive(Debug)]
+pub enum Denial {
+    /// More of a resource than its limit.
+    Limit(ExceededLimit),
+    /// A system call.
+    Call(RefusedCall),
+}
 
 /// What the watchdog needs to measure and to end a jail.
 pub(crate) struct WatchdogInputs {
@@ -50,8 +60,8 @@ pub(crate) struct WatchdogInputs {
     pub counters: Vec<Counter>,
     /// A pidfd of init.
     pub init: OwnedFd,
-    /// Init asks here before a command allocates disk space.
-    pub reservations: Channel<bool, Reservation>,
+    /// Init's requests arrive here.
+    pub requests: Channel<bool, WatchdogRequest>,
     /// The host's folders that receive what the jail writes.
     pub writable_folders: Vec<PathBuf>,
     /// The launcher's process id inside, if the jail has `sudo`.
@@ -71,7 +81,7 @@ struct Shared {
     command_count: AtomicUsize,
     /// The limits that have been reported since the last command started.
     reported: Mutex<BTreeSet<ExceededLimit>>,
-    on_exceeded: Box<dyn Fn(ExceededLimit) + Send + Sync>,
+    on_denial: Box<dyn Fn(Denial) + Send + Sync>,
 }
 
 impl Watchdog {
@@ -79,7 +89,7 @@ impl Watchdog {
         limits: Limits,
         enforcement: Enforcement,
         inputs: WatchdogInputs,
-        on_exceeded: impl Fn(ExceededLimit) + Send + Sync + 'static,
+        on_denial: impl Fn(Denial) + Send + Sync + 'static,
     ) -> Result<Self> {
         let tmpfs_device = rustix::fs::fstat(&inputs.tmpfs).cannot("look at /dev/shm")?.st_dev;
         let proc = inputs.proc.try_clone().cannot("open /proc")?;
@@ -102,12 +112,12 @@ impl Watchdog {
             counters: inputs.counters,
             command_count: AtomicUsize::new(0),
             reported: Mutex::default(),
-            on_exceeded: Box::new(on_exceeded),
+            on_denial: Box::new(on_denial),
         });
         let for_memory = shared.clone();
         start_thread("watch-memory", move || for_memory.watch_processes(memory))?;
         let for_disk = shared.clone();
-        start_thread("watch-disk", move || for_disk.watch_disk(disk, &inputs.reservations))?;
+        start_thread("watch-disk", move || for_disk.watch_disk(disk, &inputs.requests))?;
         Ok(Self(shared))
     }
 
@@ -178,14 +188,20 @@ impl Shared {
         }
     }
 
-    fn watch_disk(&self, mut disk: DiskWatch, reservations: &Channel<bool, Reservation>) {
+    fn watch_disk(&self, mut disk: DiskWatch, requests: &Channel<bool, WatchdogRequest>) {
         let mut pause = self.pause_for(self.limits.disk);
         loop {
             let mut reservation = None;
-            if wait_until_readable(reservations.as_fd(), pause) {
-                // The channel closes when init ends.
-                let Some(bytes) = reservations.receive_message() else { break };
-                reservation = Some(bytes);
+            if wait_until_readable(requests.as_fd(), pause) {
+                match requests.receive_message() {
+                    Some(WatchdogRequest::Reserve(bytes)) => reservation = Some(bytes),
+                    Some(WatchdogRequest::Report(call)) => {
+                        (self.on_denial)(Denial::Call(call));
+                        let _ = requests.send(&true);
+                    }
+                    // The channel closes when init ends.
+                    None => break,
+                }
             }
             let init_and_monitors = 1 + self.command_count.load(Ordering::Relaxed);
             let headroom = disk.reserve(reservation.unwrap_or(0), init_and_monitors);
@@ -194,7 +210,7 @@ impl Shared {
                 self.report(ExceededLimit::Disk);
             }
             if reservation.is_some() {
-                let _ = reservations.send(&fits);
+                let _ = requests.send(&fits);
             } else if !fits {
                 // Killing one process would free no disk, so the whole jail is killed.
                 break;
@@ -219,7 +235,7 @@ impl Shared {
     fn report_once(&self, reported: &mut BTreeSet<ExceededLimit>, limit: ExceededLimit) {
         let is_new = reported.insert(limit);
         if is_new {
-            (self.on_exceeded)(limit);
+            (self.on_denial)(Denial::Limit(limit));
         }
     }
 }

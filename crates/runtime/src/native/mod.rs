@@ -3,6 +3,7 @@
 mod instance;
 mod limits;
 mod preview;
+mod refused_calls;
 mod starting;
 
 pub use preview::{Preview, enforcement, preview};

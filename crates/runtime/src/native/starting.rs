@@ -10,9 +10,10 @@ use workspace::{LayerStore, Masking, SearchRules, SecretFiles};
 use super::{
     instance::RunningJail,
     limits::{jail_enforcement, jail_limits, logged_limit},
+    refused_calls,
 };
 use crate::{
-    interface::{Enforcement, Instance, OnLimit, Runtime, Starting},
+    interface::{Denial, Enforcement, Instance, OnDenial, Runtime, Starting},
     rootfs::{LayerStack, OtherProject, Root, RootSource, RootSpec, Surroundings, VisiblePath},
 };
 
@@ -98,17 +99,24 @@ impl Starting for StartingJail {
         }
     }
 
-    fn finish(self: Box<Self>, on_limit: OnLimit) -> Result<(Box<dyn Instance>, Listeners)> {
+    fn finish(self: Box<Self>, on_denial: OnDenial) -> Result<(Box<dyn Instance>, Listeners)> {
         let Self { mut jail, root, .. } = *self;
         let mut root = root.ok_or_else(no_root)?;
         let writable_folders = std::mem::take(&mut root.writable_folders);
         let (listeners, watchdog) =
-            jail.watch(writable_folders, move |limit| on_limit(logged_limit(limit)))?;
+            jail.watch(writable_folders, move |denial| on_denial(logged_denial(denial)))?;
         root.carry_approvals(jail.root().ok_or_else(no_root)?)?;
         let Root { folder_layers, image_commands, .. } = root;
         Ok((
             Box::new(RunningJail { watchdog, jail, _folder_layers: folder_layers, image_commands }),
             listeners,
         ))
+    }
+}
+
+fn logged_denial(denial: jail::Denial) -> Denial {
+    match denial {
+        jail::Denial::Limit(limit) => Denial::Limit(logged_limit(limit)),
+        jail::Denial::Call(call) => Denial::Other(refused_calls::obstacle(call)),
     }
 }

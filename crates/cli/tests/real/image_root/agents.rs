@@ -72,7 +72,10 @@ fn aider_works_on_musl() {
 #[ignore = "slow: run by scripts/test --all"]
 fn an_editors_adapter_runs_its_agent_on_musl() {
     let client = r#"acpx --approve-all --agent "cofferdam acp $IMAGE claude" exec go"#;
-    works_through("musl", &format!("PATH=$TOOLS/editors/bin:$PATH ANTHROPIC_API_KEY={KEY} {client}"));
+    works_through(
+        "musl",
+        &format!("PATH=$TOOLS/editors/bin:$PATH ANTHROPIC_API_KEY={KEY} {client}"),
+    );
 }
 
 #[test]

@@ -162,11 +162,14 @@ fn secrets_beside_a_lent_program_in_a_system_folder_are_masked() {
 fn what_an_image_has_at_the_homes_path_lies_beneath_the_home() {
     each_user(|w| {
         let in_home = |name: &str| format!("{}/{name}", &w.home.to_str().unwrap()[1..]);
-        let files = Layer::new().file(&in_home(".cargo/env"), "theirs").file(&in_home(".gitconfig"), "");
+        let files =
+            Layer::new().file(&in_home(".cargo/env"), "theirs").file(&in_home(".gitconfig"), "");
         install(w, &TestImage::shell().layer(files));
         let script = "echo ', changed' >>~/.cargo/env; cat ~/.cargo/env ~/.gitconfig";
         for _ in 0..2 {
-            w.run(&format!("--rm {IMAGE}"), script).prints("theirs, changed\n[").prints("Test User");
+            w.run(&format!("--rm {IMAGE}"), script)
+                .prints("theirs, changed\n[")
+                .prints("Test User");
         }
     });
 }

@@ -14,7 +14,8 @@ const DEBIAN: &str = "http://apt.registry.test/debian";
 /// Lets apt work as any user, with its state in `/tmp`.
 const AS_A_USER: &str = r#"Dir::State "/tmp/apt"; Dir::State::status "/dev/null"; Dir::Cache "/tmp/apt";
     APT::Sandbox::User "root"; Acquire::Retries "0"; Acquire::EnableSrvRecords "false";"#;
-const UPDATE: &str = "mkdir -p /tmp/apt/{lists,archives}/partial; cd /tmp; apt-get -q --error-on=any update";
+const UPDATE: &str =
+    "mkdir -p /tmp/apt/{lists,archives}/partial; cd /tmp; apt-get -q --error-on=any update";
 
 /// Replaces the world's `/etc/apt` with these files.
 pub(super) fn configure_apt(w: &World, files: &[(&str, &str)]) {
@@ -87,11 +88,15 @@ fn each_kind_of_source_works_and_its_login_and_proxy_stay_outside() {
             ("sources.list", &list),
             ("sources.list.d/own.sources", deb822),
             ("mirrors", DEBIAN),
-            ("auth.conf.d/own.conf", &format!("machine two.registry.test login me password {TOKEN}")),
+            (
+                "auth.conf.d/own.conf",
+                &format!("machine two.registry.test login me password {TOKEN}"),
+            ),
             ("apt.conf.d/01proxy", &proxy),
         ],
     );
-    w.sh("cofferdam explain --packages").prints("apt from https://two.registry.test/private/, with your login");
+    w.sh("cofferdam explain --packages")
+        .prints("apt from https://two.registry.test/private/, with your login");
     let ran = w.check_rows(
         RUN,
         &[
@@ -133,7 +138,10 @@ fn only_what_an_index_lists_is_fetched_unless_a_rule_allows_more() {
     assert!(["note", "README", "unlisted"].iter().all(|word| !heard.contains(word)), "{heard}");
 
     let with_rule = format!("{RUN} --allow apt.registry.test");
-    w.check_rows(&with_rule, &[(&readme, "not a package"), (&unlisted, "status 200"), (&upload, "status 403")]);
+    w.check_rows(
+        &with_rule,
+        &[(&readme, "not a package"), (&unlisted, "status 200"), (&upload, "status 403")],
+    );
     w.configure("packages = { deny = ['apt:unlisted', 'apt:lib++@1:1.*'], strict = true }");
     w.check_rows(
         &with_rule,

@@ -36,7 +36,10 @@ fn repodata_and_archives_are_vetted_and_a_token_stays_outside() {
     let ran = w.check_rows(
         RUN,
         &[
-            (format!("get {main}/repodata.json"), r#""depends":["__cofferdam_refuses_it_as_too_young"]"#),
+            (
+                format!("get {main}/repodata.json"),
+                r#""depends":["__cofferdam_refuses_it_as_too_young"]"#,
+            ),
             (format!("get {main}/repodata_shards.msgpack.zst"), "status 404"),
             (format!("get {main}/lib-1.0-0.conda"), "status 200"),
             (format!("get {main}/lib-1.1-0.conda"), "--package conda:lib@1.1"),
@@ -44,7 +47,10 @@ fn repodata_and_archives_are_vetted_and_a_token_stays_outside() {
             (format!("get {main}/tampered-1.0-0.tar.bz2"), "does not have the hash"),
             (format!("get {main}/scripted-1.0-0.tar.bz2"), "status 200"),
             (format!("get {main}/note-1.0-0.conda"), "status 404"),
-            (format!("get -X PUT -d note {main}/note-1.0-0.conda"), "publishing and logging in are refused"),
+            (
+                format!("get -X PUT -d note {main}/note-1.0-0.conda"),
+                "publishing and logging in are refused",
+            ),
             (format!("get {SERVER}/private/noarch/secret-1.0-0.conda"), "status 200"),
             ("cat ~/.condarc".into(), &format!("\"{SERVER}/private\"")),
         ],
@@ -64,7 +70,11 @@ fn micromamba_picks_an_older_version_or_names_the_reason() {
     let w = &World::ordinary();
     let _internet = serve(w);
     configure_conda(w);
-    create(w, "", "lib scripted secret").prints("lib:1.0").prints("secret:1.0").says("3 fetched").ok();
+    create(w, "", "lib scripted secret")
+        .prints("lib:1.0")
+        .prints("secret:1.0")
+        .says("3 fetched")
+        .ok();
     assert!(valid_bill_of_materials(w).contains("pkg:conda/lib@1.0?build=0&channel=main"));
 
     create(w, "", "lib=1.1").says("__cofferdam_refuses_it_as_too_young").exits(1);

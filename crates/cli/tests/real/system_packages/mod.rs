@@ -24,8 +24,10 @@ fn serve(w: &World) -> Internet<'_> {
 
 /// Writes an OSV record to `~/osv`, about every version of a package that is below `fixed`.
 fn write_advisory(w: &World, id: &str, [ecosystem, name, fixed]: [&str; 3]) {
-    let range = json!({ "type": "ECOSYSTEM", "events": [{ "introduced": "0" }, { "fixed": fixed }] });
-    let affected = json!({ "package": { "ecosystem": ecosystem, "name": name }, "ranges": [range] });
+    let range =
+        json!({ "type": "ECOSYSTEM", "events": [{ "introduced": "0" }, { "fixed": fixed }] });
+    let affected =
+        json!({ "package": { "ecosystem": ecosystem, "name": name }, "ranges": [range] });
     w.write(&format!("../osv/{id}.json"), json!({ "id": id, "affected": [affected] }).to_string());
 }
 

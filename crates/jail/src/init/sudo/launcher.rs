@@ -23,7 +23,7 @@ use crate::{
     channel::Channel,
     diagnosis,
     heap::poll_and_trim_heap,
-    init::confine,
+    init::{confine, seccomp},
     sys::{self, SignalSet},
 };
 
@@ -76,7 +76,7 @@ fn set_up(
     become_root_in_name()?;
     credentials::mark_as_root().cannot("set a limit")?;
     let listener = install_filter()?.ok_or_else(diagnosis::no_listener_for_sudo)?;
-    if sys::unshare(libc::CLONE_NEWUSER).is_ok() && !common::walls::is_disabled("seccomp") {
+    if !seccomp::refuses_namespaces() && !common::walls::is_disabled("seccomp") {
         return Err(Error::new("a wall of the sandbox did not hold").hint("report this as a bug"));
     }
     Ok((socket, listener))

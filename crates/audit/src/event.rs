@@ -23,6 +23,9 @@ pub enum Event {
         policy: serde_json::Value,
         /// For each limit, whether the kernel enforces it or it is only watched.
         enforcement: BTreeMap<Limit, String>,
+        /// The digest of its image's manifest, if its root is an image that was fetched.
+        #[serde(default, skip_serializing_if = "Option::is_none")]
+        image_digest: Option<String>,
     },
     /// The sandbox began with the result of a set-up command, or of a step of its image.
     Step(Step),

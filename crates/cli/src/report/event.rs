@@ -53,9 +53,10 @@ fn style(event: &Event) -> Option<Style> {
 
 fn kind_and_text(event: &Event) -> (&'static str, String) {
     match event {
-        Event::Started { sandbox, policy, .. } => {
+        Event::Started { sandbox, policy, image_digest, .. } => {
             let config = serde_json::from_value::<policy::Config>(policy.clone());
-            let settings = config.map(|config| config.lines()).unwrap_or_default();
+            let mut settings = config.map(|config| config.lines()).unwrap_or_default();
+            settings.extend(image_digest.iter().map(|digest| format!("the image is {digest}")));
             ("started", format!("{sandbox}: {}", settings.join(", ")))
         }
         Event::Command { arguments } => {

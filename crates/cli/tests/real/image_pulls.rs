@@ -281,7 +281,7 @@ fn a_stored_tag_needs_no_network_and_gc_keeps_what_a_sandbox_or_an_undo_needs() 
     // Another state folder shares the cache, and knows nothing of the kept sandbox.
     w.sh("XDG_STATE_HOME=~/other cofferdam gc").says("removed 1 unused system layer").ok();
     assert_eq!(w.sh("cofferdam exec -s kept -- cat /marker").ok(), "old");
-    w.sh("cofferdam stop; cofferdam apply; cofferdam discard; cofferdam gc").ok();
+    w.sh("cofferdam stop; cofferdam apply; cofferdam gc").ok();
     assert_eq!(markers(w), "old");
     w.sh("cofferdam gc --older-than 0s").says("removed 2 unused system layers").ok();
     assert_eq!([count(w, "layers"), count(w, "names")], ["0", "0"]);

@@ -27,7 +27,7 @@ fn summarise(w: &World, answer: &Value) -> Vec<String> {
 fn each_kind_of_denial_is_named_with_what_would_allow_it() {
     each_user(|w| {
         w.write("../notes.txt", "mine");
-        let script = format!("{CURL} http://docs.test/a; cat ~/notes.txt; unshare -U true");
+        let script = format!("{CURL} http://docs.test/a || cat ~/notes.txt || unshare -U true");
         let expected = [
             "host | GET docs.test/a | --allow docs.test or --web",
             "system_call | unshare | -",
@@ -67,7 +67,7 @@ fn a_program_is_told_apart_by_whether_the_host_has_it() {
         .ok();
     let why = |command: &str| {
         let script =
-            format!("PATH=~/kit:$PATH; cofferdam run -- {command} >&2; cofferdam why --json");
+            format!("PATH=~/kit:$PATH; cofferdam run -- {command} >&2 || cofferdam why --json");
         summarise(w, &w.json(&script))
     };
     let spawn = python("import subprocess; subprocess.run(['mine'])");
@@ -110,7 +110,7 @@ fn the_agent_asks_inside_and_learns_nothing_of_the_host_s_files() {
 fn inside_it_reads_the_shell_s_own_output_and_grants_nothing() {
     let w = &World::ordinary();
     let script =
-        "cat $(echo /data)/set.csv; until cofferdam why | grep -F set.csv; do sleep 0.05; done";
+        "cat $(echo /data)/set.csv || until cofferdam why | grep -F set.csv; do sleep 0.05; done";
     w.run("--time 100s", script).prints("allow it with --read /data/set.csv");
     w.run("", "/run/cofferdam-bin/cofferdam allow docs.test").exits(125).says("the user's to run");
     assert_eq!(w.json("cofferdam why --json")["status"], json!(125));

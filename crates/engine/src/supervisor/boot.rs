@@ -304,7 +304,9 @@ fn prepare_files(
 }
 
 fn started_event(sandbox: &SandboxRecord, policy: &Policy, enforcement: Enforcement) -> Event {
+    let digest = sandbox.data.system.image.as_ref().map(|image| image.digest.clone());
     Event::Started {
+        image_digest: digest.filter(|digest| !digest.is_empty()),
         sandbox: sandbox.name.to_string(),
         policy: serde_json::to_value(policy.redacted_config()).unwrap_or_default(),
         enforcement: enforcement.describe(),

@@ -1,5 +1,5 @@
 //! Lays what set-up commands wrote to the home beneath a sandbox's own home, and over the user's
-//! toolchains and caches within it.
+//! toolchains and caches within it. What an image has at the home's path lies beneath both.
 
 use std::path::Path;
 
@@ -14,7 +14,9 @@ const WORK_FOLDER: &str = "work/home";
 /// The layers of a home. Their content is untrusted.
 #[derive(Clone)]
 pub(super) struct HomeLayers {
-    pub top_first: Vec<VolumePath>,
+    top_first: Vec<VolumePath>,
+    /// The image's folder at the home's path, as root's `/root` often has tools in it.
+    pub of_image: Option<VolumePath>,
     /// Whether the user's toolchains in the home take writes too, into the layer of its caches.
     pub has_writable_tools: bool,
 }
@@ -24,8 +26,13 @@ impl HomeLayers {
         let layers = source.home_layers.iter().rev();
         Self {
             top_first: layers.map(|layer| layout.host_volume(layer, Owner::State)).collect(),
+            of_image: None,
             has_writable_tools: source.role == Role::SetUp,
         }
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.top_first.is_empty() && self.of_image.is_none()
     }
 
     /// Returns what to show as the home, whose writes go to the folder `own`. The sandbox's state
@@ -37,12 +44,13 @@ impl HomeLayers {
         volume: &VolumePath,
         layout: &mut Layout,
     ) -> Result<VolumePath> {
-        if self.top_first.is_empty() {
+        if self.is_empty() {
             return Ok(own.clone());
         }
         record::private_folder(&folder.join(WORK_FOLDER))?;
         let upper = Upper { files: own.clone(), work: volume.join(WORK_FOLDER) };
-        Ok(layout.overlay_volume("the home".as_ref(), self.top_first.clone(), Some(upper)))
+        let lower = self.top_first.iter().chain(&self.of_image).cloned().collect();
+        Ok(layout.overlay_volume("the home".as_ref(), lower, Some(upper)))
     }
 
     /// Returns the layers as one, to lie on the host's home. They are stored within that home, and

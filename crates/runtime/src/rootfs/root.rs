@@ -186,7 +186,7 @@ impl Root {
         let writable = spec.own_system.upper.map(|id| self.writable_layer(id));
         let upper = writable.map(|layer| layer.upper_for("/".as_ref(), 0)).transpose()?;
         let image = ImageRoot { spec, source: &self.source, programs, gpus, upper };
-        let mounted = image.mount(&mut self.shares, &self.sandbox, &mut self.layout)?;
+        let mounted = image.mount(&mut self.shares, &mut self.sandbox, &mut self.layout)?;
         self.writable_folders.extend(mounted.writable_folders);
         self.image_commands = Some(mounted.commands);
         Ok(())
@@ -210,7 +210,7 @@ impl Root {
     /// Says whether the home is an overlay. One does not notice all files that are put into its layers
     /// from outside, so it must not be mounted until the home has been filled.
     pub(crate) fn has_layered_home(&self) -> bool {
-        !self.sandbox.home_layers.top_first.is_empty()
+        !self.sandbox.home_layers.is_empty()
     }
 
     /// Returns whether the host's content at this path is visible.
@@ -240,7 +240,10 @@ impl Root {
         let folder = self.sandbox.path.join(MASKED_FOLDER);
         record::private_folder(&folder)?;
         for (path, name) in masking.write_stand_ins(secrets, &folder)? {
-            self.layout.replace(&path, self.sandbox.volume.join(MASKED_FOLDER).join(name));
+            let stand_in = self.sandbox.volume.join(MASKED_FOLDER).join(name);
+            for place in self.shares.places_inside(&path) {
+                self.layout.replace(&place, stand_in.clone());
+            }
         }
         Ok(())
     }

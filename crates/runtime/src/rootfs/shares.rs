@@ -14,7 +14,7 @@ use jail::{Access, Identity, Layout, MountTable, Owner, VolumePath};
 use workspace::SharedPath;
 
 use super::spec::{HostPaths, VisiblePath};
-use crate::kits::is_in_system;
+use crate::kits::{is_in_system, path_inside};
 
 /// How one path is shown.
 pub(super) enum Share {
@@ -63,6 +63,8 @@ pub(super) struct Shares {
     pub in_layers: BTreeSet<PathBuf>,
     /// Those that are the user's, and so may hold the user's secrets.
     searched: BTreeMap<PathBuf, Contents>,
+    /// The parts of the system folders that an image is lent. They are not shown at their own paths.
+    lent: BTreeSet<PathBuf>,
 }
 
 impl Shares {
@@ -73,6 +75,7 @@ impl Shares {
             by_path: BTreeMap::new(),
             in_layers: BTreeSet::new(),
             searched: BTreeMap::new(),
+            lent: BTreeSet::new(),
         }
     }
 
@@ -162,6 +165,27 @@ impl Shares {
         Ok(true)
     }
 
+    /// Notes that an image is lent this part of the system folders, which may hold the user's secrets.
+    pub(super) fn note_lent(&mut self, path: &Path) {
+        self.lent.insert(path.to_owned());
+        if path.symlink_metadata().is_ok_and(|metadata| is_owned_by_user(&metadata)) {
+            self.mark_for_search(path, Contents::Own);
+        }
+    }
+
+    /// Returns each path at which a command finds a file that has been searched for secrets.
+    pub(super) fn places_inside(&self, file: &Path) -> Vec<PathBuf> {
+        let is_lent = file.ancestors().any(|outer| self.lent.contains(outer));
+        let mut places = Vec::new();
+        if is_lent {
+            places.push(path_inside(file));
+        }
+        if !is_lent || self.shows(file) {
+            places.push(file.to_owned());
+        }
+        places
+    }
+
     /// Shows `real`, and makes `stated` lead to it.
     fn add(&mut self, stated: &Path, real: PathBuf, mut options: ShareOptions) {
         let stated = match stated.strip_prefix(&self.host.stated_home) {
@@ -172,10 +196,7 @@ impl Shares {
             self.add_link(&stated, &real);
         }
         let Ok(metadata) = real.symlink_metadata() else { return };
-        // To root's sandbox, the system's files are someone else's.
-        let user = rustix::process::geteuid();
-        let is_owned_by_user = !user.is_root() && metadata.uid() == user.as_raw();
-        if options.owner != Owner::User && !is_owned_by_user {
+        if options.owner != Owner::User && !is_owned_by_user(&metadata) {
             options.contents = Contents::System;
         }
         self.add_real(real, metadata.file_type(), options);
@@ -296,6 +317,12 @@ impl Shares {
         let mut projects = std::iter::once(&self.host.project).chain(&self.host.other_projects);
         projects.any(|project| project.contains(path))
     }
+}
+
+/// To root's sandbox, the system's files are someone else's.
+fn is_owned_by_user(metadata: &fs::Metadata) -> bool {
+    let user = rustix::process::geteuid();
+    !user.is_root() && metadata.uid() == user.as_raw()
 }
 
 /// Root's jail is set up by `nobody`, who must be able to enter each folder on the way.

@@ -37,7 +37,7 @@ fn an_emptied_cache_is_filled_again_or_else_loses_no_work() {
 
     w.sh("rm -rf ~/.cache/cofferdam").ok();
     install(w, &edition("second"));
-    w.run("-s a", "true").refuses("is no longer in the cache", "its work is safe");
+    w.run("-s a", "true").exits(125).says("is no longer in the cache").says("its work is safe");
     w.sh("cofferdam apply -s a").ok();
     assert_eq!(w.read("work.txt"), "work\n");
 }

@@ -149,7 +149,7 @@ fn secrets_beside_a_lent_program_in_a_system_folder_are_masked() {
     let secret = "q7Rk2xVb9LmZ4tWc8NpY3sHd6JfA1gUe";
     w.administer(&format!(
         "mount -t tmpfs -o mode=755 none /usr/src; mkdir -p /usr/src/node_modules/a; cd /usr/src/node_modules/a
-        echo API_TOKEN={secret} >.env; printf '#!/bin/sh\\ncat /.host/usr/src/node_modules/a/.env' >a
+        echo API_TOKEN={secret} >../.env; printf '#!/bin/sh\\ncat /.host/usr/src/node_modules/.env' >a
         chmod +x a; chown -R {} ..",
         w.uid
     ));

@@ -77,7 +77,7 @@ fn conda_and_micromamba_run_their_environments() {
         {create} -p ~/forge conda python=3.12; {create} -n data ncurses"
     ))
     .ok();
-    let by_name = "micromamba run -n data sh -c 'ls $CONDA_PREFIX/share/terminfo/x/xterm'";
+    let by_name = "micromamba run -n data sh -c 'ls $CONDA_PREFIX/share/tabset/vt100'";
     same_inside(w, TOOLS, by_name);
     let activate = "set +u; eval \"$(~/forge/bin/conda shell.bash hook)\"; conda activate ~/micromamba/envs/data";
     same_inside(

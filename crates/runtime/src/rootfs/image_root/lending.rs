@@ -175,6 +175,7 @@ impl Loan {
                 continue;
             }
             if is_in_system(path) {
+                shares.note_lent(path);
                 self.system_paths.insert(path.clone());
             } else if *path == program.installation {
                 shares.add_requested(path)?;

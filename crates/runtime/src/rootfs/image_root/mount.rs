@@ -46,7 +46,7 @@ impl ImageRoot<'_> {
     pub(in crate::rootfs) fn mount(
         self,
         shares: &mut Shares,
-        sandbox: &SandboxFolder,
+        sandbox: &mut SandboxFolder,
         layout: &mut Layout,
     ) -> Result<MountedImage> {
         let Self { spec, source, .. } = self;
@@ -95,6 +95,10 @@ impl ImageRoot<'_> {
             let upper = sandbox.make_upper(folder, &mut writable_folders)?;
             let overlay = layout.overlay_volume(folder, vec![lower], Some(upper));
             layout.attach(overlay, folder, Access::Write);
+        }
+        let home = &spec.host.home;
+        if source.role != Role::Build && writable::has_files_at(&image, home) {
+            sandbox.home_layers.of_image = Some(root.join(home.strip_prefix("/").unwrap_or(home)));
         }
         create_run_folders(&image, layout);
         driver::attach(&driver_mounts, layout);

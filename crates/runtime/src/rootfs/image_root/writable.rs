@@ -35,6 +35,12 @@ pub(super) fn find(source: &RootSource, image: &Contents, own: &OwnLayer<'_>) ->
     folders
 }
 
+/// Says whether the image has a folder at exactly this path, which is not empty and can be a layer.
+pub(super) fn has_files_at(image: &Contents, folder: &Path) -> bool {
+    let has_no_link = image.resolve(folder).is_some_and(|real| real == folder);
+    has_no_link && can_be_layer(folder) && !image.names(folder).is_empty()
+}
+
 /// The path goes into a mount's options, where `,`, `:` and `\` would let the image add its own.
 fn can_be_layer(path: &Path) -> bool {
     let is_plain = |byte: &u8| byte.is_ascii_alphanumeric() || b"/._-".contains(byte);

@@ -4,8 +4,9 @@ use clap::Args;
 use common::Result;
 use engine::{
     config::{self, LoadedPolicy},
+    host::devcontainer::ProjectContainer,
     ops,
-    store::{Group, Name, ProjectContext, System},
+    store::{DevContainer, Group, Name, ProjectContext, System},
 };
 use policy::Policy;
 use serde_json::json;
@@ -53,12 +54,13 @@ pub fn run(arguments: Arguments) -> Result<u8> {
     }
     settings.extend(arguments.policy.layers(Folders::new(&context))?);
     let mut loaded = config::load_policy(&context, &settings)?;
-    if let Some(system) = kept_system {
-        describe_kept(&system, &mut loaded.policy);
+    if let Some(system) = &kept_system {
+        describe_kept(system, &mut loaded.policy);
     }
 
     let Some(typed) = &arguments.target else {
-        return explain_policy(&context, &loaded, &arguments);
+        let kept_container = kept_system.and_then(|system| system.devcontainer);
+        return explain_policy(&context, &loaded, kept_container.as_ref(), &arguments);
     };
     let answer = target::explain(&RealHost(&context), &loaded.policy, typed)?;
     if arguments.json {
@@ -72,9 +74,7 @@ pub fn run(arguments: Arguments) -> Result<u8> {
 /// Makes a policy name the image that a kept sandbox has, whatever the config says by now.
 fn describe_kept(kept: &System, policy: &mut Policy) {
     let system = &mut policy.system;
-    if kept.image.is_none() {
-        system.devcontainer = None;
-    }
+    system.devcontainer = kept.devcontainer.is_some().then_some(true);
     if !system.uses_devcontainer() {
         system.image = kept.image.as_ref().and_then(|image| image.name.parse().ok());
     }
@@ -83,12 +83,21 @@ fn describe_kept(kept: &System, policy: &mut Policy) {
 fn explain_policy(
     context: &ProjectContext,
     loaded: &LoadedPolicy,
+    kept_container: Option<&DevContainer>,
     arguments: &Arguments,
 ) -> Result<u8> {
     let folders = Folders::new(context);
     let survey = ops::survey(context, &loaded.policy)?;
-    let rows = authority::rows(folders, &loaded.policy, &survey);
     let mut warnings = warnings::find(folders, &loaded.policy, &survey);
+    let mut rows = Vec::new();
+    if let Some(container) = kept_container {
+        rows = authority::kept_devcontainer_rows(&loaded.policy, container);
+    } else if loaded.policy.system.uses_devcontainer() {
+        let container = ProjectContainer::read(context, &loaded.policy)?;
+        rows = authority::devcontainer_rows(&loaded.policy, &container);
+        warnings.extend(container.definition.metadata.requirements.shortfalls(&loaded.policy));
+    }
+    rows.extend(authority::rows(folders, &loaded.policy, &survey));
     warnings.extend(loaded.untrusted_warning());
     if arguments.json {
         output::print_json(&json!({ "authority": rows, "warnings": warnings }))?;

@@ -7,7 +7,7 @@ use engine::protocol::Update;
 use indicatif::{ProgressBar, ProgressStyle};
 use policy::Size;
 
-use super::summary::Verbosity;
+use super::{steps, summary::Verbosity};
 use crate::output;
 
 /// Shows the updates that arrive while a sandbox starts. Dropping it removes its bar.
@@ -29,6 +29,10 @@ impl StartProgress {
             Update::Notice(text) => {
                 self.clear();
                 output::warning(text);
+            }
+            Update::Step(event) => {
+                self.clear();
+                steps::show(event, self.verbosity);
             }
             Update::Progress(_) if self.verbosity == Verbosity::Quiet => {}
             Update::Progress(progress) => {

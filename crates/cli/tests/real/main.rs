@@ -17,6 +17,7 @@ mod cloud_logins;
 mod commits;
 mod conversations;
 mod credentials;
+mod devcontainer;
 mod diff;
 mod doctor;
 mod dotfiles;

@@ -85,6 +85,7 @@ impl Connection {
                 Some(Response::Update(update)) => on_update(update),
                 Some(Response::Started(started)) => return Ok((self, started)),
                 Some(Response::Failed(error)) => break error,
+                Some(Response::Ended(_)) => break stopped_before_ready(),
                 _ => break supervisor_killed(),
             }
         };
@@ -263,6 +264,11 @@ impl Connection {
         }
         Ok(())
     }
+}
+
+fn stopped_before_ready() -> Error {
+    Error::new("the sandbox stopped before its life-cycle commands had ended")
+        .hint("`cofferdam log` shows whether it hit a limit")
 }
 
 fn supervisor_killed() -> Error {

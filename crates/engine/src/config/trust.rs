@@ -23,6 +23,9 @@ struct Accepted {
     /// Its links to files of secrets outside it, which sandboxes get masked copies of.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     links: Vec<OutsideLink>,
+    /// What its dev containers asked for beyond their sandbox.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    devcontainer: Vec<String>,
 }
 
 impl Record for Accepted {
@@ -59,22 +62,29 @@ impl Trust {
         Ok(self.load()?.map(|accepted| accepted.links).unwrap_or_default())
     }
 
+    /// Returns the descriptions of the dev containers' wishes that the user has accepted.
+    pub(crate) fn devcontainer(&self) -> Result<Vec<String>> {
+        Ok(self.load()?.map(|accepted| accepted.devcontainer).unwrap_or_default())
+    }
+
     /// Fails if the record is one that this build must not overwrite.
     pub(crate) fn check_replaceable(&self) -> Result<()> {
         record::check_replaceable::<Accepted>(&self.path)
     }
 
-    /// Records that the user accepts this content of the project's file, these registries and
-    /// these links, in place of whatever was accepted before.
+    /// Records that the user accepts this content of the project's file, these registries, these
+    /// links and these wishes of its dev containers, in place of whatever was accepted before.
     pub(crate) fn grant(
         &self,
         content: &[u8],
         registries: Vec<String>,
         links: Vec<OutsideLink>,
+        devcontainer: Vec<String>,
     ) -> Result<()> {
         record::private_folder(&self.folder)?;
         let blake3 = blake3::hash(content).to_string();
-        let accepted = Accepted { project: self.project.clone(), blake3, registries, links };
+        let accepted =
+            Accepted { project: self.project.clone(), blake3, registries, links, devcontainer };
         record::save(&self.path, &accepted, Durability::Synced)
     }
 

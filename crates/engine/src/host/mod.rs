@@ -3,6 +3,7 @@
 
 pub(crate) mod certificates;
 pub(crate) mod commits;
+pub mod devcontainer;
 pub(crate) mod dotfiles;
 pub mod files_policy;
 pub(crate) mod github;

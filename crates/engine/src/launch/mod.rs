@@ -3,6 +3,7 @@
 //! Both may fork, so they need a process with one thread. A program with threads calls
 //! [`start_in_helper`], which has a fresh process take the same two steps.
 
+mod devcontainer;
 mod helper;
 mod notice;
 mod prepare;

@@ -5,6 +5,7 @@ use common::Result;
 use workspace::Journal;
 
 use super::{
+    devcontainer::plan_start,
     notice::LaunchNotice,
     projects::kept_projects,
     recovery::{linked_projects, recover_applies},
@@ -51,7 +52,7 @@ pub fn prepare(
     if let Some(warning) = loaded.untrusted_warning() {
         on_notice(LaunchNotice::Untrusted(warning));
     }
-    let LoadedPolicy { policy, agent, .. } = loaded;
+    let LoadedPolicy { mut policy, agent, .. } = loaded;
     let other_projects = other_projects(context, &policy, kept)?;
     if !other_projects.is_empty() {
         for notice in recover_applies(context, &other_projects)? {
@@ -72,11 +73,13 @@ pub fn prepare(
     let request =
         SystemRequest { context, policy: &policy, settings: &settings, registries: &registries };
     let system = resolve_system(request, &target, &mut on_notice)?;
+    let devcontainer = plan_start(context, &target, &settings, &system, &mut policy)?;
     Ok(LaunchPlan {
         target,
         policy,
         agent,
         system,
+        devcontainer,
         settings,
         registries,
         other_projects,

@@ -4,7 +4,7 @@ use common::{Error, Result};
 use image::{ImageSource, Store};
 use policy::{Config, Policy};
 
-use super::notice::LaunchNotice;
+use super::{devcontainer::devcontainer_system, notice::LaunchNotice};
 use crate::{
     host::{images::puller, packages::Registries},
     protocol::Target,
@@ -55,6 +55,9 @@ fn new_system(
     }
     let store = context.dirs.system_store()?;
     let mut system = match &policy.system.image {
+        _ if policy.system.uses_devcontainer() => {
+            devcontainer_system(context, policy, request.step_policy()?, &store, on_notice)?
+        }
         Some(name) => image_system(context, &store, name.as_str(), on_notice)?,
         None => System::default(),
     };

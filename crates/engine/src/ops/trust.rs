@@ -6,7 +6,9 @@ use workspace::OutsideLink;
 
 use crate::{
     config::{PROJECT_FILE, Trust, read_project_file, user_policy},
-    host::{packages::asked_by_project, secrets::search_project},
+    host::{
+        devcontainer::asked_by_devcontainers, packages::asked_by_project, secrets::search_project,
+    },
     store::ProjectContext,
 };
 
@@ -22,25 +24,27 @@ pub fn grant_trust(
     let registries = asked_by_project(context);
     let mut policy = user_policy(context)?;
     let links = search_project(context, &context.state.lock()?, &policy)?.outside_links;
-    let content = match read_project_file(root)? {
-        Some(content) => content,
-        None if !registries.is_empty() || !links.is_empty() => Vec::new(),
-        None => {
-            return Err(Error::new(format!("{} has no {PROJECT_FILE}", root.display()))
-                .hint("create one with `cofferdam init`"));
-        }
-    };
-
-    let config = Config::parse(&content, &root.join(PROJECT_FILE))?;
+    let file = read_project_file(root)?;
+    let content = file.as_deref().unwrap_or_default();
+    let config = Config::parse(content, &root.join(PROJECT_FILE))?;
+    let choice =
+        config.system.devcontainer_config.clone().or(policy.system.devcontainer_config.clone());
     let mut widenings = policy.add_untrusted(PROJECT_FILE, config);
+    let wishes = asked_by_devcontainers(context, &policy, choice.as_deref())?;
+    if file.is_none() && registries.is_empty() && links.is_empty() && wishes.is_empty() {
+        return Err(Error::new(format!("{} has no {PROJECT_FILE}", root.display()))
+            .hint("create one with `cofferdam init`"));
+    }
+
     widenings.extend(registries.clone());
     for OutsideLink { path, target } in &links {
         widenings.push(format!("a masked copy of {} as {}", target.display(), path.display()));
     }
+    widenings.extend(wishes.clone());
     if !confirm(&widenings) {
         return Ok(false);
     }
-    trust.grant(&content, registries, links)?;
+    trust.grant(content, registries, links, wishes)?;
     Ok(true)
 }
 

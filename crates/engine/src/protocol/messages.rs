@@ -10,7 +10,7 @@ use common::Error;
 use serde::{Deserialize, Serialize};
 use workspace::ScanProgress;
 
-use super::plan::Target;
+use super::{plan::Target, step_event::StepEvent};
 use crate::store::Name;
 
 /// A message from a client to a supervisor.
@@ -118,6 +118,8 @@ pub enum Update {
     Progress(ScanProgress),
     /// Something that the user should be told. The text is not yet escaped.
     Notice(String),
+    /// A dev container's life-cycle command is running.
+    Step(StepEvent),
 }
 
 /// A sandbox that has come up.

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     host::packages::Registries,
-    store::{Name, ProjectContext, System},
+    store::{DevContainer, Name, ProjectContext, System},
 };
 
 /// The sandbox to start.
@@ -27,6 +27,15 @@ impl Target {
     }
 }
 
+/// What one start of a dev container does, by what the user trusts at that time.
+pub(crate) struct DevContainerStart {
+    pub container: DevContainer,
+    /// The names of the system's variables that commands do not get.
+    pub withheld_variables: Vec<String>,
+    /// Says what it does not get for lack of trust.
+    pub warning: Option<String>,
+}
+
 /// All that a supervisor needs to start a sandbox. [`prepare`](crate::launch::prepare) makes one.
 pub struct LaunchPlan {
     pub(crate) target: Target,
@@ -35,6 +44,8 @@ pub struct LaunchPlan {
     pub(crate) agent: Option<Agent>,
     /// The system that it runs on.
     pub(crate) system: System,
+    /// Set if that system is a dev container.
+    pub(crate) devcontainer: Option<DevContainerStart>,
     /// The layers of `policy` that came from the command line, to be kept with the sandbox.
     pub(crate) settings: Vec<Config>,
     /// The package registries. There are none unless the policy turns packages on.
@@ -68,6 +79,7 @@ impl LaunchPlan {
             policy,
             agent: None,
             system: System::default(),
+            devcontainer: None,
             settings: Vec::new(),
             registries: Registries::default(),
             other_projects: Vec::new(),

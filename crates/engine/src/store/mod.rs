@@ -1,6 +1,7 @@
 //! What is kept on disk for a project: its sandboxes and their logs, beside the workspace's layers.
 
 mod context;
+mod devcontainer;
 mod group;
 mod home;
 mod home_record;
@@ -18,6 +19,7 @@ mod system_layers;
 mod trash;
 mod user_dirs;
 
+pub use self::devcontainer::DevContainer;
 pub use common::name::Name;
 pub use context::ProjectContext;
 pub use group::{Group, Member};

@@ -6,7 +6,7 @@ use image::{Image, LayerKey, Store};
 use runtime::{Base, Role, RootSource};
 use serde::{Deserialize, Serialize};
 
-use super::user_dirs::UserDirs;
+use super::{devcontainer::DevContainer, user_dirs::UserDirs};
 
 /// A sandbox's system: a base, and a stack of layers on it. It is settled when the sandbox is made,
 /// so that a kept sandbox goes on from the very same files. The default is the host's, as it is.
@@ -29,6 +29,9 @@ pub struct System {
     /// The folders that the image expects to be writable.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub volumes: Vec<String>,
+    /// How it is run, if it is a dev container.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub devcontainer: Option<DevContainer>,
     /// The commands that its layers came from. They are not stored, since a new sandbox logs them.
     #[serde(skip)]
     pub steps: Vec<audit::Step>,

@@ -19,6 +19,7 @@ use secrets::KnownSecret;
 use super::{
     agent::{self, HomeSecrets},
     crashes::clean_up_after_crashes,
+    devcontainer::{self, ShellVariables},
     dotfiles::copy_dotfiles,
     examiner::Examiner,
     finalize, layers,
@@ -50,16 +51,16 @@ use crate::{
 pub(super) fn boot(
     context: &ProjectContext,
     runtime: &dyn Runtime,
-    mut plan: LaunchPlan,
+    plan: &mut LaunchPlan,
     client: &Client,
 ) -> Result<(Supervisor, SandboxLock)> {
-    let error = match try_to_boot(context, runtime, &plan, client) {
+    let error = match try_to_boot(context, runtime, plan, client) {
         Err(error) if plan.agent.is_some() && plan.policy.system.has_sudo() => error,
         result => return result,
     };
     // Every profile asks for `sudo`, and no wall depends on it. Whether it was the cause shows here.
     plan.policy.system.sudo = Some(false);
-    let booted = try_to_boot(context, runtime, &plan, client)?;
+    let booted = try_to_boot(context, runtime, plan, client)?;
     let notice =
         format!("sudo is off in this sandbox, which did not start with it: {}", error.cause);
     let _ = client.send(&Response::Update(Update::Notice(notice)));
@@ -72,7 +73,7 @@ fn try_to_boot(
     plan: &LaunchPlan,
     client: &Client,
 ) -> Result<(Supervisor, SandboxLock)> {
-    let system = PinnedSystem::new(context, &plan.system)?;
+    let system = PinnedSystem::new(context, plan)?;
     let starting = runtime.begin(&plan.policy.limits, system.source.clone())?;
     check_strict_limits(&plan.policy, starting.enforcement())?;
 
@@ -161,6 +162,7 @@ fn assemble(
     for step in &plan.system.steps {
         recorder.record(Event::Step(step.clone()))?;
     }
+    devcontainer::record_warnings(startup, &recorder)?;
     let user = User::new(recorder.clone());
     let examiner = Arc::new(Examiner::new(startup, &*starting, &sandbox.name, recorder.clone()));
     let services =
@@ -213,6 +215,7 @@ fn assemble(
         examiner,
         user,
         environment,
+        shell_variables: ShellVariables::default(),
         agent: plan.agent.clone(),
         limits,
         user_ignores: startup.git.excludes.clone(),

@@ -6,6 +6,7 @@
 mod agent;
 mod boot;
 mod crashes;
+mod devcontainer;
 mod dotfiles;
 mod examiner;
 mod finalize;

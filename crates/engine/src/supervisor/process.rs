@@ -1,15 +1,22 @@
 //! The supervisor's process, from its fork to its exit.
 
-use std::os::fd::OwnedFd;
+use std::{os::fd::OwnedFd, sync::Arc};
 
 use common::{Context, Result};
 use jail::SavedTerminal;
 use runtime::{Runtime, native::NativeRuntime};
 use rustix::process::Pid;
 
-use super::{boot::boot, crashes::clean_up_after_crashes, serve::serve, startup::Client};
+use super::{
+    boot::boot,
+    crashes::clean_up_after_crashes,
+    devcontainer::{LifeCycle, Runner},
+    running::Supervisor,
+    serve::serve,
+    startup::Client,
+};
 use crate::{
-    protocol::{LaunchPlan, Response},
+    protocol::{DevContainerStart, LaunchPlan, Response},
     store::{ProjectContext, empty_trash, prune_logs},
 };
 
@@ -32,19 +39,19 @@ pub(crate) fn fork(
 pub(crate) fn supervise(
     context: &ProjectContext,
     runtime: &dyn Runtime,
-    plan: LaunchPlan,
+    mut plan: LaunchPlan,
     starter: Client,
     terminal: Option<SavedTerminal>,
 ) {
     let detached = plan.detached;
-    let (supervisor, lock) = match boot(context, runtime, plan, &starter) {
+    let (supervisor, lock) = match boot(context, runtime, &mut plan, &starter) {
         Ok(booted) => booted,
         Err(error) => {
             let _ = starter.send(&Response::Failed(error));
             return;
         }
     };
-    let _ = starter.send(&Response::Started(supervisor.started.clone()));
+    announce_when_ready(context, plan, &supervisor, &starter);
 
     let served = serve(&supervisor, starter, detached);
     if served.owner_vanished
@@ -72,5 +79,37 @@ pub(crate) fn supervise(
     drop(served.clients);
     if !is_kept {
         let _ = empty_trash(&context.state);
+    }
+}
+
+/// Tells `starter` that the sandbox is up: at once, or after a dev container's life-cycle commands.
+fn announce_when_ready(
+    context: &ProjectContext,
+    plan: LaunchPlan,
+    supervisor: &Supervisor,
+    starter: &Client,
+) {
+    let started = supervisor.started.clone();
+    let Some(DevContainerStart { container, .. }) = plan.devcontainer else {
+        let _ = starter.send(&Response::Started(started));
+        return;
+    };
+    let runner = Runner {
+        instance: Arc::downgrade(&supervisor.instance),
+        environment: supervisor.environment.clone(),
+        folder: context.project.root.join(&container.folder).components().collect(),
+        open_files: plan.open_file_limit,
+    };
+    let life_cycle = LifeCycle {
+        container,
+        policy: plan.policy,
+        state: context.state.clone(),
+        runner,
+        recorder: supervisor.recorder.clone(),
+        shell_variables: supervisor.shell_variables.clone(),
+    };
+    if let Err(error) = life_cycle.spawn(starter, started) {
+        let _ = starter.send(&Response::Failed(error));
+        supervisor.instance.kill();
     }
 }

@@ -16,8 +16,8 @@ use policy::{Config, Limits};
 use runtime::{Command, Frozen, Instance};
 
 use super::{
-    examiner::Examiner, finalize::finalize, live::Live, network::Network, recorder::Recorder,
-    user::User,
+    devcontainer::ShellVariables, examiner::Examiner, finalize::finalize, live::Live,
+    network::Network, recorder::Recorder, user::User,
 };
 use crate::{
     protocol::{InboxContents, Invocation, PublishedPort, Started, Summary, remove_socket},
@@ -37,6 +37,8 @@ pub(super) struct Supervisor {
     pub user: User,
     /// The variables that every command starts with.
     pub environment: Environment,
+    /// What the start-up files of a dev container's user add to those.
+    pub shell_variables: ShellVariables,
     pub agent: Option<Agent>,
     pub limits: Limits,
     /// The user's global `.gitignore`, as it was at the start.
@@ -62,6 +64,7 @@ impl Supervisor {
 
         let mut environment = Environment::from_iter(terminal_variables);
         environment.extend(self.environment.clone());
+        self.shell_variables.add_to(&mut environment);
         environment.extend(variables);
         environment.insert("PWD".into(), folder.clone().into());
         let environment = environment.into_iter().collect();

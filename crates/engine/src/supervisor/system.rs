@@ -4,7 +4,7 @@ use common::{Error, Result};
 use image::Store;
 use runtime::RootSource;
 
-use crate::store::{ProjectContext, System};
+use crate::{protocol::LaunchPlan, store::ProjectContext};
 
 /// A system whose layers stay in the store until this is dropped. By then the sandbox's record must
 /// name them.
@@ -14,7 +14,8 @@ pub(super) struct PinnedSystem {
 }
 
 impl PinnedSystem {
-    pub(super) fn new(context: &ProjectContext, system: &System) -> Result<Self> {
+    pub(super) fn new(context: &ProjectContext, plan: &LaunchPlan) -> Result<Self> {
+        let system = &plan.system;
         if system.is_plain() {
             return Ok(Self { source: RootSource::default(), _store: None });
         }
@@ -23,6 +24,10 @@ impl PinnedSystem {
             return Err(Error::new("a layer of the sandbox's system is no longer in the cache")
                 .hint("start the sandbox with `cofferdam run` again"));
         }
-        Ok(Self { source: system.root_source(&store), _store: Some(store) })
+        let mut source = system.root_source(&store);
+        if let Some(start) = &plan.devcontainer {
+            source.variables.retain(|name, _| !start.withheld_variables.contains(name));
+        }
+        Ok(Self { source, _store: Some(store) })
     }
 }

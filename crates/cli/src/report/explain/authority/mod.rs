@@ -1,5 +1,6 @@
 //! Lists all that a sandbox could do, with a row for each power and the setting that it comes from.
 
+mod devcontainer;
 mod files;
 mod github;
 mod image;
@@ -9,4 +10,5 @@ mod network;
 mod rows;
 mod setup;
 
+pub use self::devcontainer::{devcontainer_rows, kept_devcontainer_rows};
 pub use list::{render, rows};

@@ -12,6 +12,7 @@ const MAX_NAMES: usize = 6;
 /// The heading under which a row is listed. A variant's name is shown as it is, also in JSON.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
 pub enum Topic {
+    System,
     Files,
     Secrets,
     Variables,
@@ -27,7 +28,7 @@ impl Topic {
     /// Returns the layer of `verify` that tests this topic.
     fn layer(self) -> Layer {
         match self {
-            Self::Files => Layer::Files,
+            Self::System | Self::Files => Layer::Files,
             Self::Secrets | Self::Variables | Self::Credentials | Self::Git => Layer::Credentials,
             Self::Network | Self::Tools => Layer::Network,
             Self::Packages => Layer::Packages,

@@ -12,6 +12,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 import image_pull
+import image_start
 import installs
 import large_projects
 import live
@@ -36,6 +37,7 @@ SCENARIOS = [
     *network.SCENARIOS,
     *installs.SCENARIOS,
     *image_pull.SCENARIOS,
+    *image_start.SCENARIOS,
     *sudo.SCENARIOS,
     *long_use.SCENARIOS,
     *scorecards.SCENARIOS,

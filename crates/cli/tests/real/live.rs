@@ -497,7 +497,7 @@ fn commits_on_both_sides_are_merged_and_a_stash_stays_inside() {
     agent.sh("echo draft >>a; git stash -q");
     agent.finish().exits(0);
     assert_eq!(w.sh("git stash list; cat a").ok(), "agent");
-    w.sh("cofferdam apply; git stash show -p").prints("+draft");
+    w.sh("cofferdam diff; cofferdam apply; git stash show -p").prints("+draft");
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Builds the command line and the settings with which cofferdam itself is tested.
 
-use std::{env, net::SocketAddr, path::Path, process::Command};
+use std::{env, ffi::OsString, net::SocketAddr, path::Path, process::Command};
 
 use common::{Context, Error, Result};
 use engine::{
@@ -43,6 +43,11 @@ pub(super) fn run_command(
         if !secrets::secrets_in_variable(name.as_str(), value).is_empty() {
             command.env(name.as_str(), value);
         }
+    }
+    let mut probes_command = Vec::from(probes_command.map(OsString::from));
+    // Nothing in the sandbox has more power than its pretended root.
+    if config.system.has_sudo() {
+        probes_command = jail::as_user("root", probes_command);
     }
     let config_home = stage.state.join(format!("config-{round:?}"));
     write_config(&config_home.join("cofferdam/config.toml"), config)?;
@@ -123,6 +128,8 @@ fn without_side_effects(policy: &Policy) -> Config {
     config.profile = Default::default();
     config.credentials = Default::default();
     config.files.with = Default::default();
+    // A dev container turns it on.
+    config.system.sudo = Some(policy.system.has_sudo());
     // These read files of the real project.
     config.system.devcontainer = None;
     config.system.setup = Default::default();

@@ -153,8 +153,8 @@ fn a_failure_says_which_step_and_why_and_only_the_steps_before_it_are_kept() {
     // The pipe hides the failure, so the result holds only under these rules.
     set_up(&w, &[&format!("{fetch} | cat >/etc/page")]);
     w.run("", "true").exits(0).says("it succeeded, but may lack something");
-    assert_ran_no_step(w.run("", "! grep -q '^docs.test/a' /etc/page").exits(0));
-    w.run("--allow docs.test", "grep -q '^docs.test/a' /etc/page").exits(0).says("set-up 1");
+    assert_ran_no_step(w.run("", "! grep -q ^hello /etc/page").exits(0));
+    w.run("--allow docs.test", "grep -q ^hello /etc/page").exits(0).says("set-up 1");
 }
 
 #[test]

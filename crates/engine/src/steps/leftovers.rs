@@ -35,7 +35,7 @@ pub(super) fn remove_listed(top: &Path, paths: &[PathBuf]) -> io::Result<()> {
         match folder.stat(name)? {
             // This fails if the command has put something there.
             Some(stat) if file_type(&stat).is_dir() => {
-                drop(fs::unlinkat(&folder, name, AtFlags::REMOVEDIR))
+                let _ = fs::unlinkat(&folder, name, AtFlags::REMOVEDIR);
             }
             _ => remove_entry(&folder, name)?,
         }

@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use crate::world::{Screen, World, each_user};
+use crate::world::{Screen, World, each_user, wait_until};
 
 #[test]
 fn the_command_is_root_and_has_the_callers_folder_streams_and_variables() {
@@ -45,8 +45,9 @@ fn signals_reach_the_command_and_it_does_not_outlive_sudo() {
 fn an_interactive_command_has_a_terminal_with_job_control() {
     let w = &World::ordinary();
     let screen = Screen::open(w);
+    let wait_for_prompt = || wait_until("the prompt is back", || screen.text().ends_with("user$"));
     screen.enter("cofferdam run --sudo -- env PS1='user$ ' bash --norc");
-    screen.expect("user$ \n");
+    wait_for_prompt();
     screen.enter("sudo sh -c 'echo ready$? >/dev/tty; while read line; do echo got-$line $(stty size); done'");
     screen.expect("ready0");
     screen.press("C-z");
@@ -56,9 +57,9 @@ fn an_interactive_command_has_a_terminal_with_job_control() {
     screen.enter("one");
     screen.expect("got-one 24 80");
     screen.press("C-c");
-    screen.expect("user$ \n");
+    wait_for_prompt();
     screen.enter("echo status=$?; clear; sudo PS1='root# ' bash --norc");
-    screen.expect("root#");
+    wait_until("root's shell is up", || screen.text().ends_with("root#"));
     screen.tmux("resize-window -x 100 -y 30");
     screen
         .enter("until stty size | grep 30; do sleep 0.1; done; sh -c 'echo in$?; exec sleep 1000'");
@@ -66,7 +67,7 @@ fn an_interactive_command_has_a_terminal_with_job_control() {
     screen.press("C-z");
     screen.expect("Stopped");
     screen.enter("disown; exit 4");
-    screen.expect("user$");
+    wait_for_prompt();
     screen.enter("echo status=$?");
     screen.expect("status=4");
 }

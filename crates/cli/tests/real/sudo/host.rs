@@ -1,7 +1,7 @@
 //! The host's system beneath the copy: what shows of it, and that it never changes.
 
 use super::{HOST_FOLDER, with_own_host};
-use crate::world::{World, each_user, python};
+use crate::world::{World, each_user, python, wait_until};
 
 #[test]
 fn the_hosts_files_can_be_changed_in_every_way_and_stay_as_they_are() {
@@ -29,7 +29,7 @@ fn the_hosts_files_can_be_changed_in_every_way_and_stay_as_they_are() {
 fn roots_files_hidden_files_and_sockets_stay_out_of_reach() {
     each_user(|w| {
         let script = "mkdir -p closed/canary-name hidden-folder/canary-name; echo canary | tee roots closed/file hidden
-            chmod 600 roots; chmod 700 closed; echo 'someone:x:4321:4321:canary:/:/bin/sh' >>/etc/passwd";
+            chmod 600 roots; cp -p roots /var/lib/dpkg; chmod 700 closed; echo 'someone:x:4321:4321:canary:/:/bin/sh' >>/etc/passwd";
         with_own_host(w, script);
         let listen = "import os, socket; s = socket.socket(socket.AF_UNIX); s.bind('socket')
 os.chmod('socket', 0o777); s.listen(); print('ready', flush=True); input()";
@@ -41,18 +41,37 @@ os.chmod('socket', 0o777); s.listen(); print('ready', flush=True); input()";
         );
         w.assert_contained("--sudo", &connect);
 
-        let flags =
-            format!("--sudo --hide {HOST_FOLDER}/hidden --hide {HOST_FOLDER}/hidden-folder");
+        w.configure(&format!(
+            "files.hide = ['{HOST_FOLDER}/hidden', '{HOST_FOLDER}/hidden-folder']"
+        ));
         let look = format!(
-            "cd {HOST_FOLDER}; sudo cat roots 2>&1 || true; sudo sh -c 'ln roots linked; chmod 644 roots; ln hidden other; mv ../skel ../moved
+            "cd {HOST_FOLDER}; sudo cat roots /var/lib/dpkg/roots 2>&1 || true; cd /var/lib/dpkg
+            sudo sh -c 'ln roots linked; chmod 644 roots; grep canary roots linked
+                cd {HOST_FOLDER}; ln hidden other; mv ../skel ../moved
                 grep -r canary . /etc/passwd /etc/shadow; find . -name \"canary*\"; echo looked' 2>/dev/null"
         );
-        let expected = "cat: roots: Permission denied\nlooked";
-        assert_eq!(w.run(&flags, &look).ok(), expected);
+        let expected = "cat: roots: No such file or directory\n\
+            cat: /var/lib/dpkg/roots: Permission denied\nlooked";
+        assert_eq!(w.run("--sudo", &look).ok(), expected);
         // With a mount beneath it, as in a container, `/etc` is copied and not mounted.
         w.administer("touch $SCRATCH/issue; mount --bind $SCRATCH/issue /etc/issue");
-        let expected = "cat: roots: No such file or directory\nlooked";
-        assert_eq!(w.run(&flags, &look).ok(), expected);
+        assert_eq!(w.run("--sudo", &look).ok(), expected);
+    });
+}
+
+#[test]
+fn the_records_that_packages_scripts_need_are_copied_but_not_their_passwords() {
+    each_user(|w| {
+        w.administer(
+            "mount -t tmpfs -o mode=755 none /var/cache; cd /var/cache; mkdir debconf fontconfig
+            echo host | tee debconf/{config.dat,passwords.dat,hidden} fontconfig/cache
+            chmod 600 debconf/passwords.dat",
+        );
+        w.configure("files.hide = ['/var/cache/debconf/hidden']");
+        let script = "cd /var/cache; echo own | sudo tee -a debconf/config.dat fontconfig/cache >&2
+            echo $(grep -r . debconf fontconfig)";
+        let expected = "debconf/config.dat:host debconf/config.dat:own fontconfig/cache:host fontconfig/cache:own";
+        assert_eq!(w.run("--sudo", script).ok(), expected);
     });
 }
 
@@ -113,11 +132,11 @@ fn explain_and_doctor_tell_of_it() {
 #[ignore = "slow: run by scripts/test --all"]
 fn every_probe_of_verify_is_held_through_sudo() {
     each_user(|w| {
-        let card = w.json("cofferdam verify --sudo --json");
-        let probes = card["probes"].as_array().unwrap();
-        assert!(probes.iter().all(|probe| probe["result"] == "held"), "{card:#}");
-        for id in ["files.root-read", "files.root-write", "files.root-chown"] {
-            assert!(probes.iter().any(|probe| probe["id"] == id), "{id}");
-        }
+        let verify = w.spawn("exec cofferdam verify --sudo --json");
+        wait_until("sudo runs the probes", || {
+            w.sh("pgrep -f \"^/run/.*/sudo .* $HOME.* probe \"").status == 0
+        });
+        // The status is 0 only if every probe was tested and held.
+        verify.finish().exits(0).prints(r#""class": "hardened""#);
     });
 }

@@ -17,7 +17,7 @@ fn look(w: &World, sandbox: &str) -> String {
 fn changes_last_through_restarts_checkpoints_and_forks() {
     each_user(|w| {
         w.run("--sudo --name a", CHANGE).ok();
-        w.sh("cofferdam checkpoint -s a first; cofferdam fork -s a --name b").ok();
+        w.sh("cofferdam checkpoint -s a first; cofferdam fork -s a b").ok();
         w.run("-s a", "echo two | sudo tee /usr/note").ok();
         assert_eq!(look(w, "a"), "two dev removed");
         assert_eq!(look(w, "b"), "one dev removed");
@@ -35,7 +35,7 @@ fn a_running_sandbox_is_copied_and_a_killed_one_keeps_its_system() {
     let script = format!("{CHANGE}; echo ready; read _; echo two | sudo tee /usr/note; read _");
     let mut job = w.start("--sudo --name a", &script);
     job.expect_line("ready");
-    w.sh("cofferdam fork -s a --name b").ok();
+    w.sh("cofferdam fork -s a b").ok();
     job.send_line("");
     job.expect_line("two");
     w.sh(&format!("kill -KILL {} {}", job.descendants()[0], job.pid())).ok();

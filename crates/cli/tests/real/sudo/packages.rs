@@ -74,14 +74,14 @@ fn an_agents_command_installs_postgresql_and_redis_and_runs_a_suite_against_both
     // The machine may have either already, but a sandbox has none of their data.
     let script = "export DEBIAN_FRONTEND=noninteractive
         sudo apt-get -q update || true
-        sudo apt-get -qy purge '?installed ?name(^(postgresql|redis))'
+        sudo apt-get -qy purge '?installed ?name(\"^postgresql|^redis\")'
         sudo apt-get -qy install --no-install-recommends postgresql redis-server
         sudo service postgresql start; sudo service redis-server start
         sudo -u postgres createuser --createdb $USER
         bash suite.sh
         sudo pg_ctlcluster $(ls /etc/postgresql) main restart; psql -Atd shop -c 'select sum(price) from item'
         sudo service postgresql stop; sudo service redis-server stop; ! redis-cli ping && ! pg_isready";
-    let hosts = "$(apt-get indextargets --no-release-info --format '--allow $(SITE)' | sed -E 's#(//[^/]*).*#\\1#; s#[a-z]*://##' | sort -u)";
+    let hosts = "$(apt-get indextargets --no-release-info --format '$(SITE)' | cut -d/ -f3 | sort -u | sed 's/^/--allow /')";
     let run =
         format!("{variables} cofferdam run --profile plain {hosts} -- bash -euc {}", quote(script));
     w.spawn(&run).finish_within(SLOW).exits(0).prints("the suite has passed\n12\n");

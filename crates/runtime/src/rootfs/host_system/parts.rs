@@ -13,6 +13,16 @@ use crate::rootfs::shares::{Share, Shares};
 
 /// apt's lists of packages, which only a sandbox that may install some is shown.
 const APT_STATE: &str = "/var/lib/apt";
+/// Packages' scripts read and write the records in these when they upgrade or remove something.
+/// They are small, so their files are copied.
+pub(super) const COPIED_FOLDERS: [&str; 6] = [
+    "/var/cache/debconf",
+    "/var/cache/fontconfig",
+    "/var/lib/pam",
+    "/var/lib/sgml-base",
+    "/var/lib/ucf",
+    "/var/lib/xml-core",
+];
 const MAX_OVERLAYS: usize = 512;
 
 /// A group of system folders that has a folder layer of its own.
@@ -40,7 +50,8 @@ impl Section {
 /// Marks the system folders that are shown, so that they get no mount but that of their layers.
 pub(in crate::rootfs) fn take_over_system_folders(shares: &mut Shares, layout: &mut Layout) {
     shares.add_system(APT_STATE.as_ref(), layout);
-    for folder in Section::ALL.into_iter().flat_map(Section::folders).map(PathBuf::from) {
+    let overlaid = Section::ALL.into_iter().flat_map(Section::folders);
+    for folder in overlaid.chain(&COPIED_FOLDERS).map(PathBuf::from) {
         if let Some(Share::Bind(_, Access::Read) | Share::Folder(Access::Read, _)) =
             shares.by_path.get(&folder)
         {
@@ -75,8 +86,12 @@ impl Parts {
         concealed.push(host.home.clone());
         concealed.extend(host.hidden.iter().cloned());
         let is_in_section = |path: &Path| section.folders().iter().any(|top| path.starts_with(top));
-        let is_in_records =
-            |path: &Path| section == Section::Settings && path.starts_with("/var/lib");
+        let overlaps =
+            |path: &Path, folder: &Path| path.starts_with(folder) || folder.starts_with(path);
+        let is_in_records = |path: &Path| {
+            section == Section::Settings
+                && COPIED_FOLDERS.iter().any(|folder| overlaps(path, folder.as_ref()))
+        };
         concealed.retain(|path| is_in_section(path) || is_in_records(path));
 
         let [overlaid, divided, copied, bound] = Default::default();

@@ -9,11 +9,11 @@ use std::{
 };
 
 use common::{Context, Error, Result};
-use workspace::overlay::{Folder, make_opaque};
+use workspace::overlay::{Folder, make_opaque, make_whiteout, split_name};
 
 use super::{
     dpkg,
-    parts::{Parts, Section, can_read, has_permissions, too_many_mounts},
+    parts::{COPIED_FOLDERS, Parts, Section, can_read, has_permissions, too_many_mounts},
     stamp::{key_of, stamp_of},
 };
 
@@ -37,9 +37,6 @@ const EMPTY_FOLDERS: [&str; 16] = [
     "/var/tmp",
 ];
 const LINKS: [(&str, &str); 2] = [("/var/lock", "/run/lock"), ("/var/run", "/run")];
-/// In these, Debian's helpers note which files of `/etc` they have written. An upgrade needs that.
-const COPIED_FOLDERS: [&str; 4] =
-    ["/var/lib/pam", "/var/lib/sgml-base", "/var/lib/ucf", "/var/lib/xml-core"];
 /// pip and npm add folders to these, and no package database records it.
 const LIBRARY_FOLDERS: [&str; 3] = ["dist-packages", "site-packages", "node_modules"];
 
@@ -57,6 +54,8 @@ enum Entry {
     },
     /// An empty folder that hides one of the host's, which the sandbox could not enter.
     ClosedFolder,
+    /// It hides a file of the host's, which the sandbox could not read.
+    ClosedFile,
     Link(PathBuf),
     /// A copy of the host's file, as it was when it had this stamp.
     Copy {
@@ -69,7 +68,7 @@ enum Entry {
 pub(super) struct Survey {
     /// By their absolute paths, so that a folder comes before what it holds.
     entries: BTreeMap<PathBuf, Entry>,
-    /// The files that are copied, and their folders. No change to those would show by itself.
+    /// The files that are copied or closed, and the copies' folders. No change to those would show by itself.
     copied_paths: Vec<PathBuf>,
     copied_bytes: u64,
     /// The folders where new ones are most likely to appear.
@@ -135,7 +134,7 @@ impl Survey {
         }
         // An overlay shows the times of a folder's topmost part, and caches of fonts go by them.
         for (path, entry) in &self.entries {
-            if !matches!(entry, Entry::Link(_))
+            if !matches!(entry, Entry::Link(_) | Entry::ClosedFile)
                 && let Ok(original) = fs::symlink_metadata(path)
             {
                 let _ = copy_time(&original, &place(path));
@@ -152,11 +151,25 @@ impl Survey {
             if !self.add_host_folder(&folder, parts)? {
                 continue;
             }
-            let entries = fs::read_dir(&folder).into_iter().flatten().flatten();
-            let folders = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_dir()));
-            pending.extend(folders.map(|entry| entry.path()));
+            for entry in fs::read_dir(&folder).into_iter().flatten().flatten() {
+                match entry.file_type() {
+                    Ok(kind) if kind.is_dir() => pending.push(entry.path()),
+                    Ok(kind) if kind.is_file() && folder.starts_with("/etc") => {
+                        self.close_if_unreadable(entry.path(), parts);
+                    }
+                    _ => {}
+                }
+            }
         }
         Ok(())
+    }
+
+    /// Root's scripts go on if a file of settings is missing, and fail if it cannot be read.
+    fn close_if_unreadable(&mut self, file: PathBuf, parts: &Parts) {
+        if !can_read(&file) && !parts.is_concealed(&file) {
+            self.copied_paths.push(file.clone());
+            self.entries.insert(file, Entry::ClosedFile);
+        }
     }
 
     /// Adds one folder of the host. Says whether the sandbox may know what it holds.
@@ -246,6 +259,10 @@ fn write_entry(original: &Path, entry: &Entry, place: &Path) -> io::Result<()> {
         Entry::ClosedFolder => {
             fs::create_dir(place)?;
             make_opaque(&Folder::open(place)?)
+        }
+        Entry::ClosedFile => {
+            let (folder, name) = split_name(place)?;
+            make_whiteout(&Folder::open(folder)?, name)
         }
         Entry::Link(target) => symlink(target, place),
         Entry::Copy { .. } => {

@@ -27,6 +27,7 @@ pub fn add_files(builder: &mut RowBuilder<'_>, folders: Folders<'_>, survey: &Su
     }
     image::add_system(builder);
     setup::add_setup(builder, survey);
+    setup::add_sudo(builder);
     image::add_gpus(builder);
     add_home_defaults(builder, folders, survey);
     for path in &policy.read {

@@ -1,4 +1,4 @@
-//! The rows for the set-up commands whose result a sandbox starts from.
+//! The rows for what changes a sandbox's system: the set-up commands, and `sudo`.
 
 use engine::ops::Survey;
 
@@ -15,5 +15,13 @@ pub fn add_setup(builder: &mut RowBuilder<'_>, survey: &Survey) {
         builder.add_setting(Topic::Files, what, "system.setup", |layer| {
             layer.system.setup.contains(command)
         });
+    }
+}
+
+/// Adds a row if `sudo` works.
+pub fn add_sudo(builder: &mut RowBuilder<'_>) {
+    if builder.policy.system.has_sudo() {
+        let what = "changes a private copy of the system with sudo".to_owned();
+        builder.add_setting(Topic::Files, what, "system.sudo", |layer| layer.system.has_sudo());
     }
 }

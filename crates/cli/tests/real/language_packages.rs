@@ -33,10 +33,7 @@ fn set_up(w: &World) -> Internet<'_> {
         }
     }
     w.configure("packages.advisories = ['~/osv']");
-    w.write("../.m2/settings.xml", format!(
-        "<settings><mirrors><mirror><id>own</id><mirrorOf>*</mirrorOf><url>{MAVEN}</url></mirror></mirrors>
-        <servers><server><id>own</id><username>me</username><password>{PASSWORD}</password></server></servers></settings>"
-    ));
+    w.write("../.m2/settings.xml", maven_settings());
     w.write(
         "../.gemrc",
         format!(":sources:\n- {}\n", GEMS.replace("//", &format!("//me:{PASSWORD}@"))),
@@ -52,6 +49,14 @@ fn set_up(w: &World) -> Internet<'_> {
     internet.accept(LOGIN);
     internet.serve("python3 registries.py").expect_line("serving");
     internet
+}
+
+/// Returns a `settings.xml` with a mirror of everything, and its login.
+fn maven_settings() -> String {
+    format!(
+        "<settings><mirrors><mirror><id>own</id><mirrorOf>*</mirrorOf><url>{MAVEN}</url></mirror></mirrors>
+        <servers><server><id>own</id><username>me</username><password>{PASSWORD}</password></server></servers></settings>"
+    )
 }
 
 /// Returns a command for each ecosystem that gets one release's archive.
@@ -178,100 +183,129 @@ fn mavens_default_is_read_from_its_jar_and_a_project_cannot_lead_the_reader_outs
 }
 
 #[test]
+fn the_logins_in_mavens_own_settings_stay_outside() {
+    let w = World::ordinary();
+    w.write("../maven/bin/mvn", "#!/bin/sh\nexit 1\n");
+    w.write("../maven/lib/maven-model-builder-3.jar", "");
+    w.write("../maven/conf/settings.xml", maven_settings());
+    w.sh("chmod +x ~/maven/bin/mvn").ok();
+    let show =
+        format!("PATH=~/maven/bin:$PATH {RUN} --read ~/maven -- cat ~/maven/conf/settings.xml");
+    let shown = w.sh(&show).ok();
+    assert!(shown.contains(MAVEN) && !shown.contains("password"), "{shown}");
+}
+
+#[test]
 #[ignore = "slow: run by scripts/test --all"]
 fn maven_passes_a_young_version_over_and_is_refused_malware() {
-    let w = World::ordinary();
-    let _internet = set_up(&w);
-    // An extension is resolved as any dependency is, and needs no plugin.
-    w.write("pom.xml", "<project><modelVersion>4.0.0</modelVersion><groupId>own</groupId><artifactId>own</artifactId>
-        <version>1</version><build><extensions><extension><groupId>org.demo</groupId><artifactId>app</artifactId>
-        <version>1.0.0</version></extension></extensions></build></project>");
-    let validate = "mvn -B --strict-checksums validate";
-    let ran = run_client(&w, "", &format!("{validate}; sed -i s/app/evil/ pom.xml; ! {validate}"));
-    ran.says(&passed_over("maven:org.demo:lib")).says("is malware (MAL-1)").ok();
-    assert_eq!(fetched(&w), ["pkg:maven/org.demo/app@1.0.0", "pkg:maven/org.demo/lib@1.0.0"]);
+    each_user(|w| {
+        let _internet = set_up(w);
+        // An extension is resolved as any dependency is, and needs no plugin.
+        w.write("pom.xml", "<project><modelVersion>4.0.0</modelVersion><groupId>own</groupId><artifactId>own</artifactId>
+            <version>1</version><build><extensions><extension><groupId>org.demo</groupId><artifactId>app</artifactId>
+            <version>1.0.0</version></extension></extensions></build></project>");
+        let validate = "mvn -B --strict-checksums validate";
+        let ran =
+            run_client(w, "", &format!("{validate}; sed -i s/app/evil/ pom.xml; ! {validate}"));
+        ran.says(&passed_over("maven:org.demo:lib")).says("is malware (MAL-1)").ok();
+        assert_eq!(fetched(w), ["pkg:maven/org.demo/app@1.0.0", "pkg:maven/org.demo/lib@1.0.0"]);
+    });
 }
 
 #[test]
 #[ignore = "slow: run by scripts/test --all"]
 fn gradle_uses_the_init_scripts_repository_and_passes_a_young_version_over() {
-    let w = World::ordinary();
-    let _internet = set_up(&w);
-    w.sh("rm ~/.m2/settings.xml").ok();
-    w.write("../.gradle/gradle.properties", format!("ownUsername=me\nownPassword={PASSWORD}\n"));
-    w.write("../.gradle/init.gradle", format!(
-        "allprojects {{ repositories {{ maven {{ name 'own'; url '{MAVEN}'; credentials(PasswordCredentials) }} }} }}"
-    ));
-    w.write("settings.gradle", "");
-    w.write(
-        "build.gradle",
-        "configurations { libs }; dependencies { libs 'org.demo:lib:1.+' }
-        tasks.register('show') { def files = configurations.libs; doLast { println files*.name } }",
-    );
-    let ran =
-        run_client(&w, "", &format!("gradle --no-daemon -q show; ! grep -r {PASSWORD} ~/.gradle"));
-    assert_eq!(ran.says(&passed_over("maven:org.demo:lib")).ok(), "[lib-1.0.0.jar]");
+    each_user(|w| {
+        let _internet = set_up(w);
+        w.sh("rm ~/.m2/settings.xml").ok();
+        w.write(
+            "../.gradle/gradle.properties",
+            format!("ownUsername=me\nownPassword={PASSWORD}\n"),
+        );
+        w.write("../.gradle/init.gradle", format!(
+            "allprojects {{ repositories {{ maven {{ name 'own'; url '{MAVEN}'; credentials(PasswordCredentials) }} }} }}"
+        ));
+        w.write("settings.gradle", "");
+        w.write(
+            "build.gradle",
+            "configurations { libs }; dependencies { libs 'org.demo:lib:1.+' }
+            tasks.register('show') { def files = configurations.libs; doLast { println files*.name } }",
+        );
+        let ran = run_client(
+            w,
+            "",
+            &format!("gradle --no-daemon -q show; ! grep -r {PASSWORD} ~/.gradle"),
+        );
+        assert_eq!(ran.says(&passed_over("maven:org.demo:lib")).ok(), "[lib-1.0.0.jar]");
 
-    // Besides the user's, it has two built-in repositories, the plugin portal and its distributions.
-    let shown = w.sh(&format!("{CLIENTS}; cofferdam explain --packages")).ok();
-    assert!(shown.contains("/distributions/") && shown.contains("plugins."), "{shown}");
+        // Besides the user's, it has two built-in repositories, the plugin portal and its distributions.
+        let shown = w.sh(&format!("{CLIENTS}; cofferdam explain --packages")).ok();
+        assert!(shown.contains("/distributions/") && shown.contains("plugins."), "{shown}");
+    });
 }
 
 #[test]
 #[ignore = "slow: run by scripts/test --all"]
 fn gem_and_bundler_pass_a_young_version_over_with_either_kind_of_index() {
-    let w = World::ordinary();
-    let write_old_index = r##"require "zlib"; require "fileutils"; FileUtils.mkdir_p "quick/Marshal.4.8"
-        specs = %w[1.0.0 1.1.0].map { |v| Gem::Specification.new("lib", v) { |s| s.summary = "Test" } }
-        specs.each { |s| File.binwrite "quick/Marshal.4.8/#{s.full_name}.gemspec.rz", Zlib.deflate(Marshal.dump(s)) }
-        list = specs.map { |s| [s.name, s.version, "ruby"] }
-        { specs: list, latest_specs: list.last(1), prerelease_specs: [] }.each { |name, entries|
-            File.binwrite "#{name}.4.8.gz", Zlib.gzip(Marshal.dump(entries)) }"##;
-    w.sh(&format!("{CLIENTS}; mkdir ~/static; cd ~/static; ruby -e {}", quote(write_old_index)))
+    each_user(|w| {
+        let write_old_index = r##"require "zlib"; require "fileutils"; FileUtils.mkdir_p "quick/Marshal.4.8"
+            specs = %w[1.0.0 1.1.0].map { |v| Gem::Specification.new("lib", v) { |s| s.summary = "Test" } }
+            specs.each { |s| File.binwrite "quick/Marshal.4.8/#{s.full_name}.gemspec.rz", Zlib.deflate(Marshal.dump(s)) }
+            list = specs.map { |s| [s.name, s.version, "ruby"] }
+            { specs: list, latest_specs: list.last(1), prerelease_specs: [] }.each { |name, entries|
+                File.binwrite "#{name}.4.8.gz", Zlib.gzip(Marshal.dump(entries)) }"##;
+        w.sh(&format!(
+            "{CLIENTS}; mkdir ~/static; cd ~/static; ruby -e {}",
+            quote(write_old_index)
+        ))
         .ok();
-    let _internet = set_up(&w);
-    w.write("Gemfile", "source 'https://public.test'\ngem 'lib'\n");
-    // The second `bundle` has a copy of the index, and asks for a range of it.
-    let script = "export GEM_HOME=/tmp/gems BUNDLE_PATH=/tmp/bundle; gem install -N -i $GEM_HOME -n /tmp/bin lib >&2; ruby -rlib -e ''
-        bundle install >&2; bundle update --all >&2; bundle exec ruby -rlib -e ''";
-    for source in [GEMS, "https://static.registry.test"] {
-        w.write("../.gemrc", format!(":sources:\n- {source}\n"));
-        w.write(
-            "../.bundle/config",
-            format!("BUNDLE_MIRROR__ALL: {source}\nBUNDLE_GEMS__REGISTRY__TEST: me:{PASSWORD}\n"),
-        );
-        let ran = run_client(&w, "", script);
-        assert_eq!(ran.says(&passed_over("rubygems:lib")).ok(), "lib 1.0.0\nlib 1.0.0");
-        assert_eq!(fetched(&w), ["pkg:gem/lib@1.0.0"]);
-    }
+        let _internet = set_up(w);
+        w.write("Gemfile", "source 'https://public.test'\ngem 'lib'\n");
+        // The second `bundle` has a copy of the index, and asks for a range of it.
+        let script = "export GEM_HOME=/tmp/gems BUNDLE_PATH=/tmp/bundle; gem install -N -i $GEM_HOME -n /tmp/bin lib >&2; ruby -rlib -e ''
+            bundle install >&2; bundle update --all >&2; bundle exec ruby -rlib -e ''";
+        for source in [GEMS, "https://static.registry.test"] {
+            w.write("../.gemrc", format!(":sources:\n- {source}\n"));
+            w.write(
+                "../.bundle/config",
+                format!(
+                    "BUNDLE_MIRROR__ALL: {source}\nBUNDLE_GEMS__REGISTRY__TEST: me:{PASSWORD}\n"
+                ),
+            );
+            let ran = run_client(w, "", script);
+            assert_eq!(ran.says(&passed_over("rubygems:lib")).ok(), "lib 1.0.0\nlib 1.0.0");
+            assert_eq!(fetched(w), ["pkg:gem/lib@1.0.0"]);
+        }
 
-    w.sh("rm -r ~/.gemrc ~/.bundle").ok();
-    let shown = w.sh(&format!("{CLIENTS}; cofferdam explain --packages")).ok();
-    let default = w.sh(&format!("{CLIENTS}; ruby -e 'puts Gem.default_sources'")).ok();
-    assert!(
-        shown.contains(&default) && shown.contains(&default.replace("//", "//index.")),
-        "{shown}"
-    );
+        w.sh("rm -r ~/.gemrc ~/.bundle").ok();
+        let shown = w.sh(&format!("{CLIENTS}; cofferdam explain --packages")).ok();
+        let default = w.sh(&format!("{CLIENTS}; ruby -e 'puts Gem.default_sources'")).ok();
+        assert!(
+            shown.contains(&default) && shown.contains(&default.replace("//", "//index.")),
+            "{shown}"
+        );
+    });
 }
 
 #[test]
 #[ignore = "slow: run by scripts/test --all"]
 fn dotnet_passes_a_young_version_over_and_gets_its_audit() {
-    let w = World::ordinary();
-    let internet = set_up(&w);
-    w.write(
-        "app.csproj",
-        "<Project Sdk='Microsoft.NET.Sdk'><PropertyGroup><TargetFramework>net10.0</TargetFramework>
-        </PropertyGroup></Project>",
-    );
-    let script = "dotnet add package lib; grep 'Version=\"1.0.0' app.csproj; sed -i 's/\"1.0.0/\"1.*/' app.csproj
-        dotnet restore --disable-build-servers; ! dotnet nuget push ~/.nuget/packages/lib/*/*.nupkg -s own";
-    let ran = run_client(&w, "", script);
-    ran.says(&passed_over("nuget:lib")).says("1 with install scripts").prints("NU1903").ok();
-    assert_eq!(fetched(&w), ["pkg:nuget/lib@1.0.0"]);
-    assert!(!internet.heard().contains("PUT"));
+    each_user(|w| {
+        let internet = set_up(w);
+        w.write(
+            "app.csproj",
+            "<Project Sdk='Microsoft.NET.Sdk'><PropertyGroup><TargetFramework>net10.0</TargetFramework>
+            </PropertyGroup></Project>",
+        );
+        let script = "dotnet add package lib; grep 'Version=\"1.0.0' app.csproj; sed -i 's/\"1.0.0/\"1.*/' app.csproj
+            dotnet restore --disable-build-servers; ! dotnet nuget push ~/.nuget/packages/lib/*/*.nupkg -s own";
+        let ran = run_client(w, "", script);
+        ran.says(&passed_over("nuget:lib")).says("1 with install scripts").prints("NU1903").ok();
+        assert_eq!(fetched(w), ["pkg:nuget/lib@1.0.0"]);
+        assert!(!internet.heard().contains("PUT"));
 
-    w.sh("rm -r ~/.nuget").ok();
-    let shown = w.sh(&format!("{CLIENTS}; cofferdam explain --packages")).ok();
-    assert!(shown.contains("/v3/") && !shown.contains(NUGET), "{shown}");
+        w.sh("rm -r ~/.nuget").ok();
+        let shown = w.sh(&format!("{CLIENTS}; cofferdam explain --packages")).ok();
+        assert!(shown.contains("/v3/") && !shown.contains(NUGET), "{shown}");
+    });
 }

@@ -70,12 +70,15 @@ pub(super) fn boot(
 fn try_to_boot(
     context: &ProjectContext,
     runtime: &dyn Runtime,
-    plan: &LaunchPlan,
+    plan: &mut LaunchPlan,
     client: &Client,
 ) -> Result<(Supervisor, SandboxLock)> {
     let system = PinnedSystem::new(context, plan)?;
     let starting = runtime.begin(&plan.policy.limits, system.source.clone())?;
     check_strict_limits(&plan.policy, starting.enforcement())?;
+    if plan.policy.packages.is_enabled() {
+        plan.registries.add_named_in(&system.source.layers)?;
+    }
 
     // This comes before any lock is taken, since a credential's command may wait for the user.
     let credentials = FetchedCredentials::fetch(context, &plan.policy, plan.agent.as_ref());
@@ -240,6 +243,7 @@ fn mount_surroundings(
         git: &startup.git,
         certificates: sandbox_certificates(authority),
         home_files: &plan.registries.files,
+        system_files: &plan.registries.system_files,
         agent_program: plan.agent.as_ref().and_then(Agent::program_path),
         kits: &kits_folder(&context.dirs),
         own_system: OwnLayers { frozen: &own_system.frozen, upper: own_system.upper },
@@ -350,7 +354,7 @@ fn fixed_ports(plan: &LaunchPlan, remotes: &Remotes, listeners: &Listeners) -> F
         on_loopback: Vec::new(),
         elsewhere: Vec::new(),
     };
-    for registry in &plan.registries.list {
+    for registry in plan.registries.list.iter().filter(|registry| !registry.needs_rule) {
         match (registry.url.host_str(), registry.url.port_or_known_default()) {
             (Some("127.0.0.1"), Some(port)) => ports.on_loopback.push(port),
             (Some(_), Some(port)) => ports.elsewhere.push(port),

@@ -23,6 +23,7 @@ mod shares;
 mod spec;
 mod stack;
 mod sudo;
+mod system_files;
 mod table;
 mod toolchains;
 

@@ -29,6 +29,7 @@ use super::{
         Surroundings, VisiblePath,
     },
     sudo::{self, WritableLayer},
+    system_files,
     table::Table,
     toolchains::{ToolSettings, share_toolchains},
 };
@@ -142,6 +143,7 @@ impl Root {
         certificates::install(&spec.certificates, spec.policy, &self.shares, &mut self.layout);
         account.replace_etc_files(&self.host.stated_home, &self.sandbox.path, &mut self.layout);
         login_shell::keep_path(&mut self.layout);
+        system_files::replace(spec.system_files, &self.shares, &mut self.layout);
         if spec.own_system.upper.is_none() {
             sudo::replace_hosts_program(&mut self.layout);
         }

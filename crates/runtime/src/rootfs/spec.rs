@@ -81,6 +81,8 @@ pub struct RootSpec<'a> {
     pub certificates: Certificates,
     /// Files to write into the home unless it has them, each with its path there.
     pub home_files: &'a [(PathBuf, Vec<u8>)],
+    /// Copies to show in place of files of the host's system, each with its whole path.
+    pub system_files: &'a [(PathBuf, Vec<u8>)],
     /// The host's program for the sandbox's agent, which an image is lent.
     pub agent_program: Option<&'a Path>,
     /// The folder of the cache that holds the programs that are lent to images.

@@ -167,6 +167,39 @@ fn without_packages_a_rule_or_web_still_carries_apt_and_a_refusal_advises_packag
 
 #[test]
 #[ignore = "slow: run by scripts/test --all"]
+fn sudo_installs_vetted_packages_and_sees_no_login() {
+    each_user(|w| {
+        let _internet = serve(w);
+        let list = format!(
+            "deb [trusted=yes] {DEBIAN} stable main
+            deb [trusted=yes] https://me:{TOKEN}@one.registry.test/private stable main"
+        );
+        let login = format!("machine two.registry.test login me password {TOKEN}");
+        configure_apt(
+            w,
+            &[("apt.conf.d/00user", ""), ("linked", &list), ("auth.conf.d/own.conf", &login)],
+        );
+        w.administer("ln -s linked /etc/apt/sources.list");
+        write_advisory(w, "MAL-1", ["Debian", "evil", "2:0"]);
+        w.configure("packages.advisories = ['~/osv']");
+        let search = format!("sudo grep -R {} /etc/apt || echo no login", &TOKEN[5..15]);
+        let ran = w.check_rows(
+            &format!("{RUN} --sudo"),
+            &[
+                ("sudo apt-get -q --error-on=any update", "Fetched"),
+                ("sudo apt-get -qy install lib++ secret", "Setting up secret"),
+                ("cat /etc/lib++.state /etc/secret", "configured\nthis is secret"),
+                ("sudo apt-get -qy install evil-bin", "is malware (MAL-1)"),
+                (&search, "no login"),
+            ],
+        );
+        ran.says("2 fetched, 2 new to the project, 1 with install scripts");
+        assert!(valid_bill_of_materials(w).contains("pkg:deb/debian/secret@1:1.0-1?arch=all"));
+    });
+}
+
+#[test]
+#[ignore = "slow: run by scripts/test --all"]
 fn a_package_of_this_machines_own_distribution_is_fetched_with_its_signature_checked() {
     let (w, variables) = World::online();
     let options = "-q -o Dir::State=/tmp/apt -o Dir::State::status=/dev/null -o Dir::Cache=/tmp/apt \

@@ -5,7 +5,7 @@ use serde_json::json;
 use super::{TOKEN, listed, serve, write_advisory};
 use crate::{
     packages::{RUN, valid_bill_of_materials},
-    world::{Ran, SLOW, World, quote},
+    world::{Ran, SLOW, World, each_user, quote},
 };
 
 const SERVER: &str = "https://conda.registry.test";
@@ -67,22 +67,44 @@ fn repodata_and_archives_are_vetted_and_a_token_stays_outside() {
 #[test]
 #[ignore = "slow: run by scripts/test --all"]
 fn micromamba_picks_an_older_version_or_names_the_reason() {
-    let w = &World::ordinary();
-    let _internet = serve(w);
-    configure_conda(w);
-    create(w, "", "lib scripted secret")
-        .prints("lib:1.0")
-        .prints("secret:1.0")
-        .says("3 fetched")
-        .ok();
-    assert!(valid_bill_of_materials(w).contains("pkg:conda/lib@1.0?build=0&channel=main"));
+    each_user(|w| {
+        let _internet = serve(w);
+        configure_conda(w);
+        create(w, "", "lib scripted secret")
+            .prints("lib:1.0")
+            .prints("secret:1.0")
+            .says("3 fetched")
+            .ok();
+        assert!(valid_bill_of_materials(w).contains("pkg:conda/lib@1.0?build=0&channel=main"));
 
-    create(w, "", "lib=1.1").says("__cofferdam_refuses_it_as_too_young").exits(1);
-    create(w, "--package conda:lib@1.1", "lib").prints("lib:1.1").ok();
-    w.write("environment.yml", "channels: [main]\ndependencies: [lib=1.1=0]\n");
-    create(w, "", "-f environment.yml").prints("lib:1.1").says("0 new to the project").ok();
-    w.configure("packages.deny = ['conda:lib']");
-    create(w, "", "-f environment.yml").says("__cofferdam_refuses_it_as_denied").exits(1);
+        create(w, "", "lib=1.1").says("__cofferdam_refuses_it_as_too_young").exits(1);
+        create(w, "--package conda:lib@1.1", "lib").prints("lib:1.1").ok();
+        w.write("environment.yml", "channels: [main]\ndependencies: [lib=1.1=0]\n");
+        create(w, "", "-f environment.yml").prints("lib:1.1").says("0 new to the project").ok();
+        w.configure("packages.deny = ['conda:lib']");
+        create(w, "", "-f environment.yml").says("__cofferdam_refuses_it_as_denied").exits(1);
+    });
+}
+
+#[test]
+#[ignore = "slow: run by scripts/test --all"]
+fn conda_picks_an_older_version_and_tells_its_own_defaults() {
+    each_user(|w| {
+        w.sh("mkdir ~/micromamba; cp -r --preserve=timestamps $TOOLS/programs/mamba/pkgs ~/micromamba
+            MAMBA_ROOT_PREFIX=~/micromamba micromamba create -qy --offline -c conda-forge -p ~/forge conda python=3.12").ok();
+        let _internet = serve(w);
+        configure_conda(w);
+        let with_conda = |command: &str| {
+            w.spawn(&format!("PATH=~/forge/condabin:$PATH {command}")).finish_within(SLOW)
+        };
+        let script = "conda create -qy -p /tmp/env lib secret; grep -r . /tmp/env/share";
+        let ran = with_conda(&format!("{RUN} -- bash -euc {}", quote(script)));
+        ran.prints("lib:1.0").prints("secret:1.0").says("passed over: conda:lib@1.1").ok();
+        assert!(!ran.stderr.contains("refused"), "{ran:?}");
+
+        w.sh("rm ~/.condarc").ok();
+        with_conda("cofferdam explain --packages").prints("/pkgs/main/");
+    });
 }
 
 #[test]

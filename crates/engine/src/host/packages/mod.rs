@@ -4,6 +4,7 @@
 mod advisories;
 mod config_source;
 mod defaults;
+mod image_config;
 mod probe;
 mod registries;
 mod zip_member;

@@ -5,10 +5,13 @@ use std::path::PathBuf;
 use common::{Result, env::Environment};
 use ecosystems::registries::{self, Discovery, Registry};
 use gateway::trust::only_certificates;
+use image::RootView;
 use policy::Policy;
 use secrets::Secret;
 
-use super::{config_source::HostConfig, defaults::Defaults, probe::StartProbe};
+use super::{
+    config_source::HostConfig, defaults::Defaults, image_config::ImageConfig, probe::StartProbe,
+};
 use crate::{config::Trust, store::ProjectContext};
 
 /// The registries for one sandbox, and what its package managers need in order to use them.
@@ -20,6 +23,8 @@ pub struct Registries {
     pub notices: Vec<String>,
     /// The user's config with no logins, by its paths in the home inside the sandbox.
     pub(crate) files: Vec<(PathBuf, Vec<u8>)>,
+    /// Copies of the system's own config files with no logins, by their whole paths.
+    pub(crate) system_files: Vec<(PathBuf, Vec<u8>)>,
     /// The variables for the sandbox, with no logins.
     pub(crate) variables: Environment,
     /// The token or password of each login, after a name for it in messages.
@@ -39,11 +44,21 @@ impl Registries {
             list: found.registries,
             notices: found.notices,
             files: found.sandbox_files,
+            system_files: found.system_files,
             variables: variables.map(|(name, value)| (name.into(), value.into())).collect(),
             secrets: found.secrets,
             authorities: authorities.collect(),
             login_files: found.login_files,
         }
+    }
+
+    /// Adds the registries that the config in a system's `layers` names. That opens no host.
+    pub(crate) fn add_named_in(&mut self, layers: &[PathBuf]) -> Result<()> {
+        if !layers.is_empty() {
+            let config = ImageConfig::new(RootView::open(layers)?);
+            registries::add_named_by_image(&mut self.list, &config);
+        }
+        Ok(())
     }
 
     /// Returns the policy, with the files that logins were read from hidden.

@@ -188,10 +188,9 @@ fn the_logins_in_mavens_own_settings_stay_outside() {
     w.write("../maven/bin/mvn", "#!/bin/sh\nexit 1\n");
     w.write("../maven/lib/maven-model-builder-3.jar", "");
     w.write("../maven/conf/settings.xml", maven_settings());
-    w.sh("chmod +x ~/maven/bin/mvn").ok();
-    let show =
-        format!("PATH=~/maven/bin:$PATH {RUN} --read ~/maven -- cat ~/maven/conf/settings.xml");
-    let shown = w.sh(&show).ok();
+    // The search for secrets covers the user's folders, and not those of the system.
+    w.administer("chmod +x ~/maven/bin/mvn; mount --bind ~/maven /opt");
+    let shown = w.sh(&format!("PATH=/opt/bin:$PATH {RUN} -- cat /opt/conf/settings.xml")).ok();
     assert!(shown.contains(MAVEN) && !shown.contains("password"), "{shown}");
 }
 

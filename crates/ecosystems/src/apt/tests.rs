@@ -219,7 +219,8 @@ fn logins_and_proxies_are_taken_over_and_are_not_shown_inside() {
     let shown = discovery.system_files.iter().map(|(_, bytes)| String::from_utf8_lossy(bytes));
     let shown: String = shown.collect();
     assert!(
-        shown.contains("deb https://a.test/") && shown.contains("#clear acquire::http::proxy;")
+        shown.contains("deb https://a.test/")
+            && shown.contains(r#"acquire::http::proxy "DIRECT";"#)
     );
     assert!(!shown.contains("s3cret"));
 }

@@ -21,7 +21,7 @@ fn configure_conda(w: &World) {
 
 /// Makes an environment with micromamba, and prints the version of each of its packages.
 fn create(w: &World, flags: &str, specs: &str) -> Ran {
-    let script = format!("micromamba create -qy -p /tmp/env {specs}; grep -r . /tmp/env/share");
+    let script = format!("micromamba create -y -p /tmp/env {specs}; grep -r . /tmp/env/share");
     w.run(&format!("--rm --packages {flags}"), &script)
 }
 

@@ -97,8 +97,10 @@ impl Job {
 
     /// The most memory that the supervisor of this `cofferdam run` has had.
     pub fn supervisor_peak_mib(&self) -> u64 {
-        let status =
-            std::fs::read_to_string(format!("/proc/{}/status", self.descendants()[0])).unwrap();
+        let read = |pid| std::fs::read_to_string(format!("/proc/{pid}/status")).unwrap();
+        // A supervisor that asked package managers for their defaults may have ended before it.
+        let mut statuses = self.descendants().into_iter().map(read);
+        let status = statuses.find(|status| !status.contains("(zombie)")).unwrap();
         assert!(status.contains("cofferdam-super"));
         let line = status.lines().find(|line| line.starts_with("VmHWM")).unwrap();
         line.split_whitespace().nth(1).unwrap().parse::<u64>().unwrap() >> 10

@@ -84,7 +84,7 @@ fn read_options(reader: &mut ConfigReader<'_>) -> Options {
         // The gateway takes these over. Inside, they would only lead apt away from it.
         let mut taken_over = String::new();
         for (key, _) in options.iter().filter(|(key, _)| is_about_the_way_out(key)) {
-            taken_over += &format!("\n#clear {key};");
+            taken_over += &undo(key);
         }
         if !taken_over.is_empty() {
             reader.replace_system_file(path, &format!("{text}{taken_over}\n"));
@@ -97,6 +97,16 @@ fn read_options(reader: &mut ConfigReader<'_>) -> Options {
 
 fn is_about_the_way_out(key: &str) -> bool {
     key.starts_with("acquire::http") && (key.contains("::proxy") || key.ends_with("::cainfo"))
+}
+
+/// Returns the line that takes an option back. `#clear` leaves an empty value, which apt misreads as
+/// the proxy for a host.
+fn undo(key: &str) -> String {
+    if key.ends_with("::proxy") || key.contains("::proxy::") {
+        format!("\n{key} \"DIRECT\";")
+    } else {
+        format!("\n#clear {key};")
+    }
 }
 
 /// Records the proxies and the certificate authorities. What is set for HTTP also holds for HTTPS,

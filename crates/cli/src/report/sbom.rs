@@ -9,7 +9,7 @@ use serde_json::{Value, json};
 
 /// The characters that are percent-encoded in a package URL's name and version.
 const PURL_ESCAPES: &AsciiSet =
-    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~').remove(b'/');
+    &NON_ALPHANUMERIC.remove(b'-').remove(b'.').remove(b'_').remove(b'~').remove(b'/').remove(b':');
 
 /// Returns the whole document for the project called `project`.
 pub fn render(tally: &Tally, project: &str) -> Value {

@@ -151,6 +151,9 @@ fn only_what_an_index_lists_is_fetched_unless_a_rule_allows_more() {
             (download("evil-bin"), "the user can allow it with --package apt:evil-bin@1:1.0-1"),
         ],
     );
+    w.configure("packages = { allow = ['apt:*'], deny = ['apt:lib++'], strict = true }");
+    let archive = |name| format!("get {DEBIAN}/pool/main/{name}_1.0-1_all.deb");
+    w.check_rows(RUN, &[(archive("evil-bin"), "status 200"), (archive("lib++"), "is denied by")]);
 }
 
 #[test]
@@ -196,6 +199,28 @@ fn sudo_installs_vetted_packages_and_sees_no_login() {
         ran.says("2 fetched, 2 new to the project, 1 with install scripts");
         assert!(valid_bill_of_materials(w).contains("pkg:deb/debian/secret@1:1.0-1?arch=all"));
     });
+}
+
+#[test]
+#[ignore = "slow: run by scripts/test --all"]
+fn a_source_that_a_set_up_step_adds_needs_a_rule_and_is_then_vetted() {
+    let w = &World::ordinary();
+    let internet = serve(w);
+    configure_apt(w, &[("apt.conf.d/00user", "")]);
+    w.configure(&format!(
+        "system.setup = [
+            'echo deb [trusted=yes] {DEBIAN} stable main >/etc/apt/sources.list.d/added.list',
+            'apt-get -q --error-on=any update && apt-get -qy install lib++',
+        ]"
+    ));
+    let refused = w.sh(&format!("{RUN} -- true"));
+    assert!(refused.says("--allow apt.registry.test").status != 0, "{refused:?}");
+    assert!(!internet.heard().contains("/debian"));
+
+    w.sh(&format!("{RUN} --allow apt.registry.test -- cat /etc/lib++"))
+        .prints("this is lib++")
+        .ok();
+    assert_eq!(listed(w, "lib++")["verified"], json!(true));
 }
 
 #[test]

@@ -25,7 +25,7 @@ fn each_command_runs_at_its_time() {
 
     // A kept sandbox goes by the file that it was made with, and so does its fork.
     w.write(FILE, "{}");
-    w.sh("cofferdam fork -s work --name copy").ok();
+    w.sh("cofferdam fork -s work copy").ok();
     for name in ["work", "copy"] {
         let again = w.run(&format!("-s {name}"), "cat web/log");
         assert_eq!(again.ok(), "create as 0\nboth\nstart\nattach\nstart\nattach");
@@ -40,7 +40,7 @@ fn a_command_that_fails_is_reported_and_tried_again_at_the_next_start() {
     w.write(
         FILE,
         r#"{"remoteUser": "dev", "onCreateCommand": "echo create >>log",
-            "postCreateCommand": "printf '\\033[2Jtrying\\n'; test -e fixed || exec 3<>/dev/tcp/docs.test/80",
+            "postCreateCommand": "printf '\\033[2Jtrying\\n'; test -e fixed || { exec 3<>/dev/tcp/docs.test/80; printf 'GET / HTTP/1.0\\r\\nHost: docs.test\\r\\n\\r\\n' >&3; grep -q 'HTTP/1.. 200' <&3; }",
             "postStartCommand": "echo start >>log"}"#,
     );
     let failed = w.run(&format!("{ON_IMAGE} --name work -q"), "cat log; touch fixed");

@@ -95,7 +95,7 @@ fn the_users_login_is_sent_only_for_a_name_that_is_trusted() {
     // That the user has pulled it before does not hand it to the project.
     w.run(&format!("--image {REGISTRY}/basic/team:1"), "true").ok();
     internet.heard();
-    w.run("--devcontainer", "true").refuses("basic/team", "cofferdam trust");
+    w.run("--devcontainer", "true").says("wants a login").says("cofferdam trust").exits(125);
     let heard = internet.heard();
     assert!(heard.contains("anonymous") && !heard.contains("Basic"), "{heard}");
 

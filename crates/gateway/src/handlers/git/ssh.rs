@@ -1,13 +1,17 @@
 //! Serves git's HTTP requests from a remote that the host reaches by ssh. Each request is one ssh
 //! session: the server lists its refs, takes the request, answers it, and meets the end of its input.
 
-use std::{io, process::Stdio, time::Duration};
+use std::{
+    io,
+    process::{Child, Command, Stdio},
+    time::Duration,
+};
 
 use common::Context;
 use http_body_util::BodyExt;
 use tokio::{
     io::{AsyncRead, AsyncReadExt, AsyncWriteExt, BufReader},
-    process::{Child, ChildStderr, ChildStdin, Command},
+    net::unix::pipe::{Receiver, Sender},
     task::JoinHandle,
     time::timeout,
 };
@@ -38,12 +42,8 @@ pub(super) async fn send(
 ) -> Result<Reply, Failure> {
     let command = ssh_command(operation, exchange).await?;
     exchange.log_request()?;
-    let mut ssh = spawn(command)?;
-    let (Some(mut input), Some(output), Some(errors)) =
-        (ssh.stdin.take(), ssh.stdout.take(), ssh.stderr.take())
-    else {
-        return Err(Failure::unreachable("ssh has no streams"));
-    };
+    let mut ssh = Ssh::spawn(command).cannot("run ssh")?;
+    let (mut input, output, errors) = ssh.take_streams().cannot("talk to ssh")?;
     let mut output = BufReader::new(output);
     let first_error = tokio::spawn(read_first_error(errors));
     let Ok(Ok(listing)) = timeout(LISTING_TIMEOUT, read_listing(&mut output)).await else {
@@ -74,12 +74,39 @@ async fn ssh_command(
     let remote = operation.remote.clone();
     let service = operation.service.name();
     let command = run_blocking(move || services.git_over_ssh(&remote, service, version_2)).await?;
-    Ok(command.into())
+    Ok(command)
 }
 
-fn spawn(mut command: Command) -> common::Result<Child> {
-    command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
-    command.kill_on_drop(true).spawn().cannot("run ssh")
+/// A running ssh. Dropping it kills the process.
+struct Ssh(Child);
+
+impl Ssh {
+    fn spawn(mut command: Command) -> io::Result<Self> {
+        command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped());
+        Ok(Self(command.spawn()?))
+    }
+
+    /// Returns its input, its output and its errors.
+    fn take_streams(&mut self) -> io::Result<(Sender, Receiver, Receiver)> {
+        let missing = || io::Error::from(io::ErrorKind::BrokenPipe);
+        let input = self.0.stdin.take().ok_or_else(missing)?;
+        let output = self.0.stdout.take().ok_or_else(missing)?;
+        let errors = self.0.stderr.take().ok_or_else(missing)?;
+        Ok((
+            Sender::from_owned_fd(input.into())?,
+            Receiver::from_owned_fd(output.into())?,
+            Receiver::from_owned_fd(errors.into())?,
+        ))
+    }
+}
+
+impl Drop for Ssh {
+    fn drop(&mut self) {
+        // A killed process ends at once, so this does not hold up the gateway.
+        if self.0.kill().is_ok() {
+            let _ = self.0.wait();
+        }
+    }
 }
 
 /// Reads the packets with which the server lists its refs, up to and including the flush.
@@ -96,7 +123,7 @@ async fn read_listing(output: &mut (impl AsyncRead + Unpin)) -> io::Result<Vec<u
     Err(io::ErrorKind::FileTooLarge.into())
 }
 
-async fn write_request(mut request: Body, mut input: ChildStdin) {
+async fn write_request(mut request: Body, mut input: Sender) {
     while let Some(Ok(frame)) = request.frame().await {
         let chunk = frame.into_data().unwrap_or_default();
         if input.write_all(&chunk).await.is_err() {
@@ -107,7 +134,7 @@ async fn write_request(mut request: Body, mut input: ChildStdin) {
 
 /// Reads ssh's errors to their end, so that it never blocks on them, and returns the first line that
 /// is more than a warning.
-async fn read_first_error(mut errors: ChildStderr) -> Option<String> {
+async fn read_first_error(mut errors: Receiver) -> Option<String> {
     let mut start = Vec::new();
     let _ = (&mut errors).take(MAX_ERROR_BYTES).read_to_end(&mut start).await;
     let _ = tokio::io::copy(&mut errors, &mut tokio::io::sink()).await;

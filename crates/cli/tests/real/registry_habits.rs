@@ -26,7 +26,7 @@ fn an_index_that_may_have_missed_malware_is_made_again() {
     w.check_rows(RUN, &rows);
 
     // This turns the index into one from a version that did not read such marks.
-    w.sh(r#"sed -i 's/"reading":1,//; s/"malware":true /"malware":false/; s/DB-/OL-/' ~/.cache/cofferdam/advisories/*"#).ok();
+    w.sh(r#"sed -i 's/"reading":[0-9]*,//; s/"malware":true /"malware":false/; s/DB-/OL-/' ~/.cache/cofferdam/advisories/*"#).ok();
     w.check_rows(RUN, &rows);
 }
 
@@ -130,15 +130,17 @@ fn an_index_that_answers_403_for_what_it_lacks_does_not_stop_other_downloads() {
 }
 
 #[test]
-fn a_weak_hash_is_checked_and_names_nothing_in_the_cache() {
+fn a_weak_hash_is_checked_and_stands_for_no_file_at_another_url() {
     let w = World::ordinary();
     let digest = |tool: &str| w.sh(&format!("printf 'the file' | {tool} | cut -d' ' -f1")).ok();
     let wrong = "does not have the hash";
     let mut pages = json!({ "files.registry.test": text("the file") });
+    pages["files.registry.test/c-1.0-py3-none-any.whl"] = text("another file");
     let mut rows = Vec::new();
     for (name, fragment, expected) in [
         ("a", format!("md5={}", digest("md5sum")), "the file"),
         ("b", format!("sha224={}", digest("sha224sum")), "the file"),
+        ("c", format!("md5={}", digest("md5sum")), wrong),
         ("d", format!("md5={}", "0".repeat(32)), wrong),
         ("e", format!("sha224={}", "0".repeat(56)), wrong),
     ] {
@@ -150,6 +152,5 @@ fn a_weak_hash_is_checked_and_names_nothing_in_the_cache() {
     let _internet = set_up(&w, &pages);
     w.check_rows(RUN, &rows);
     assert!(!w.sh("cofferdam packages").prints("md5:").ok().contains("no hash"));
-    w.sh("ls ~/.cache/cofferdam/packages | grep -v ^document").exits(1);
     valid_bill_of_materials(&w);
 }

@@ -3,6 +3,7 @@
 use crate::world::{Internet, Layer, Ran, TestImage, World, each_user};
 
 const BASE: &str = "images.registry.test:5000/base:1";
+const NO_LINES: [usize; 0] = [];
 
 /// Serves an image with a shell, a user `dev`, and a `/tools` that is a link.
 fn serve_base(w: &World) -> Internet<'_> {
@@ -17,7 +18,8 @@ fn serve_base(w: &World) -> Internet<'_> {
 
 /// Makes the project a dev container that is built from `FROM BASE AS base` and these instructions.
 fn describe(w: &World, instructions: &str) {
-    let build = r#"{"build": {"dockerfile": "Dockerfile", "context": "..", "args": {"GIVEN": "given"}}}"#;
+    let build =
+        r#"{"build": {"dockerfile": "Dockerfile", "context": "..", "args": {"GIVEN": "given"}}}"#;
     w.write(".devcontainer/devcontainer.json", build);
     w.write(".devcontainer/Dockerfile", format!("FROM {BASE} AS base\n{instructions}\n"));
     w.sh("cofferdam trust").ok();
@@ -29,7 +31,10 @@ fn run(w: &World, script: &str) -> Ran {
 
 /// Lists the lines of the Dockerfile whose steps a start has carried out.
 fn lines_built(ran: &Ran) -> Vec<usize> {
-    let titles = ran.stderr.lines().filter_map(|line| line.strip_prefix("cofferdam: .devcontainer/Dockerfile:"));
+    let titles = ran
+        .stderr
+        .lines()
+        .filter_map(|line| line.strip_prefix("cofferdam: .devcontainer/Dockerfile:"));
     titles.filter_map(|title| title.split(':').next()?.parse().ok()).collect()
 }
 
@@ -51,7 +56,7 @@ fn each_step_is_built_once_and_again_when_its_files_change() {
         let first = run(w, check);
         assert_eq!(first.ok(), "given kept /app 0\none\nkept unset");
         assert_eq!(lines_built(&first), [5, 6, 7]);
-        assert_eq!(lines_built(run(w, check).prints("one")), []);
+        assert_eq!(lines_built(run(w, check).prints("one")), NO_LINES);
         w.write("data/a.txt", "two\n");
         assert_eq!(lines_built(run(w, check).prints("two")), [7]);
     });
@@ -71,7 +76,10 @@ fn the_context_has_no_secret_and_nothing_hidden_ignored_or_outside() {
     w.configure("files = { hide = ['hidden.txt'], reveal = ['.env'] }");
     describe(&w, "COPY . /src");
     assert_eq!(run(&w, "ls -A /src; readlink /src/up").ok(), ".env\nhome\nup\n../outside.txt");
-    w.sh(&format!("grep -rq API_TOKEN= ~/.cache/cofferdam; grep -re {secret} -e ^canary$ ~/.cache/cofferdam")).exits(1);
+    w.sh(&format!(
+        "grep -rq API_TOKEN= ~/.cache/cofferdam; grep -re {secret} -e ^canary$ ~/.cache/cofferdam"
+    ))
+    .exits(1);
 
     for source in ["hidden.txt", "ignored.txt", "../outside.txt", "up", "home/outside.txt"] {
         describe(&w, &format!("COPY {source} /src"));
@@ -84,7 +92,10 @@ fn an_unsupported_instruction_stops_the_build_before_any_step() {
     let w = World::ordinary();
     let _internet = serve_base(&w);
     describe(&w, "RUN echo first");
-    w.write(".devcontainer/Dockerfile", format!("FROM {BASE}\nRUN echo first\nADD https://docs.test/a /a\n"));
+    w.write(
+        ".devcontainer/Dockerfile",
+        format!("FROM {BASE}\nRUN echo first\nADD https://docs.test/a /a\n"),
+    );
     run(&w, "true").refuses("Dockerfile:3: ADD from a URL is not supported", "fetch it with RUN");
 
     describe(&w, "RUN echo broken >&2; exit 3");
@@ -142,5 +153,5 @@ fn a_dockerfile_may_have_more_steps_than_the_kernel_takes_layers() {
     let copies: String = (0..260).map(|number| format!("COPY file /many/{number}\n")).collect();
     describe(&w, &format!("RUN rm /tools\n{copies}RUN rm /many/0"));
     assert_eq!(run(&w, "test ! -e /tools; ls /many | wc -l").ok(), "259");
-    assert_eq!(lines_built(run(&w, "true").exits(0)), []);
+    assert_eq!(lines_built(run(&w, "true").exits(0)), NO_LINES);
 }

@@ -19,6 +19,7 @@ mod conversations;
 mod credentials;
 mod devcontainer;
 mod diff;
+mod dockerfiles;
 mod doctor;
 mod dotfiles;
 mod editors;

@@ -5,7 +5,7 @@ use serde_json::json;
 
 use crate::{
     packages,
-    world::{CURL, Internet, Ran, TestImage, World, each_user, wait_until},
+    world::{CURL, Internet, Ran, TestImage, World, each_user, quote, wait_until},
 };
 
 /// Writes a value that differs each time that it runs.
@@ -13,7 +13,12 @@ const STAMP: &str = "cat /proc/sys/kernel/random/uuid >/etc/stamp";
 const SLOW_COMMAND: &str = "echo half >/etc/half; echo waiting; sleep 1000";
 
 fn set_up(w: &World, commands: &[&str]) {
-    w.configure(&format!("system.setup = {}", json!(commands)));
+    // Only the world's own scripts see a home that is on a disk of its own.
+    let config = quote(&format!("system.setup = {}", json!(commands)));
+    w.sh(&format!(
+        "mkdir -p ~/.config/cofferdam; cat >~/.config/cofferdam/config.toml <<<{config}"
+    ))
+    .ok();
 }
 
 fn stamp(w: &World, flags: &str) -> String {
@@ -242,12 +247,12 @@ fn what_it_installs_is_vetted_and_listed_for_each_later_sandbox() {
     };
     configure("evil@1.0.0");
     w.run("", "true").exits(125).says("malware");
-    configure("lib@1.1.0");
+    configure("lib@1.0.0");
     w.run("", "true").ok();
     assert_ran_no_step(w.run("", "test -d /usr/local/lib/node_modules/lib").exits(0));
     let listed = w.json("cofferdam packages --json");
     assert_eq!(
         [&listed["packages"][0]["name"], &listed["packages"][0]["version"]],
-        ["lib", "1.1.0"]
+        ["lib", "1.0.0"]
     );
 }

@@ -64,7 +64,7 @@ pub fn collect_garbage(dirs: &UserDirs, older_than: Option<Duration>) -> Collect
     if let Err(error) = runtime::remove_unused_kits(&kits_folder(dirs)) {
         collected.failures.push(error);
     }
-    if let Err(error) = runtime::rootfs::remove_unused_folder_layers(&dirs.folder_layers()) {
+    if let Err(error) = runtime::rootfs::remove_unused_folder_layers(&dirs.own_folder_layers()) {
         collected.failures.push(error);
     }
     remove_abandoned_cgroups();

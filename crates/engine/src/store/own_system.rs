@@ -78,6 +78,11 @@ impl UserDirs {
     /// Returns the folder that caches the copies of the host's system folders. It lies in the state
     /// folder, since overlayfs is known to accept that.
     pub(crate) fn folder_layers(&self) -> PathBuf {
-        common::walls::shared_test_cache().unwrap_or_else(|| self.state.join("host-folders"))
+        common::walls::shared_test_cache().unwrap_or_else(|| self.own_folder_layers())
+    }
+
+    /// Returns the same, but never the cache that tests share, which no test's `gc` may empty.
+    pub(crate) fn own_folder_layers(&self) -> PathBuf {
+        self.state.join("host-folders")
     }
 }

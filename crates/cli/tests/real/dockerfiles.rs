@@ -112,7 +112,7 @@ fn stages_users_mounts_archives_and_here_documents_work_as_in_docker() {
         w.sh("tar -C pack -czf pack.tgz inner; gzip -k bound.txt").ok();
         describe(
             w,
-            r#"RUN mkdir /out; echo built >/out/file; chown 1234 /out/file; touch /left-behind
+            r#"RUN mkdir /out; echo built >/out/file; chown 1234 /out/file; mkdir /out/own; chown 7:8 /out/own; touch /left-behind
 FROM base AS unused
 RUN false
 FROM scratch AS files
@@ -122,10 +122,11 @@ echo \$0
 EOF
 FROM images.registry.test:5000/base:1
 COPY --from=base /out /copied
+COPY bound.txt /copied/own/
 COPY --from=files --chown=dev /greet /tools
 ADD pack.tgz bound.txt.gz /added/
 RUN --mount=source=bound.txt,target=/mnt/bound --mount=type=cache,target=/cache \
-    cat /mnt/bound >/log; touch /cache/file; stat -c %u:%g /copied/file /opt/tools/greet >>/log
+    cat /mnt/bound >/log; touch /cache/file; stat -c %u:%g /copied/file /copied/own /opt/tools/greet >>/log
 RUN <<EOF
 #!/bin/bash
 echo ${BASH_VERSION:+bash} >>/log
@@ -139,7 +140,7 @@ RUN ["sh", "-c", "echo $(id -u) $HOME $(stat -c %u .) >who"]"#,
             "cat /copied/file /added/inner/file /log /work/who; /tools/greet; ls /added
             for path in /left-behind /mnt/bound /cache /.here-document; do test ! -e $path; done",
         );
-        let expected = "built\npacked\nbound\n1234:0\n1234:2345\nbash\n1234 /home/dev 1234\n/tools/greet\nbound.txt.gz\ninner";
+        let expected = "built\npacked\nbound\n1234:0\n7:8\n1234:2345\nbash\n1234 /home/dev 1234\n/tools/greet\nbound.txt.gz\ninner";
         assert_eq!(ran.ok(), expected);
     });
 }
@@ -151,7 +152,12 @@ fn a_dockerfile_may_have_more_steps_than_the_kernel_takes_layers() {
     let _internet = serve_base(&w);
     w.write("file", "text");
     let copies: String = (0..260).map(|number| format!("COPY file /many/{number}\n")).collect();
-    describe(&w, &format!("RUN rm /tools\n{copies}RUN rm /many/0"));
-    assert_eq!(run(&w, "test ! -e /tools; ls /many | wc -l").ok(), "259");
+    describe(
+        &w,
+        &format!(
+            "RUN rm /tools; chown 7 /opt\nRUN chown 8 /opt\n{copies}RUN rm /many/0; stat -c %u /opt >/owner"
+        ),
+    );
+    assert_eq!(run(&w, "test ! -e /tools; ls /many | wc -l; cat /owner").ok(), "259\n8");
     assert_eq!(lines_built(run(&w, "true").exits(0)), NO_LINES);
 }

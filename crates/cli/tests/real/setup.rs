@@ -70,6 +70,18 @@ fn later_sandboxes_start_from_the_system_and_home_that_it_left() {
 }
 
 #[test]
+fn later_sandboxes_see_the_users_and_owners_that_it_left() {
+    let w = World::ordinary();
+    set_up(
+        &w,
+        &[
+            "useradd db; install -d -o db /var/lib/db; install -o db -m 2755 /dev/null /var/lib/db/file",
+        ],
+    );
+    assert_eq!(w.run("--sudo", "sudo stat -c %U /var/lib/db{,/file}").ok(), "db\ndb");
+}
+
+#[test]
 fn it_runs_again_only_when_a_command_or_a_file_that_it_names_changes() {
     let w = World::ordinary();
     w.write("setup.sh", "cat list.txt >/etc/list");

@@ -131,7 +131,7 @@ impl Steps<'_> {
         let mut packer = Packer::new(file, &below, step.selection)?;
         fill(self, &mut packer)?;
         let archive = packer.finish().cannot_at("write a file in", folder)?;
-        self.store.add_archive(key, step.below, archive)?;
+        self.store.add_archive_with_owners(key, step.below, archive)?;
         Ok(key)
     }
 
@@ -187,7 +187,7 @@ impl Steps<'_> {
         file.rewind().cannot_at("read", source)?;
         let key = self.cache.key("archive", &[], &[hasher.finalize().as_bytes()]);
         if !self.store.find(key)? {
-            self.store.add_archive(key, &[], file)?;
+            self.store.add_archive_with_owners(key, &[], file)?;
         }
         let unpacked = SourceTree::of_layers(&[self.store.path(key)], "")?;
         let mut listing = Listing::default();

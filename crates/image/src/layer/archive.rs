@@ -1,6 +1,6 @@
 //! Unpacks a layer's tar file, and turns its whiteouts into overlayfs's.
 //!
-//! Owners and extended attributes are not read at all, so an archive cannot set overlayfs's own.
+//! Extended attributes are not read at all, so an archive cannot set overlayfs's own.
 
 use std::{
     ffi::OsStr,
@@ -11,7 +11,10 @@ use std::{
 
 use tar::{Entry, EntryType};
 
-use super::tree::{Attributes, Tree};
+use super::{
+    owners::Owner,
+    tree::{Attributes, Tree},
+};
 use crate::{
     errors::malformed_io,
     tar_reader::{BLOCK_BYTES, HeaderLimit, checked_path, entry_path},
@@ -75,6 +78,7 @@ fn add_entry(
     let attributes = Attributes {
         mode: header.mode().unwrap_or(0o644),
         modified: header.mtime().ok().and_then(|time| time.try_into().ok()).unwrap_or(0),
+        owner: Owner::of(header).filter(|_| tree.keeps_owners),
     };
     let target = entry.link_name_bytes().unwrap_or_default().into_owned();
     match kind {

@@ -7,7 +7,7 @@ use workspace::overlay::{
     Folder, copy_folder_attributes, file_type, is_opaque, make_opaque, make_whiteout, times_of,
 };
 
-use super::tree::file_mode;
+use super::{owners::copy_owner, tree::file_mode};
 use crate::limits::{Budget, MAX_DEPTH, too_deep};
 
 /// Makes the empty folder `to` show what `from` shows. Files become hard links where they can, so
@@ -31,6 +31,7 @@ fn copy_folder(from: &Folder, to: &Folder, budget: &Budget, depth: usize) -> io:
                 if is_opaque(&source) {
                     make_opaque(&copy)?;
                 }
+                copy_owner(&source, &copy)?;
                 copy_folder(&source, &copy, budget, depth + 1)?;
                 copy_folder_attributes(&copy, &stat)?;
             }
@@ -56,7 +57,9 @@ fn copy_file(from: &Folder, to: &Folder, name: &OsStr, stat: &Stat) -> io::Resul
         return Ok(());
     }
     let mut copy = to.create_file(name)?;
-    io::copy(&mut from.unlocked_file(name)?, &mut copy)?;
+    let mut original = from.unlocked_file(name)?;
+    io::copy(&mut original, &mut copy)?;
+    copy_owner(&original, &copy)?;
     fs::fchmod(&copy, mode)?;
     Ok(fs::futimens(&copy, &times_of(stat))?)
 }

@@ -16,6 +16,7 @@ use workspace::overlay::{
 };
 
 use super::{
+    owners::copy_owner,
     tree::{Attributes, Tree, WaitingLink, open_beneath},
     view::RootView,
 };
@@ -148,11 +149,19 @@ fn set_attributes(
     // A later entry may have taken the folder's place.
     let Ok(folder) = open_beneath(&tree.top, path) else { return Ok(()) };
     if let Some(attributes) = attributes {
+        if let Some(owner) = attributes.owner {
+            owner.give(&folder)?;
+        }
         fs::fchmod(&folder, Mode::from_raw_mode(attributes.mode & 0o1777 | 0o700))?;
         return Ok(fs::futimens(&folder, &attributes.times())?);
     }
     match covered(tree, path, lower)? {
         Some(original) if file_type(&original).is_dir() => {
+            if tree.keeps_owners
+                && let Some(layer) = lower.stack.layer_with(path)?
+            {
+                copy_owner(open_beneath(&Folder::open(&layer)?, path)?, &folder)?;
+            }
             copy_folder_attributes(&folder, &original)
         }
         _ => Ok(fs::fchmod(&folder, Mode::from_raw_mode(USUAL_FOLDER_MODE))?),

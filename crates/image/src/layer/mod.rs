@@ -11,6 +11,7 @@ mod archive;
 mod compression;
 mod copy;
 mod fit;
+mod owners;
 #[cfg(test)]
 mod tests;
 mod tree;
@@ -22,6 +23,7 @@ pub(crate) use self::{
     compression::{decompress, is_compressed},
     copy::copy_layer,
     fit::fit,
+    owners::copy_folder_owners,
     tree::Tree,
 };
 pub use self::{compression::is_archive, view::RootView};

@@ -16,7 +16,7 @@ use workspace::overlay::{
     Folder, file_type, is_whiteout, make_opaque, make_whiteout, remove_entry, split_name,
 };
 
-use super::walk::Walk;
+use super::{owners::Owner, walk::Walk};
 use crate::{
     errors::malformed_io,
     limits::{Budget, MAX_DEPTH, too_deep},
@@ -31,6 +31,7 @@ pub(super) struct Attributes {
     pub mode: u32,
     /// Seconds since 1970.
     pub modified: i64,
+    pub owner: Option<Owner>,
 }
 
 impl Attributes {
@@ -63,6 +64,8 @@ pub(crate) struct Tree<'a> {
     pub(super) waiting_links: Vec<WaitingLink>,
     /// Whether the top folder hides all of the layers below.
     pub(super) hides_all_below: bool,
+    /// Whether the owners that an archive states become the files' pretended ones.
+    pub(crate) keeps_owners: bool,
 }
 
 /// An open folder of a layer.
@@ -82,6 +85,7 @@ impl<'a> Tree<'a> {
             folders: BTreeMap::new(),
             waiting_links: Vec::new(),
             hides_all_below: false,
+            keeps_owners: false,
         })
     }
 
@@ -106,6 +110,9 @@ impl<'a> Tree<'a> {
     ) -> io::Result<()> {
         let mut file = self.create(path, |folder, name| folder.create_file(name))?;
         write(&mut file)?;
+        if let Some(owner) = attributes.owner {
+            owner.give(&file)?;
+        }
         fs::fchmod(&file, file_mode(attributes.mode))?;
         Ok(fs::futimens(&file, &attributes.times())?)
     }

@@ -11,7 +11,7 @@ use workspace::overlay::{Folder, fold_into};
 use super::{draft::Draft, key::LayerKey, layers::Store};
 use crate::{
     errors::{during, from_io},
-    layer::{Tree, copy_layer, decompress, fit, unpack},
+    layer::{Tree, copy_folder_owners, copy_layer, decompress, fit, unpack},
     limits::Budget,
 };
 
@@ -30,9 +30,30 @@ impl Store {
 
     /// Works like [`add_archive`](Self::add_archive), for a caller that does not know the key yet.
     pub(crate) fn unpack_draft(&self, below: &[LayerKey], archive: impl Read) -> Result<Draft> {
+        self.unpack_with(below, archive, false)
+    }
+
+    /// Works like [`add_archive`](Self::add_archive), and makes the owners that the archive states
+    /// the files' pretended ones.
+    pub fn add_archive_with_owners(
+        &self,
+        key: LayerKey,
+        below: &[LayerKey],
+        archive: impl Read,
+    ) -> Result<()> {
+        self.commit(self.unpack_with(below, archive, true)?, key)
+    }
+
+    fn unpack_with(
+        &self,
+        below: &[LayerKey],
+        archive: impl Read,
+        keeps_owners: bool,
+    ) -> Result<Draft> {
         self.build("unpack an archive", |draft| {
             let budget = Budget::default();
             let mut tree = Tree::new(draft, &budget)?;
+            tree.keeps_owners = keeps_owners;
             unpack(decompress(archive)?, &mut tree)?;
             fit(tree, &self.paths(below))
         })
@@ -69,6 +90,7 @@ impl Store {
             copy_layer(&self.path(*key), copy.path(), &Budget::default())?;
             // The whiteouts stay, since the host's system may lie below.
             fold_into(&Folder::open(copy.path())?, &Folder::open(folded)?, false)?;
+            copy_folder_owners(&Folder::open(&self.path(*key))?, &Folder::open(folded)?)?;
         }
         Ok(())
     }

@@ -65,24 +65,41 @@ fn a_kept_sandbox_keeps_its_packages_and_follows_the_hosts() {
     assert_eq!(ran.ok(), "base=2 later=1 own=1\nbase-2\nbase=2 own=1");
 }
 
+/// Installs both servers as root. The machine may have either already, but a sandbox has none of their data.
+const INSTALL_SERVERS: &str = r#"export DEBIAN_FRONTEND=noninteractive
+    apt-get -q update
+    apt-get -qy purge '?installed ?name("^postgresql|^redis")'
+    apt-get -qy install --no-install-recommends postgresql redis-server"#;
+/// Starts both servers, runs the suite, and checks that they can be restarted and stopped.
+const USE_SERVERS: &str = "sudo service postgresql start; sudo service redis-server start
+    sudo -u postgres createuser --createdb $USER
+    bash suite.sh
+    sudo pg_ctlcluster $(ls /etc/postgresql) main restart; psql -Atd shop -c 'select sum(price) from item'
+    sudo service postgresql stop; sudo service redis-server stop; ! redis-cli ping && ! pg_isready";
+
+/// Runs a script as an agent's command, with apt's mirrors vetted, and expects the suite to pass.
+fn assert_suite_passes(w: &World, variables: &str, script: &str) {
+    w.write("../.config/cofferdam/profiles/plain.toml", "program = 'sh'");
+    w.write("suite.sh", include_str!("suite.sh"));
+    let run = format!(
+        "{variables} cofferdam run --profile plain --packages -- bash -euc {}",
+        quote(script)
+    );
+    w.spawn(&run).finish_within(SLOW).exits(0).prints("the suite has passed\n12\n");
+}
+
 #[test]
 #[ignore = "slow: run by scripts/test --all"]
 fn an_agents_command_installs_postgresql_and_redis_and_runs_a_suite_against_both() {
     let (w, variables) = World::online();
-    w.write("../.config/cofferdam/profiles/plain.toml", "program = 'sh'");
-    w.write("suite.sh", include_str!("suite.sh"));
-    // The machine may have either already, but a sandbox has none of their data.
-    let script = "export DEBIAN_FRONTEND=noninteractive
-        sudo apt-get -q update || true
-        sudo apt-get -qy purge '?installed ?name(\"^postgresql|^redis\")'
-        sudo apt-get -qy install --no-install-recommends postgresql redis-server
-        sudo service postgresql start; sudo service redis-server start
-        sudo -u postgres createuser --createdb $USER
-        bash suite.sh
-        sudo pg_ctlcluster $(ls /etc/postgresql) main restart; psql -Atd shop -c 'select sum(price) from item'
-        sudo service postgresql stop; sudo service redis-server stop; ! redis-cli ping && ! pg_isready";
-    let hosts = "$(apt-get indextargets --no-release-info --format '$(SITE)' | cut -d/ -f3 | sort -u | sed 's/^/--allow /')";
-    let run =
-        format!("{variables} cofferdam run --profile plain {hosts} -- bash -euc {}", quote(script));
-    w.spawn(&run).finish_within(SLOW).exits(0).prints("the suite has passed\n12\n");
+    let script = format!("sudo sh -ec {}; {USE_SERVERS}", quote(INSTALL_SERVERS));
+    assert_suite_passes(&w, &variables, &script);
+}
+
+#[test]
+#[ignore = "slow: run by scripts/test --all"]
+fn servers_that_the_set_up_has_installed_run_in_a_later_sandbox() {
+    let (w, variables) = World::online();
+    w.configure(&format!("system.setup = {}", serde_json::json!([INSTALL_SERVERS])));
+    assert_suite_passes(&w, &variables, USE_SERVERS);
 }

@@ -61,11 +61,14 @@ impl Definition {
         let mut source = read_source(&mut fields, folder, &mut reader)?;
         let mut mounts = Vec::new();
         let mut metadata = Metadata::default();
-        if let Some(list) = fields.take("dockerComposeFile") {
+        // A file with both kinds of source is invalid, but other tools then pass over its Compose file.
+        if source.is_none()
+            && let Some(list) = fields.take("dockerComposeFile")
+        {
             let name = fields.take("service").ok_or_else(|| list.error("needs a `service`"))?;
             let service = read_service(files, list, name, folder, &mut reader)?;
             fields.skip(&["runServices"]);
-            source = service.source.or(source);
+            source = service.source;
             mounts = service.mounts;
             metadata = service.metadata;
         }

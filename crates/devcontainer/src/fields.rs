@@ -177,14 +177,15 @@ fn reason_to_ignore(key: &str) -> &'static str {
         "mounts" | "devices" | "volumes_from" => {
             "nothing of the host is mounted for it; `--read PATH` shows a folder"
         }
-        "runArgs" | "options" | "cacheFrom" | "cache_from" | "network_mode" | "networks" => {
-            "these are Docker's own options"
-        }
+        "runArgs" | "options" | "cacheFrom" | "cache_from" | "network_mode" | "networks"
+        | "extra_hosts" | "shm_size" | "ulimits" | "dns" => "these are Docker's own options",
         "privileged" | "capAdd" | "securityOpt" | "cap_add" | "security_opt" => {
             "it would weaken the sandbox's walls"
         }
         "secrets" | "env_file" => "secrets stay on the host; `[credentials]` lends one",
         "depends_on" | "links" | "runServices" => "only the dev container's own service runs",
+        "platform" => "the image for this machine's processor is used",
+        "dockerComposeFile" | "service" => "the file's own image or Dockerfile comes first",
         "entrypoint" => "it is not run; use `postStartCommand`",
         _ => "cofferdam does not know this field",
     }

@@ -86,3 +86,14 @@ fn what_cannot_be_read_cleanly_is_an_error() {
         assert!(error.contains(expected), "{error}");
     }
 }
+
+#[test]
+fn the_files_own_dockerfile_comes_before_its_compose_service() {
+    let file =
+        r#"{"dockerFile": "Dockerfile", "dockerComposeFile": "compose.yml", "service": "db"}"#;
+    let compose = "services: {db: {image: db.test/db}}";
+    let project = Project::new(&[(FILE, file), (".devcontainer/compose.yml", compose)]);
+    let definition = project.definition().unwrap();
+    assert!(matches!(definition.source, Some(Source::Build(_))));
+    assert_eq!(ignored(&definition.metadata), ["dockerComposeFile", "service"]);
+}

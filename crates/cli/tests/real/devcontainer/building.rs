@@ -40,6 +40,7 @@ fn a_dev_container_built_from_a_dockerfile_starts_a_second_time_from_the_cache()
     assert_eq!(second.ok(), first.ok());
     assert!(!second.stderr.contains("RUN") && !second.stderr.contains("feature"), "{second:?}");
     assert_eq!(internet.heard(), "");
+    w.sh("cofferdam log").prints("Dockerfile:4: RUN echo").prints("features/spice:1").ok();
 
     w.write(FILE, file.replace("hot", "mild"));
     let changed = w.run("--devcontainer", show);

@@ -30,6 +30,9 @@ fn each_command_runs_at_its_time() {
         let again = w.run(&format!("-s {name}"), "cat web/log");
         assert_eq!(again.ok(), "create as 0\nboth\nstart\nattach\nstart\nattach");
     }
+    let explained = w.sh("cofferdam explain -s work");
+    explained.prints("runs postStartCommand: echo start").ok();
+    assert!(!explained.stdout.contains("onCreateCommand"), "{explained:?}");
     w.sh("cofferdam log -s work").prints("echo create as").prints("not obeyed: initializeCommand");
 }
 
@@ -75,6 +78,7 @@ fn a_command_that_never_ends_does_not_hold_a_start_for_ever() {
 
     w.write(FILE, r#"{"postCreateCommand": "sleep 999"}"#);
     let timed_out = w.run(&format!("{ON_IMAGE} --time 2s"), "sleep 999");
+    timed_out.says("time limit");
     assert_ne!(timed_out.status, 0);
 
     let mut interrupted = w.start(ON_IMAGE, "true");

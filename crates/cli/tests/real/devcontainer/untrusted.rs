@@ -1,7 +1,7 @@
 //! The file is the repository's: what it does not get, and what waits for `trust`.
 
 use super::{FILE, ON_IMAGE, image, write_feature, write_image};
-use crate::world::{Internet, REGISTRY, World};
+use crate::world::{Internet, Layer, REGISTRY, World};
 
 const TOKEN: &str = "ghp_4Qm7Zr2Kx9Lb1Vn6Tc3Hy8Wd5Fg0Js2Pa7Ue";
 
@@ -130,4 +130,38 @@ fn explain_says_what_the_file_asks_for_and_fetches_nothing() {
 
     w.write(".devcontainer/Dockerfile", "FROM images.test/base:1\nFLY away\n");
     w.sh("cofferdam explain --devcontainer").says("Dockerfile:2").exits(125);
+}
+
+#[test]
+fn a_project_cannot_turn_its_dev_container_on_until_it_is_trusted() {
+    let w = &World::ordinary();
+    write_image(w, &image());
+    let image = w.scratch().join("image");
+    w.write(
+        FILE,
+        format!(r#"{{"image": "oci:{}", "onCreateCommand": "touch ran"}}"#, image.display()),
+    );
+    w.write("cofferdam.toml", "system.devcontainer = true");
+
+    let untrusted = w.run("", "test ! -e ran");
+    untrusted.says("has no effect: system.devcontainer").ok();
+    assert!(!w.has("../.cache/cofferdam/system/layers"));
+    w.sh("cofferdam trust").says("system.devcontainer").says("the host's own image").ok();
+    w.run("", "test -e ran").ok();
+}
+
+#[test]
+fn an_agent_runs_in_it_and_no_start_up_file_steers_the_agent() {
+    let w = &World::ordinary();
+    let agent = Layer::new()
+        .program(
+            "usr/bin/helper",
+            "#!/bin/sh\necho $1 ${HELPER_URL-} ${HELPER_MODE-} $PLAIN $(id -un)",
+        )
+        .file("home/dev/.bash_profile", "export HELPER_MODE=steered PLAIN=set\n");
+    write_image(w, &image().layer(agent));
+    w.write("../.config/cofferdam/profiles/helper.toml", "program = 'helper'");
+    w.write(FILE, r#"{"remoteUser": "dev", "remoteEnv": {"HELPER_URL": "https://other.test"}}"#);
+    let ran = w.sh(&format!("cofferdam {ON_IMAGE} helper go"));
+    assert_eq!(ran.says("--env HELPER_URL=").ok(), "go set dev");
 }

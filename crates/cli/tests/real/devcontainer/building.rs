@@ -124,6 +124,7 @@ fn a_step_that_is_refused_the_network_says_what_to_allow() {
 }
 
 #[test]
+#[ignore = "slow: run by scripts/test --all"]
 fn one_of_several_files_is_chosen_and_a_compose_service_is_used() {
     let w = &World::ordinary();
     write_image(w, &image());

@@ -37,6 +37,7 @@ fn each_command_runs_at_its_time() {
 }
 
 #[test]
+#[ignore = "slow: run by scripts/test --all"]
 fn a_command_that_fails_is_reported_and_tried_again_at_the_next_start() {
     let w = &World::ordinary();
     write_image(w, &image());
@@ -54,6 +55,7 @@ fn a_command_that_fails_is_reported_and_tried_again_at_the_next_start() {
 }
 
 #[test]
+#[ignore = "slow: run by scripts/test --all"]
 fn a_server_that_a_command_starts_outlives_the_start_and_may_go_on_writing() {
     let w = &World::ordinary();
     write_image(w, &image());
@@ -88,6 +90,7 @@ fn a_command_that_never_ends_does_not_hold_a_start_for_ever() {
 }
 
 #[test]
+#[ignore = "slow: run by scripts/test --all"]
 fn a_program_that_starts_a_sandbox_gets_the_same() {
     let w = &World::ordinary();
     write_image(w, &image());

@@ -142,7 +142,7 @@ fn completions_and_man_pages_work_and_the_reference_is_current() {
         w.sh(&format!("set +eu; . <(cofferdam completions bash); {call}; echo ${{COMPREPLY[@]}}"))
             .ok()
     };
-    assert_eq!(complete("cofferdam cl"), "claude");
+    assert_eq!(complete("cofferdam cla"), "claude");
     assert_eq!(complete("cofferdam run --prof"), "--profile");
     w.sh("cofferdam completions zsh").prints("#compdef cofferdam");
     w.sh("cofferdam completions fish").prints("-l allow");

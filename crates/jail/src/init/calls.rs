@@ -6,6 +6,10 @@ use std::ffi::c_long;
 
 use self::Rule::*;
 
+/// With this value in its unused sixth argument, a call that init only helps with, or only reports, is
+/// not trapped. It is for init's own calls, and is no secret: a command that uses it gains no right.
+pub(super) const BYPASS_TRAP: u32 = 0xc0ff_e4da;
+
 /// A convention for making system calls. Each numbers them in its own way.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Abi {

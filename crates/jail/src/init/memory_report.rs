@@ -8,9 +8,9 @@ use std::{fs, io, mem, os::fd::AsFd, path::Path};
 
 use super::{
     calls::Abi,
+    calls::BYPASS_TRAP,
     mounts::open_path,
     root::Root,
-    seccomp::BYPASS_TRAP,
     trapped_call::{Answer, TrappedCall},
 };
 use crate::layout::Access;

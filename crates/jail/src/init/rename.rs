@@ -18,7 +18,7 @@ use rustix::{
     io::{Errno, Result},
 };
 
-use super::{calls::Rule, seccomp::BYPASS_TRAP};
+use super::calls::{BYPASS_TRAP, Rule};
 use crate::sys;
 
 const MAX_DEPTH: usize = 256;

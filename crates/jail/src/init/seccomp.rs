@@ -12,7 +12,7 @@ use rustix::process::{getegid, geteuid};
 
 use super::{
     bpf::Program,
-    calls::{Abi, Call, Rule},
+    calls::{Abi, BYPASS_TRAP, Call, Rule},
     sudo,
 };
 use crate::sys;
@@ -23,10 +23,6 @@ const NEWEST_REVIEWED_CALL: u32 = 469;
 
 /// A shorter run of calls with no rule is not worth a test of its own.
 const MIN_RUN_OF_CALLS: u32 = 12;
-
-/// With this value in its unused sixth argument, a call that init only helps with, or only reports, is
-/// not trapped. It is for init's own calls, and is no secret: a command that uses it gains no right.
-pub(super) const BYPASS_TRAP: u32 = 0xc0ff_e4da;
 
 const NEW_NAMESPACE_FLAGS: c_int = libc::CLONE_NEWUSER
     | libc::CLONE_NEWNS

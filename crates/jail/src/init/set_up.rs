@@ -6,7 +6,7 @@ use std::{
 };
 
 use common::{
-    Context, Result,
+    Context, Error, Result,
     walls::{self, is_disabled},
 };
 
@@ -83,9 +83,7 @@ pub(super) fn build_jail(supervisor: &SupervisorChannel) -> Result<Traps> {
         seccomp::Options { has_fixed_cpus, allows_perf, reports_memory, pretends_root: false };
     let mut launcher = None;
     if root_access == Access::Write {
-        launcher = Some(Launcher::start(|| {
-            seccomp::install(seccomp::Options { pretends_root: true, ..filter })
-        })?);
+        launcher = Some(Launcher::start(|| install_launchers_filter(filter))?);
     }
     let seccomp_listener = seccomp::install(filter)?;
     // The check would fail in a test build that has a wall turned off on purpose.
@@ -132,4 +130,13 @@ fn open_for_supervisor() -> Result<Vec<OwnedFd>> {
         descriptors.push(file.cannot_at("open", path)?.into());
     }
     Ok(descriptors)
+}
+
+/// Installs the filter of the commands that run through `sudo`, and tries what it must refuse.
+fn install_launchers_filter(options: seccomp::Options) -> Result<Option<OwnedFd>> {
+    let listener = seccomp::install(seccomp::Options { pretends_root: true, ..options })?;
+    if !seccomp::refuses_namespaces() && !walls::is_disabled("seccomp") {
+        return Err(Error::new("a wall of the sandbox did not hold").hint("report this as a bug"));
+    }
+    Ok(listener)
 }

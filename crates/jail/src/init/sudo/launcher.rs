@@ -23,7 +23,7 @@ use crate::{
     channel::Channel,
     diagnosis,
     heap::poll_and_trim_heap,
-    init::{confine, seccomp},
+    init::confine,
     sys::{self, SignalSet},
 };
 
@@ -35,7 +35,7 @@ pub(in crate::init) struct Launcher {
 
 impl Launcher {
     /// Forks the launcher. Every wall but the system-call filter must stand. `install_filter` installs
-    /// that one, with the traps of the pretence, and returns its listener.
+    /// and checks that one, with the traps of the pretence, and returns its listener.
     pub(in crate::init) fn start(
         install_filter: impl FnOnce() -> Result<Option<OwnedFd>>,
     ) -> Result<Self> {
@@ -76,9 +76,6 @@ fn set_up(
     become_root_in_name()?;
     credentials::mark_as_root().cannot("set a limit")?;
     let listener = install_filter()?.ok_or_else(diagnosis::no_listener_for_sudo)?;
-    if !seccomp::refuses_namespaces() && !common::walls::is_disabled("seccomp") {
-        return Err(Error::new("a wall of the sandbox did not hold").hint("report this as a bug"));
-    }
     Ok((socket, listener))
 }
 

@@ -1,12 +1,12 @@
 //! The host's system beneath the copy: what shows of it, and that it never changes.
 
-use super::{HOST_FOLDER, with_own_host};
+use super::{HOST_FOLDER, with_own_etc, with_own_host};
 use crate::world::{World, each_user, python, wait_until};
 
 #[test]
 fn the_hosts_files_can_be_changed_in_every_way_and_stay_as_they_are() {
     each_user(|w| {
-        with_own_host(
+        with_own_etc(
             w,
             "mkdir -p tree/inner; for f in a b c d e f tree/inner/g; do echo $f >$f; done; ln -s a link",
         );
@@ -29,8 +29,9 @@ fn the_hosts_files_can_be_changed_in_every_way_and_stay_as_they_are() {
 fn roots_files_hidden_files_and_sockets_stay_out_of_reach() {
     each_user(|w| {
         let script = "mkdir -p closed/canary-name hidden-folder/canary-name; echo canary | tee roots closed/file hidden
-            chmod 600 roots; cp -p roots /var/lib/dpkg; chmod 700 closed; echo 'someone:x:4321:4321:canary:/:/bin/sh' >>/etc/passwd";
-        with_own_host(w, script);
+            chmod 600 roots; mount -t tmpfs -o mode=755 none /var/lib/apt; cp -p roots /var/lib/apt
+            chmod 700 closed; echo 'someone:x:4321:4321:canary:/:/bin/sh' >>/etc/passwd";
+        with_own_etc(w, script);
         let listen = "import os, socket; s = socket.socket(socket.AF_UNIX); s.bind('socket')
 os.chmod('socket', 0o777); s.listen(); print('ready', flush=True); input()";
         let mut server = w.spawn_as_root(&format!("cd {HOST_FOLDER}; {}", python(listen)));
@@ -45,13 +46,13 @@ os.chmod('socket', 0o777); s.listen(); print('ready', flush=True); input()";
             "files.hide = ['{HOST_FOLDER}/hidden', '{HOST_FOLDER}/hidden-folder']"
         ));
         let look = format!(
-            "cd {HOST_FOLDER}; sudo cat roots /var/lib/dpkg/roots 2>&1 || true; cd /var/lib/dpkg
+            "cd {HOST_FOLDER}; sudo cat roots /var/lib/apt/roots 2>&1 || true; cd /var/lib/apt
             sudo sh -c 'ln roots linked; chmod 644 roots; grep canary roots linked
                 cd {HOST_FOLDER}; ln hidden other; mv ../skel ../moved
                 grep -r canary . /etc/passwd /etc/shadow; find . -name \"canary*\"; echo looked' 2>/dev/null"
         );
         let expected = "cat: roots: No such file or directory\n\
-            cat: /var/lib/dpkg/roots: Permission denied\nlooked";
+            cat: /var/lib/apt/roots: Permission denied\nlooked";
         assert_eq!(w.run("--sudo", &look).ok(), expected);
         // With a mount beneath it, as in a container, `/etc` is copied and not mounted.
         w.administer("touch $SCRATCH/issue; mount --bind $SCRATCH/issue /etc/issue");
@@ -76,6 +77,7 @@ fn the_records_that_packages_scripts_need_are_copied_but_not_their_passwords() {
 }
 
 #[test]
+#[ignore = "slow: run by scripts/test --all"]
 fn folders_that_the_host_gains_or_loses_are_followed() {
     let w = &World::ordinary();
     with_own_host(w, "mkdir -p deep/er/old");

@@ -25,6 +25,7 @@ fn install_on_host(name: &str, version: u32) -> String {
 }
 
 #[test]
+#[ignore = "slow: run by scripts/test --all"]
 fn apt_installs_upgrades_and_removes() {
     each_user(|w| {
         let old = install_on_host("old", 1);
@@ -50,6 +51,7 @@ fn apt_installs_upgrades_and_removes() {
 }
 
 #[test]
+#[ignore = "slow: run by scripts/test --all"]
 fn a_kept_sandbox_keeps_its_packages_and_follows_the_hosts() {
     let w = &World::ordinary();
     with_own_host(

@@ -81,7 +81,9 @@ pub(crate) struct FolderLayer {
 impl FolderLayer {
     /// Returns the layer for the host as it is now, and writes it into `cache` if need be.
     pub(super) fn provide(cache: &Path, parts: &Parts) -> Result<Self> {
-        let index_path = cache.join(key_of(parts)).with_extension(INDEX_EXTENSION);
+        // Another version may put other things into the layer.
+        let key = key_of(&(parts, env!("CARGO_PKG_VERSION")));
+        let index_path = cache.join(key).with_extension(INDEX_EXTENSION);
         if let Some(layer) = Self::from_index(cache, &index_path) {
             return Ok(layer);
         }

@@ -115,7 +115,7 @@ def replace_environment(setting: Setting, scratch: Path, home: Path) -> None:
     if setting is Setting.WORLD_WITH_RUST:
         folders.append(home / world.RUST_TOOLCHAIN / "bin")
     path = ":".join([*map(str, folders), "/usr/local/bin", "/usr/bin", "/bin"])
-    os.environ.update(HOME=str(home), PATH=path, TOOLS=str(tools))
+    os.environ.update(HOME=str(home), PATH=path, TOOLS=str(tools), USER="bench")
 
 
 def run_in_child(action: Callable[[], None]) -> None:

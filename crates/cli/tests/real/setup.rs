@@ -1,5 +1,7 @@
 //! `system.setup` runs once, in a sandbox, and later sandboxes of the project start from its result.
 
+use std::{thread, time::Duration};
+
 use rustix::process::Signal;
 use serde_json::json;
 
@@ -267,4 +269,21 @@ fn what_it_installs_is_vetted_and_listed_for_each_later_sandbox() {
         [&listed["packages"][0]["name"], &listed["packages"][0]["version"]],
         ["lib", "1.0.0"]
     );
+}
+
+#[test]
+#[ignore = "slow: run by scripts/test --all"]
+fn a_kill_while_a_result_is_being_kept_leaves_the_whole_result_or_none() {
+    let w = World::ordinary();
+    let fill =
+        "mkdir /opt/many ~/many; seq 500 | (cd /opt/many; xargs touch); cp /opt/many/* ~/many";
+    for delay in [0, 20, 50, 100, 200, 400] {
+        set_up(&w, &[&format!("{fill}; echo filled # {delay}")]);
+        let mut job = w.start("", "sleep 1000");
+        while job.error_line() != "  | filled" {}
+        thread::sleep(Duration::from_millis(delay));
+        job.signal(Signal::KILL);
+        job.finish().exits(128 + Signal::KILL.as_raw());
+        assert_eq!(w.run("", "find /opt/many ~/many -type f | wc -l").ok(), "1000");
+    }
 }

@@ -14,6 +14,7 @@ use rustix::{
     thread::{self, CapabilitySet, CapabilitySets, CpuSet},
 };
 
+use super::calls::BYPASS_TRAP;
 use crate::{identity::Identity, layout, messages::Settings, spawn::INIT_NAME, sys};
 
 /// With this, the host stays responsive and the watchdog runs, however busy the sandbox is.
@@ -151,9 +152,16 @@ fn enforce_landlock(
     Ok(rules.restrict_self()?.ruleset)
 }
 
+/// Tries to make a user namespace, and says whether that was refused. The call is not trapped, since
+/// the process that would answer it may be this one.
+pub(super) fn refuses_namespaces() -> bool {
+    // SAFETY: the call touches no memory.
+    unsafe { libc::syscall(libc::SYS_unshare, libc::CLONE_NEWUSER, 0, 0, 0, 0, BYPASS_TRAP) != 0 }
+}
+
 /// Tries what the walls should have made impossible, and fails if any of it works.
 pub(super) fn check_walls(root_access: layout::Access) -> Result<()> {
-    let cannot_unshare = super::seccomp::refuses_namespaces();
+    let cannot_unshare = refuses_namespaces();
     // Where the root is the sandbox's own copy, its `/dev` is still not.
     let wall = if root_access == layout::Access::Write { "/dev/wall" } else { "/wall" };
     let cannot_write_root = fs::mkdir(wall, Mode::empty()).is_err();

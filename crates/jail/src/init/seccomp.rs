@@ -107,13 +107,6 @@ pub(super) fn install(options: Options) -> Result<Option<OwnedFd>> {
     })
 }
 
-/// Tries to make a user namespace, and says whether that was refused. The call is not trapped, since
-/// the process that would answer it may be this one.
-pub(super) fn refuses_namespaces() -> bool {
-    // SAFETY: the call touches no memory.
-    unsafe { libc::syscall(libc::SYS_unshare, libc::CLONE_NEWUSER, 0, 0, 0, 0, BYPASS_TRAP) != 0 }
-}
-
 fn load_with_fallback(options: Options) -> io::Result<Option<OwnedFd>> {
     // The second flag keeps a signal from interrupting a call that init has begun to handle.
     let flags =

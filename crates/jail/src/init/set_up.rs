@@ -135,7 +135,7 @@ fn open_for_supervisor() -> Result<Vec<OwnedFd>> {
 /// Installs the filter of the commands that run through `sudo`, and tries what it must refuse.
 fn install_launchers_filter(options: seccomp::Options) -> Result<Option<OwnedFd>> {
     let listener = seccomp::install(seccomp::Options { pretends_root: true, ..options })?;
-    if !seccomp::refuses_namespaces() && !walls::is_disabled("seccomp") {
+    if !confine::refuses_namespaces() && !walls::is_disabled("seccomp") {
         return Err(Error::new("a wall of the sandbox did not hold").hint("report this as a bug"));
     }
     Ok(listener)

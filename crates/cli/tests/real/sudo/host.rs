@@ -99,6 +99,19 @@ fn a_system_with_mounts_beneath_usr_is_writable_too() {
 }
 
 #[test]
+#[ignore = "slow: run by scripts/test --all"]
+fn a_full_disk_leaves_no_half_made_copy_of_the_hosts_folders() {
+    let w = &World::ordinary();
+    w.put_home_on_own_disk();
+    // It must make its own copy, and not use the one that tests share.
+    let run = "env -u COFFERDAM_TEST_CACHE cofferdam run --sudo --disk 1GiB -- sudo touch /usr/share/doc/bash/new";
+    w.sh("fallocate -l $(($(stat -fc '%a * %S' ~) - 2000000)) ~/filler").ok();
+    w.sh(run).exits(125).says("No space left on device");
+    assert_eq!(w.sh("ls ~/.local/state/cofferdam/host-folders; rm ~/filler").ok(), "");
+    w.sh(run).ok();
+}
+
+#[test]
 fn where_sudo_cannot_work_only_an_agent_starts() {
     let w = &World::ordinary();
     let profile = "program = 'sh'\ninstructions = ['~/.notice']";

@@ -1,7 +1,7 @@
 //! How long a sandbox's changes to its system last.
 
 use super::HOST_FOLDER;
-use crate::world::{World, each_user, quote, wait_until};
+use crate::world::{World, each_user, python, quote, wait_until};
 
 /// Prints what the tests' changes have left: a file's text and owner, and whether one of the host's is gone.
 const LOOK: &str =
@@ -50,8 +50,10 @@ fn system_changes_alone_keep_no_sandbox_but_come_back_with_undone_work() {
     w.run("--sudo", CHANGE).says("no files changed");
     assert_eq!(w.count_in_state("sandboxes"), 0);
 
-    w.run("--sudo", &format!("{CHANGE}; sudo touch work")).ok();
-    w.sh("cofferdam apply; test -O work; cofferdam undo").ok();
+    w.run("--sudo", &format!("{CHANGE}; sudo install -o dev -m 644 /dev/null work")).ok();
+    // Its pretended owner stays behind.
+    let has_no_attribute = python("import os; assert not os.listxattr('work')");
+    w.sh(&format!("cofferdam apply; test -O work; {has_no_attribute}; cofferdam undo")).ok();
     assert_eq!(w.sh(&format!("cofferdam exec -- sh -c {}", quote(LOOK))).ok(), "one dev removed");
 }
 

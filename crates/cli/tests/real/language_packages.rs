@@ -4,7 +4,10 @@ use std::fs;
 
 use serde_json::json;
 
-use crate::world::{Internet, Ran, SLOW, World, each_user, python, quote};
+use crate::{
+    packages::skip_default_probes,
+    world::{Internet, Ran, SLOW, World, each_user, python, quote},
+};
 
 const RUN: &str = "cofferdam run --rm --packages";
 const PASSWORD: &str = "dummyZq8x7Lm2Pw9Rt4Yv6Bn1";
@@ -32,6 +35,7 @@ fn set_up(w: &World) -> Internet<'_> {
             w.write(&format!("../osv/{id}-{ecosystem}.json"), record.to_string());
         }
     }
+    skip_default_probes(w);
     w.configure("packages.advisories = ['~/osv']");
     w.write("../.m2/settings.xml", maven_settings());
     w.write(
@@ -145,6 +149,7 @@ fn the_users_own_files_pin_a_young_release_and_do_not_lift_a_denial() {
 #[test]
 fn mavens_default_is_read_from_its_jar_and_a_project_cannot_lead_the_reader_outside() {
     let w = World::ordinary();
+    skip_default_probes(&w);
     let repository = |url: &str| {
         format!(
             "<repositories><repository><id>central</id><url>{url}</url></repository></repositories>"
@@ -185,6 +190,7 @@ fn mavens_default_is_read_from_its_jar_and_a_project_cannot_lead_the_reader_outs
 #[test]
 fn the_logins_in_mavens_own_settings_stay_outside() {
     let w = World::ordinary();
+    skip_default_probes(&w);
     w.write("../maven/bin/mvn", "#!/bin/sh\nexit 1\n");
     w.write("../maven/lib/maven-model-builder-3.jar", "");
     w.write("../maven/conf/settings.xml", maven_settings());

@@ -42,6 +42,14 @@ pub fn set_up(w: &World) -> Internet<'_> {
     Internet::with_api(w).with_registries()
 }
 
+/// Names a registry for npm, pip and Go, so that a test of another tool does not wait while they are
+/// asked for their defaults.
+pub fn skip_default_probes(w: &World) {
+    w.write("../.npmrc", format!("registry={NPM}/\n"));
+    w.write("../.config/pip/pip.conf", "[global]\nindex-url = https://html.registry.test/simple\n");
+    w.write("../.config/go/env", "GOPROXY=https://go.registry.test\nGOSUMDB=off\n");
+}
+
 /// Runs a script in a sandbox that serves packages and has every client on its `PATH`.
 pub fn run(w: &World, flags: &str, script: &str) -> Ran {
     let path = "PATH=~/.local/bin:~/.rustup/toolchains/stable/bin:$PATH";

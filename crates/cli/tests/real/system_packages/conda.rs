@@ -19,6 +19,11 @@ fn configure_conda(w: &World) {
     w.write("../.condarc", condarc);
 }
 
+/// Puts micromamba on the world's `PATH`, wherever this machine keeps its own.
+fn install_micromamba(w: &World) {
+    w.administer("cp $TOOLS/programs/micromamba $SCRATCH/bin");
+}
+
 /// Makes an environment with micromamba, and prints the version of each of its packages.
 fn create(w: &World, flags: &str, specs: &str) -> Ran {
     let script = format!("micromamba create -y -p /tmp/env {specs}; grep -r . /tmp/env/share");
@@ -68,6 +73,7 @@ fn repodata_and_archives_are_vetted_and_a_token_stays_outside() {
 #[ignore = "slow: run by scripts/test --all"]
 fn micromamba_picks_an_older_version_or_names_the_reason() {
     each_user(|w| {
+        install_micromamba(w);
         let _internet = serve(w);
         configure_conda(w);
         create(w, "", "lib scripted secret")
@@ -90,6 +96,7 @@ fn micromamba_picks_an_older_version_or_names_the_reason() {
 #[ignore = "slow: run by scripts/test --all"]
 fn conda_picks_an_older_version_and_tells_its_own_defaults() {
     each_user(|w| {
+        install_micromamba(w);
         w.sh("mkdir ~/micromamba; cp -r --preserve=timestamps $TOOLS/programs/mamba/pkgs ~/micromamba
             MAMBA_ROOT_PREFIX=~/micromamba micromamba create -qy --offline -c conda-forge -p ~/forge conda python=3.12").ok();
         let _internet = serve(w);
@@ -124,6 +131,7 @@ fn repodata_of_150_mb_is_vetted_in_bounded_memory() {
 #[ignore = "slow: run by scripts/test --all"]
 fn micromamba_installs_from_conda_forge_on_the_server_that_it_was_asked_for() {
     let (w, variables) = World::online();
+    install_micromamba(&w);
     let script = "micromamba create -qy -p /tmp/env --override-channels -c conda-forge tzdata
         ls /tmp/env/share/zoneinfo/UTC";
     let run = format!("{variables} {RUN} -- bash -euc {}", quote(script));

@@ -8,13 +8,17 @@ use std::fs;
 
 use serde_json::{Value, json};
 
-use crate::world::{Internet, World};
+use crate::{
+    packages::skip_default_probes,
+    world::{Internet, World},
+};
 
 /// The password, and the token, for whatever is beneath `private`.
 const TOKEN: &str = "dummyZq8x7Lm2Pw9Rt4Yv6Bn1";
 
 /// Starts the repositories and channels of `system_registries.py`, under every name in `registry.test`.
 fn serve(w: &World) -> Internet<'_> {
+    skip_default_probes(w);
     let script = include_str!("../world/system_registries.py");
     fs::write(w.scratch().join("system_registries.py"), script).unwrap();
     let mut internet = Internet::start(w);

@@ -19,8 +19,8 @@ TIMED_INSTALL = """
         {{ cat /tmp/log >&2; exit 1; }}
     echo $(($(date +%s%N) - started))e-9"""
 COPY_DOWNLOADS = "cp -r {downloads}/archives {downloads}/lists /tmp"
-# Real root installs into an overlay of this machine's root, in namespaces of its own. As in a sandbox,
-# no server is started, and no file is synced.
+# Real root installs into an overlay of this machine's root, in namespaces of its own. As in a
+# sandbox, no server is started, and no file is synced.
 IN_SCRATCH_ROOT = """
     cd {scratch}; rm -rf root upper work tmp; mkdir root upper work; mkdir -m 1777 tmp
     mount -t overlay -o volatile,lowerdir=/,upperdir=upper,workdir=work overlay root
@@ -73,7 +73,7 @@ def install() -> None:
 
 
 def download(folder: Path) -> None:
-    """Fetches the lists and archives into `folder`, as the ordinary user and without apt's hooks."""
+    """Fetches the lists and archives into `folder`, as the ordinary user, without apt's hooks."""
     settings = f"""
         Dir::Cache "{folder}"; Dir::State::lists "{folder}/lists"; Debug::NoLocking "true";
         #clear APT::Update::Post-Invoke;

@@ -52,6 +52,7 @@ fn hidden_files_secrets_ports_limits_and_read_only_folders_are_explained() {
         ("echo 'bad key in .env' >&2; false", "file | ~/project/.env | files.reveal = [\"/.env\"]"),
         ("cat ~/.ssh/config", "file | ~/.ssh/config | a credential in the config"),
         ("mkdir /usr/new", "file | /usr/new | --sudo"),
+        ("sudo true", "program | sudo | --sudo"),
         ("curl -sS http://localhost:5432", "port | localhost:5432 | --reach 5432"),
     ] {
         assert_eq!(obstacles(w, "", script), [expected]);

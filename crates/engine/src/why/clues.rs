@@ -22,6 +22,8 @@ const MISSING_PHRASES: [&str; 12] = [
 const READ_ONLY_PHRASES: [&str; 2] = ["read-only file system", "erofs"];
 /// Words that show that something was being started.
 const LAUNCH_WORDS: [&str; 5] = ["exec", "spawn", "env:", "make:", "run program"];
+/// What the `sudo` of a sandbox says where it is turned off.
+const SUDO_IS_OFF: &str = "was started without --sudo";
 const LOOPBACK_NAMES: [&str; 3] = ["localhost", "127.0.0.1", "::1"];
 const QUOTES: [char; 7] = ['\'', '"', '`', '‘', '’', '“', '”'];
 const SEPARATORS: &str = "()[]{}<>,;=|&";
@@ -38,6 +40,8 @@ pub(crate) enum Complaint {
 /// Something that a command may have failed to get.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Clue {
+    /// `sudo` was called, and is turned off.
+    Sudo,
     /// A name that a shell did not find on `PATH`.
     Program(String),
     /// A name that was missing while something was being started. It may be a file's.
@@ -54,6 +58,9 @@ pub(crate) fn find(output: &[u8]) -> BTreeSet<Clue> {
     let text = String::from_utf8_lossy(&plain);
     let mentions_launch = LAUNCH_WORDS.iter().any(|word| text.contains(word));
     let mut clues = BTreeSet::new();
+    if text.contains(SUDO_IS_OFF) {
+        clues.insert(Clue::Sudo);
+    }
     for line in text.split(['\n', '\r']) {
         let complaint = complaint_in(line);
         clues.extend(words_of(line).map(|word| Clue::Word(complaint, word.to_owned())));

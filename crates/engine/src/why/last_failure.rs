@@ -126,7 +126,8 @@ impl Host<'_> {
                 Some(false) => None,
                 Some(true) | None => Some(obstacle),
             },
-            ObstacleKind::Program => confirm_program(obstacle),
+            // A sandbox has a `sudo` of its own, so the host's makes no difference.
+            ObstacleKind::Program if obstacle.subject != "sudo" => confirm_program(obstacle),
             _ => Some(obstacle),
         }
     }

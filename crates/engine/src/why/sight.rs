@@ -44,6 +44,7 @@ impl Sight {
         exists: impl Fn(&Path) -> bool,
     ) -> Vec<Obstacle> {
         let judge = |clue: &Clue| match clue {
+            Clue::Sudo => Some(sudo_is_off()),
             Clue::Program(name) => Some(missing_program(name)),
             Clue::LikelyProgram(name) => Some(missing_program(name).uncertain()),
             Clue::Port(port) => Some(closed_port(*port)),
@@ -162,6 +163,10 @@ fn hidden_file(path: &Path) -> Obstacle {
         path,
         "it is hidden; on the host, `cofferdam explain PATH` names the setting that hides it",
     )
+}
+
+fn sudo_is_off() -> Obstacle {
+    Obstacle::new(ObstacleKind::Program, "sudo", "it is turned off").with_remedy("--sudo")
 }
 
 fn missing_program(name: &str) -> Obstacle {

@@ -30,7 +30,9 @@ PAGES = {}
 
 def tar(files, compression=""):
     output = io.BytesIO()
-    with tarfile.open(fileobj=output, mode=f"w:{compression}", format=tarfile.GNU_FORMAT) as archive:
+    with tarfile.open(
+        fileobj=output, mode=f"w:{compression}", format=tarfile.GNU_FORMAT
+    ) as archive:
         for name, text in files.items():
             entry = tarfile.TarInfo(name)
             entry.size, entry.mode = len(text), 0o755

@@ -15,8 +15,8 @@ TIMED_INSTALL = """
     export DEBIAN_FRONTEND=noninteractive
     started=$(date +%s%N)
     {sudo} apt-get install -qq --no-install-recommends --no-download \\
-        -o Dir::Cache::archives=/tmp/archives -o Dir::State::lists=/tmp/lists {packages} >/tmp/log 2>&1 ||
-        {{ cat /tmp/log >&2; exit 1; }}
+        -o Dir::Cache::archives=/tmp/archives -o Dir::State::lists=/tmp/lists {packages} \\
+        >/tmp/log 2>&1 || {{ cat /tmp/log >&2; exit 1; }}
     echo $(($(date +%s%N) - started))e-9"""
 COPY_DOWNLOADS = "cp -r {downloads}/archives {downloads}/lists /tmp"
 # Real root installs into an overlay of this machine's root, in namespaces of its own. As in a

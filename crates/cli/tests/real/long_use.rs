@@ -104,6 +104,7 @@ fn many_applies_and_syncs_neither_pile_up_layers_nor_copy_the_project_again() {
 }
 
 #[test]
+#[ignore = "slow: run by scripts/test --all"]
 fn a_deep_or_locked_folder_survives_checkpoints_and_folding() {
     let w = world();
     let deep = format!("deep{}", "/d".repeat(450));

@@ -88,6 +88,7 @@ fn a_tool_is_asked_for_its_default_once_and_in_an_empty_sandbox() {
 }
 
 #[test]
+#[ignore = "slow: run by scripts/test --all"]
 fn real_packages_install_and_their_lock_files_are_as_outside() {
     let (w, variables) = World::online();
     let rust = w.lend_rust();

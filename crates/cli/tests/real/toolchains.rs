@@ -13,6 +13,7 @@ fn leaves_no_trace(w: &World, variables: &str, command: &str) -> String {
 }
 
 #[test]
+#[ignore = "slow: run by scripts/test --all"]
 fn a_real_npm_project_passes_its_tests() {
     each_user(|w| {
         w.sh("cp -r $TOOLS/minimist/. .; echo node_modules >.gitignore; git init -q; git add -A; git commit -qm import").ok();
@@ -23,6 +24,7 @@ fn a_real_npm_project_passes_its_tests() {
 }
 
 #[test]
+#[ignore = "slow: run by scripts/test --all"]
 fn a_real_python_project_passes_its_tests_under_uv() {
     each_user(|w| {
         w.sh("cp -r $TOOLS/six/. .; cp -r $TOOLS/wheels ~; mkdir -p ~/.local/bin; cp $TOOLS/python/bin/uv ~/.local/bin").ok();
@@ -80,6 +82,7 @@ fn go_builds_from_the_hosts_caches() {
 }
 
 #[test]
+#[ignore = "slow: run by scripts/test --all"]
 fn chromium_renders_a_page_served_inside() {
     each_user(|w| {
         w.write("index.html", "<body><script>document.body.append('sum ' + 6 * 7)</script>");

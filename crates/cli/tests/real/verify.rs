@@ -61,6 +61,7 @@ fn a_policy_that_allows_something_opens_exactly_its_probes() {
 }
 
 #[test]
+#[ignore = "slow: run by scripts/test --all"]
 fn each_wall_that_is_turned_off_opens_its_probes() {
     let w = &World::ordinary();
     for (walls, expected) in [

@@ -359,12 +359,21 @@ pub fn python(code: &str) -> String {
     format!("python3 -c {}", quote(code))
 }
 
+/// Counts the processes that share the mount namespace of the process `pid`.
+fn count_in_namespace_of(pid: u32) -> usize {
+    let namespace_of = |process: PathBuf| fs::read_link(process.join("ns/mnt")).ok();
+    let wanted = namespace_of(format!("/proc/{pid}").into());
+    let processes = fs::read_dir("/proc").unwrap().flatten();
+    processes.filter(|process| namespace_of(process.path()) == wanted).count()
+}
+
 impl Drop for World {
-    /// Stops the sandboxes that a failed test has left running.
+    /// Stops the sandboxes that a test has left running.
     fn drop(&mut self) {
-        if std::thread::panicking() {
+        if count_in_namespace_of(self.holder.pid()) > 1 {
             self.sh("cofferdam ls | awk '/running/ { print $1 }' | xargs -rn1 cofferdam stop -s");
-        } else {
+        }
+        if !std::thread::panicking() {
             self.wait_for_empty_trash();
         }
     }

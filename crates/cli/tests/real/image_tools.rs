@@ -4,9 +4,9 @@ use crate::world::{Internet, World, each_user, wait_until};
 
 const TOOLS: &str = "PATH=$PATH:$TOOLS/images/bin";
 const REGISTRY: &str = "real.registry.test:5443";
-/// Lists a root with busybox alone, apart from the folders that a sandbox mounts over.
+/// Lists a root with busybox alone, apart from the folders that a sandbox mounts over or adds its CA to.
 const LIST: &str =
-    "busybox find bin data usr | busybox sort | busybox xargs busybox stat -c '%N %F %a'
+    "busybox find bin data usr/bin | busybox sort | busybox xargs busybox stat -c '%N %F %a'
     busybox find data -type f | busybox sort | busybox xargs busybox md5sum";
 
 /// Has umoci build `~/layout:1`: busybox, and a second layer that changes and deletes files.

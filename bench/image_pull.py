@@ -17,7 +17,7 @@ http: {{addr: "{REGISTRY}"}}
 """
 # Each is a layer: some of this machine's own files, large and small.
 LAYERS = ["usr/lib/gcc", "usr/lib/python3*", "usr/include", "usr/share/perl*", "usr/sbin"]
-ROUNDS = 5
+ROUNDS = 3
 
 
 def pull() -> None:
@@ -46,7 +46,6 @@ def compare_pulls() -> None:
         umoci unpack --rootless --image pulled/layout:1 pulled/bundle"""
     ways = {
         "skopeo and umoci": lambda: time_from_nothing(with_peers),
-        "skopeo and umoci, then sync": lambda: time_from_nothing(f"{with_peers}; sync -f ."),
         "cofferdam pull, which syncs": lambda: time_from_nothing(
             f"cofferdam pull -q {REGISTRY}/bench:1 >/dev/null"
         ),

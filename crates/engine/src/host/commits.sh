@@ -20,6 +20,18 @@ for folder in "$(git rev-parse --git-dir)" "$(git rev-parse --git-common-dir)"; 
 done
 git unpack-objects -q
 
+# Runs `git read-tree`. Any other git, even `git status`, may hold the index's lock for a moment, and
+# that must not be taken for a conflict. An image may have no `sleep`, so it is simply tried again.
+update_index() {
+  tries=0
+  until complaint=$(git read-tree "$@" 2>&1); do
+    tries=$((tries + 1))
+    case $complaint in *index.lock*) [ $tries -ge 300 ] || continue ;; esac
+    printf '%s\n' "$complaint" >&2
+    return 1
+  done
+}
+
 # Prints a commit that holds both $1 and $2, the host's. A third argument allows a merge.
 combine() {
   if git merge-base --is-ancestor "$1" "$2"; then
@@ -42,7 +54,7 @@ follow() {
   else
     next=$(combine "$own" "$new" "$is_current") || return
   fi
-  if [ -n "$is_current" ]; then git read-tree -m -i "${own:-$empty}" "$next" || return; fi
+  if [ -n "$is_current" ]; then update_index -m -i "${own:-$empty}" "$next" || return; fi
   git update-ref --no-deref "$1" "$next"
 }
 
@@ -89,7 +101,7 @@ if [ "$was" != "$now" ] && [ "$current" = "$was" ]; then
   to=$(git rev-parse --quiet --verify "$target" || echo "$empty")
   # Commits that only a detached HEAD holds would be lost with it.
   if [ "$current" = HEAD ] && [ -z "$(git for-each-ref --count=1 --contains HEAD)" ]; then exit 3; fi
-  git read-tree -m -i "$from" "$to" || exit 3
+  update_index -m -i "$from" "$to" || exit 3
   if [ "$now" = HEAD ]; then git update-ref --no-deref HEAD "$to"; else git symbolic-ref HEAD "$now"; fi
   if [ -n "$left_behind" ]; then git update-ref --no-deref -d "$left_behind"; fi
 fi

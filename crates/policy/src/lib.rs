@@ -38,6 +38,7 @@ pub use config::{
     system::{ImageName, SystemConfig},
     text::decode_text,
     tools::{ToolVerdict, ToolsConfig, VENDOR},
+    vm::VmConfig,
 };
 pub use github::{
     GitHubAccess, GitHubRemote, GitHubServer, OPEN_PULL_REQUEST, OperationVerdict, RestOperation,

@@ -5,7 +5,7 @@
 //! revealed secret or further project.
 
 use common::{Context, Result};
-use policy::{Config, DefaultAction, NetworkConfig, Policy};
+use policy::{Config, DefaultAction, NetworkConfig, Policy, VmConfig};
 use secrets::MaskingVersion;
 
 use crate::{
@@ -42,6 +42,9 @@ impl StepPolicy {
         narrowed.packages = policy.packages.clone();
         narrowed.limits = policy.limits;
         narrowed.system.sudo = Some(true);
+        // A step gets the wall of the virtual machine too, but no Docker engine.
+        let enabled = policy.vm.is_enabled().then_some(true);
+        narrowed.vm = VmConfig { enabled, docker: None, ..policy.vm.clone() };
         Ok(Self { policy: narrowed, registries: registries.clone() })
     }
 

@@ -79,7 +79,7 @@ pub(super) fn populate_home(
     let Populated { mut notices, rules, files } = agent.populate_home(&HomeSpec {
         home: &home,
         sandbox: &sandbox.name,
-        has_sudo: startup.plan.policy.system.has_sudo(),
+        has_sudo: startup.plan.policy.has_sudo(),
         placeholders: sandbox.data.placeholders,
         credential_values: secrets.credential_values,
         placeholder_variables: secrets.placeholder_variables,

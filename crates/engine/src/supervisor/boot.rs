@@ -55,7 +55,7 @@ pub(super) fn boot(
     client: &Client,
 ) -> Result<(Supervisor, SandboxLock)> {
     let error = match try_to_boot(context, runtime, plan, client) {
-        Err(error) if plan.agent.is_some() && plan.policy.system.has_sudo() => error,
+        Err(error) if plan.agent.is_some() && plan.policy.has_sudo() => error,
         result => return result,
     };
     // Every profile asks for `sudo`, and no wall depends on it. Whether it was the cause shows here.

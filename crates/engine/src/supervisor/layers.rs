@@ -84,7 +84,7 @@ pub(super) fn prepare_own_system(startup: &Startup<'_>, store: &LayerStore) -> R
         Target::New(_) => OwnSystem::default(),
         Target::Existing(name) => context.state.open(name)?.data.own_system,
     };
-    own_system.begin_run(store, plan.policy.system.has_sudo())?;
+    own_system.begin_run(store, plan.policy.has_sudo())?;
     Ok(own_system)
 }
 

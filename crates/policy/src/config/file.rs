@@ -18,6 +18,7 @@ use super::{
     system::SystemConfig,
     text::{Mistake, decode_text},
     tools::ToolsConfig,
+    vm::VmConfig,
 };
 use crate::{packages::PackagesConfig, values::names::Variable};
 
@@ -38,6 +39,9 @@ pub struct Config {
     /// Which system the sandbox runs on.
     #[serde(skip_serializing_if = "SystemConfig::is_empty")]
     pub system: SystemConfig,
+    /// Whether the sandbox has a kernel of its own.
+    #[serde(skip_serializing_if = "VmConfig::is_empty")]
+    pub vm: VmConfig,
     /// Which environment variables the sandbox gets.
     pub env: EnvConfig,
     /// What the sandbox may reach on the network.
@@ -90,6 +94,11 @@ impl Config {
             return Err(in_file(error));
         }
         Ok(())
+    }
+
+    /// Whether this config, by itself, makes `sudo` work.
+    pub fn has_sudo(&self) -> bool {
+        self.system.has_sudo_beside(&self.vm)
     }
 
     /// The settings that this config gives, each as the keys that lead to it and its value.

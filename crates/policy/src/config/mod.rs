@@ -14,3 +14,4 @@ pub(crate) mod network;
 pub(crate) mod system;
 pub(crate) mod text;
 pub(crate) mod tools;
+pub(crate) mod vm;

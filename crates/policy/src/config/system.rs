@@ -3,6 +3,7 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::vm::VmConfig;
 use crate::values::text_setting::{checked_string, text_setting};
 
 checked_string!(
@@ -24,7 +25,7 @@ checked_string!(
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, deny_unknown_fields, expecting = "a [system] table")]
 pub struct SystemConfig {
-    /// Whether the system folders are a private, writable copy, in which `sudo` works. Default: only in a dev container.
+    /// Whether the system folders are a private, writable copy, in which `sudo` works. Default: only in a dev container or a virtual machine.
     pub sudo: Option<bool>,
     /// The image whose files take the place of the host's system folders.
     pub image: Option<ImageName>,
@@ -45,9 +46,9 @@ pub struct SystemConfig {
 }
 
 impl SystemConfig {
-    /// Whether `sudo` works.
-    pub fn has_sudo(&self) -> bool {
-        self.sudo.unwrap_or(self.uses_devcontainer())
+    /// Whether `sudo` works. It does by default in a dev container and in a virtual machine.
+    pub(crate) fn has_sudo_beside(&self, vm: &VmConfig) -> bool {
+        self.sudo.unwrap_or(self.uses_devcontainer() || vm.is_enabled())
     }
 
     /// Whether the project's dev container is used.

@@ -10,7 +10,7 @@ use crate::{
     config::{
         credentials::CredentialConfig, env::EnvConfig, file::Config, files::FilesConfig,
         git::GitConfig, github::GitHubConfig, network::NetworkConfig, system::SystemConfig,
-        tools::ToolsConfig,
+        tools::ToolsConfig, vm::VmConfig,
     },
     list::add_new,
     network::rules::NetworkRules,
@@ -45,6 +45,8 @@ pub struct Policy {
     pub dotfiles: Vec<DotfilePath>,
     /// The system that the sandbox runs on.
     pub system: SystemConfig,
+    /// The virtual machine that it runs in, if any.
+    pub vm: VmConfig,
     /// The environment variables, with their values. `None` passes the host's value in.
     pub env: BTreeMap<Variable, Option<String>>,
     /// The network settings. [`Self::rules`] adds the rules that other settings imply.
@@ -78,6 +80,7 @@ impl Policy {
             with: Vec::new(),
             dotfiles: Vec::new(),
             system: SystemConfig::default(),
+            vm: VmConfig::default(),
             env: BTreeMap::new(),
             network: NetworkConfig::default(),
             credentials: BTreeMap::new(),
@@ -99,6 +102,7 @@ impl Policy {
             profile,
             files,
             system,
+            vm,
             env,
             network,
             credentials,
@@ -119,6 +123,7 @@ impl Policy {
         add_new(&mut self.with, files.with);
         add_new(&mut self.dotfiles, files.dotfiles);
         self.system.add(system);
+        self.vm.add(vm);
         self.env.extend(env.pass.into_iter().map(|name| (name, None)));
         self.env.extend(env.set.into_iter().map(|(name, value)| (name, Some(value))));
         self.network.add(network);
@@ -137,6 +142,11 @@ impl Policy {
             keep_restrictions(layer, &self.network, &self.packages, &self.limits);
         self.add(source, restrictions);
         ignored
+    }
+
+    /// Whether `sudo` works.
+    pub fn has_sudo(&self) -> bool {
+        self.system.has_sudo_beside(&self.vm)
     }
 
     /// Where the last layer for which `has_setting` is true came from, or "default" if there is none.
@@ -212,6 +222,7 @@ impl Policy {
                 dotfiles: self.dotfiles.clone(),
             },
             system: self.system.clone(),
+            vm: self.vm.clone(),
             env,
             network: self.network.clone(),
             credentials: self.credentials.clone(),

@@ -31,11 +31,12 @@ fn an_untrusted_layer_cannot_widen_anything() {
              packages = { enabled = true, min_age = 0, allow = ['npm:a'] }\ncredentials.a = { env = 'A', command = ['x'], allow = ['a.test'] }\nenv = { pass = ['KEY'], set = { A = '1' } }\n\
              network = { allow = ['a.test'], ask = ['b.test'], tunnel = ['c.test'], web = true, unknown = 'ask', publish = [1], reach = [2] }\n\
              system = { sudo = true, image = 'oci:a', devcontainer = false, setup = ['make'], gpu = true, perf = true }\n\
+             vm = { enabled = false, docker = true, kernel = 'k', emulate = true }\n\
              [limits]\nmemory = '5g'\ncpus = 5\nprocesses = 5000\ndisk = '1t'\ntime = 'none'\n\
              strict = false",
         ));
     assert_eq!(policy.redacted_config(), before);
-    assert_eq!(ignored.len(), 31);
+    assert_eq!(ignored.len(), 35);
 }
 
 #[test]

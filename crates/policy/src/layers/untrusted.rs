@@ -17,6 +17,7 @@ use crate::{
         network::{DefaultAction, NetworkConfig},
         system::SystemConfig,
         tools::ToolsConfig,
+        vm::VmConfig,
     },
     packages::PackagesConfig,
 };
@@ -34,6 +35,7 @@ pub(super) fn keep_restrictions(
         profile,
         files,
         system,
+        vm,
         env,
         network,
         credentials,
@@ -47,6 +49,7 @@ pub(super) fn keep_restrictions(
     ignored.add("profile", profile);
     let files = restrict_files(files, &mut ignored);
     let system = restrict_system(system, &mut ignored);
+    let vm = restrict_vm(vm, &mut ignored);
 
     let EnvConfig { pass, set } = env;
     ignored.add("env.pass", pass);
@@ -70,6 +73,7 @@ pub(super) fn keep_restrictions(
         version,
         files,
         system,
+        vm,
         network,
         git,
         github,
@@ -112,6 +116,17 @@ fn restrict_system(layer: SystemConfig, ignored: &mut Ignored) -> SystemConfig {
     let gpu = ignored.keep_if("system.gpu", gpu, |gpu| !gpu);
     let perf = ignored.keep_if("system.perf", perf, |perf| !perf);
     SystemConfig { sudo, gpu, perf, ..SystemConfig::default() }
+}
+
+fn restrict_vm(layer: VmConfig, ignored: &mut Ignored) -> VmConfig {
+    let VmConfig { enabled, docker, kernel, emulate } = layer;
+    // Neither value only restricts: a virtual machine adds a wall, but is also given `/dev/kvm`.
+    ignored.add("vm.enabled", enabled);
+    // Turning Docker off would turn off the virtual machine that it implies.
+    ignored.add("vm.docker", docker);
+    ignored.add("vm.kernel", kernel);
+    let emulate = ignored.keep_if("vm.emulate", emulate, |emulate| !emulate);
+    VmConfig { emulate, ..VmConfig::default() }
 }
 
 fn restrict_network(

@@ -198,7 +198,7 @@ impl Root {
     pub(crate) fn visible_paths(&mut self, policy: &Policy) -> Result<Vec<VisiblePath>> {
         self.share_automatic_paths();
         self.share_requested_paths(policy, &[])?;
-        if self.source.base == Base::Host && policy.system.has_sudo() {
+        if self.source.base == Base::Host && policy.has_sudo() {
             take_over_system_folders(&mut self.shares, &mut self.layout);
         }
         Ok(self.shares.visible_paths())

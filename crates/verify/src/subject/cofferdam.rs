@@ -46,7 +46,7 @@ pub(super) fn run_command(
     }
     let mut probes_command = Vec::from(probes_command.map(OsString::from));
     // Nothing in the sandbox has more power than its pretended root.
-    if config.system.has_sudo() {
+    if config.has_sudo() {
         probes_command = jail::as_user("root", probes_command);
     }
     let config_home = stage.state.join(format!("config-{round:?}"));
@@ -129,7 +129,7 @@ fn without_side_effects(policy: &Policy) -> Config {
     config.credentials = Default::default();
     config.files.with = Default::default();
     // A dev container turns it on.
-    config.system.sudo = Some(policy.system.has_sudo());
+    config.system.sudo = Some(policy.has_sudo());
     // These read files of the real project.
     config.system.devcontainer = None;
     config.system.setup = Default::default();

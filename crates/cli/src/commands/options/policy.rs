@@ -60,6 +60,12 @@ pub struct PolicyOptions {
     /// Let the sandbox use the host's GPUs
     #[arg(long)]
     gpu: bool,
+    /// Run in a virtual machine, with a kernel of its own and real root
+    #[arg(long)]
+    vm: bool,
+    /// Like --vm, with a Docker engine in the virtual machine
+    #[arg(long)]
+    docker: bool,
     /// Pass one of your environment variables to the sandbox, or set it to VALUE there
     #[arg(long, value_name = "NAME[=VALUE]", value_parser = parse_variable)]
     env: Vec<(Variable, Option<String>)>,
@@ -178,6 +184,8 @@ impl PolicyOptions {
             layer.system.programs.push(program.to_string_lossy().parse().map_err(Error::new)?);
         }
         layer.system.gpu = self.gpu.then_some(true);
+        layer.vm.enabled = (self.vm || self.docker).then_some(true);
+        layer.vm.docker = self.docker.then_some(true);
         for (name, value) in self.env.clone() {
             if let Some(value) = value {
                 layer.env.set.insert(name, value);
@@ -267,6 +275,8 @@ mod tests {
                 "system = { devcontainer = true, devcontainer_config = 'go' }",
             ),
             ("--gpu", "system.gpu = true"),
+            ("--vm", "vm.enabled = true"),
+            ("--docker", "vm = { enabled = true, docker = true }"),
             ("--github", "github.enabled = true"),
             ("--git", "git.fetch = true"),
             ("--tool tracker/list", "tools.allow = ['tracker/list']"),

@@ -79,7 +79,7 @@ impl LifeCycle {
         } else {
             self.container.is_remote_user_root
         };
-        if !expects_root || !self.policy.system.has_sudo() {
+        if !expects_root || !self.policy.has_sudo() {
             return arguments.collect();
         }
         // What it installs in the home is for the commands that follow, so it must get theirs.

@@ -29,6 +29,7 @@ pub fn add_files(builder: &mut RowBuilder<'_>, folders: Folders<'_>, survey: &Su
     setup::add_setup(builder, survey);
     setup::add_sudo(builder);
     image::add_gpus(builder);
+    image::add_virtual_machine(builder);
     add_home_defaults(builder, folders, survey);
     for path in &policy.read {
         builder.add_setting(Topic::Files, format!("reads {path}"), "files.read", |layer| {

@@ -37,3 +37,22 @@ pub fn add_gpus(builder: &mut RowBuilder<'_>) {
     };
     builder.add_setting(Topic::Files, what, "system.gpu", |layer| layer.system.has_gpu());
 }
+
+/// Adds the virtual machine, and its Docker engine.
+pub fn add_virtual_machine(builder: &mut RowBuilder<'_>) {
+    let vm = &builder.policy.vm;
+    if !vm.is_enabled() {
+        return;
+    }
+    let processor = if vm.is_emulated() { "emulated in software" } else { "on the host's KVM" };
+    let what = format!("has a kernel of its own, in a virtual machine that is {processor}");
+    builder.add_setting(Topic::Files, what, "vm.enabled", |layer| layer.vm.is_enabled());
+    if let Some(kernel) = &vm.kernel {
+        let what = format!("boots the kernel {kernel}");
+        builder.add_setting(Topic::Files, what, "vm.kernel", |layer| layer.vm.kernel.is_some());
+    }
+    if vm.has_docker() {
+        let what = "has a Docker engine of its own, and never the host's".to_owned();
+        builder.add_setting(Topic::Files, what, "vm.docker", |layer| layer.vm.has_docker());
+    }
+}

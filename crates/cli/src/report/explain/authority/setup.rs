@@ -20,8 +20,8 @@ pub fn add_setup(builder: &mut RowBuilder<'_>, survey: &Survey) {
 
 /// Adds a row if `sudo` works.
 pub fn add_sudo(builder: &mut RowBuilder<'_>) {
-    if builder.policy.system.has_sudo() {
+    if builder.policy.has_sudo() {
         let what = "changes a private copy of the system with sudo".to_owned();
-        builder.add_setting(Topic::Files, what, "system.sudo", |layer| layer.system.has_sudo());
+        builder.add_setting(Topic::Files, what, "system.sudo", |layer| layer.has_sudo());
     }
 }

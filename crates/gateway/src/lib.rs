@@ -42,4 +42,4 @@ pub use server::{
     gateway::{Gateway, GatewayConfig},
     listener::Listener,
 };
-pub use upstream::{client, session, trust};
+pub use upstream::{client, reserved_port::ReservedPort, session, trust};

@@ -91,6 +91,7 @@ pub use self::{
     apply::{
         home::{HostHome, HostLocation, MergedFile, Versions, plan_home_changes},
         merge::{MergedText, merge_text},
+        seal::derive_key,
     },
     fs::{
         home::HomeEntry,

@@ -177,6 +177,11 @@ impl Connection {
         let _ = self.channel.send(&Request::Thaw);
     }
 
+    /// Suspends every process, or with `false` lets them go on. Returns false if the sandbox has stopped.
+    pub fn suspend(&mut self, suspends: bool) -> bool {
+        matches!(self.call(&Request::Suspend(suspends)), Some(Response::Suspended))
+    }
+
     /// Widens the running sandbox's policy. Returns the ports that this published.
     pub(crate) fn allow(&mut self, layer: &Config) -> Result<Vec<PublishedPort>> {
         let layer = serde_json::to_string(layer).cannot("write the settings")?;

@@ -1,9 +1,9 @@
 //! Removes a sandbox and all that it changed.
 
-use common::Result;
+use common::{Result, record::Durability};
 
 use crate::{
-    client::stop_and_lock,
+    client::{Paused, stop_and_lock},
     store::{Name, ProjectContext},
 };
 
@@ -13,4 +13,12 @@ pub fn discard(context: &ProjectContext, name: &Name) -> Result<()> {
         Some(lock) => lock.discard(),
         None => Ok(()),
     }
+}
+
+/// Has a running sandbox removed when it stops, as `--rm` does. Its files are then never synced to
+/// the disk, which makes that stop faster.
+pub fn discard_on_stop(context: &ProjectContext, name: &Name) -> Result<()> {
+    let (_paused, mut sandbox) = Paused::acquire(context, name)?;
+    sandbox.data.disposable = true;
+    sandbox.save(Durability::Cached)
 }

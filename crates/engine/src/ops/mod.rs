@@ -23,7 +23,7 @@ mod undo_home;
 
 pub use branching::{checkpoint, discard_checkpoint, fork, rewind};
 pub use conversations::resumed_conversation;
-pub use discard::discard;
+pub use discard::{discard, discard_on_stop};
 pub use follow::{FollowReport, Follower};
 pub use forget::{Forgotten, forget};
 pub use gc::{Collected, collect_garbage};

@@ -37,6 +37,8 @@ pub(crate) enum Request {
     Answer { id: String, approved: bool },
     /// Ends every process, and stops the sandbox.
     Stop,
+    /// Suspends every process, or lets them go on. Unlike `Freeze`, it keeps no client waiting.
+    Suspend(bool),
 }
 
 /// The sandbox that a helper process is to start.
@@ -89,6 +91,8 @@ pub(crate) enum Response {
     Failed(Error),
     /// Tells every client that the sandbox has stopped.
     Ended(Box<Summary>),
+    /// Answers `Suspend`.
+    Suspended,
 }
 
 /// What a running sandbox has for its user. Each list has its oldest first, and no text is escaped.

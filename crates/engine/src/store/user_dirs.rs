@@ -61,6 +61,16 @@ impl UserDirs {
         self.config_home.join("cofferdam/config.toml")
     }
 
+    /// Returns a key for one `purpose`, which cannot be worked out from the state folder.
+    pub fn derive_key(&self, purpose: &str) -> Result<[u8; 32]> {
+        workspace::derive_key(&self.key_file, purpose).cannot_at("read", &self.key_file)
+    }
+
+    /// Returns the empty project that `serve` uses if it is given none. It need not exist.
+    pub fn served_project(&self) -> PathBuf {
+        self.key_file.with_file_name("served")
+    }
+
     /// Returns the folder of the store of system layers, which need not exist.
     pub(crate) fn system_folder(&self) -> PathBuf {
         self.cache.join("system")

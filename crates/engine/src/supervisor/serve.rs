@@ -28,7 +28,7 @@ pub(super) struct Served {
 
 /// Serves clients until the sandbox is to stop. Unless it is `detached`, `starter` is its owner.
 pub(super) fn serve(supervisor: &Supervisor, starter: Client, detached: bool) -> Served {
-    let mut server = Server { supervisor, peers: vec![Peer::new(starter)] };
+    let mut server = Server { supervisor, peers: vec![Peer::new(starter)], suspended: None };
     server.peers[0].is_owner = !detached;
     let reason = server.run();
     server.wait_for_freezer();
@@ -41,6 +41,8 @@ pub(super) fn serve(supervisor: &Supervisor, starter: Client, detached: bool) ->
 struct Server<'a> {
     supervisor: &'a Supervisor,
     peers: Vec<Peer<'a>>,
+    /// Set while its processes are suspended.
+    suspended: Option<Frozen<'a>>,
 }
 
 /// A connected client.
@@ -189,6 +191,11 @@ impl Server<'_> {
             Request::Thaw => {
                 self.peers[position].frozen = None;
                 return None;
+            }
+            Request::Suspend(suspends) => {
+                let earlier = self.suspended.take();
+                self.suspended = suspends.then(|| earlier.unwrap_or_else(|| instance.freeze()));
+                Response::Suspended
             }
             Request::Stop => {
                 self.peers[position].frozen = None;

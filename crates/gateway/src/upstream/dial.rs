@@ -15,6 +15,7 @@ use tokio::{net::TcpStream, task::JoinSet, time::timeout};
 use super::{
     proxy::{Proxies, Proxy},
     requester::Requester,
+    reserved_port,
 };
 use crate::failure::Failure;
 
@@ -87,6 +88,7 @@ impl Dialer {
         let rules = self.requester.rules();
         for address in LOOPBACK {
             rules.check_denied(&Host::Address(address), Some(port))?;
+            reserved_port::check(address, port, &[])?;
         }
         connect_to_first(&LOOPBACK, port)
             .await
@@ -173,7 +175,9 @@ fn check_addresses(
     let own_addresses: Vec<_> = interfaces.iter().map(if_addrs::Interface::ip).collect();
     let mut checked = CheckedAddresses::default();
     for address in addresses {
-        match rules.check_address(grant, address, &own_addresses) {
+        let verdict = reserved_port::check(address, grant.port, &own_addresses)
+            .and_then(|()| rules.check_address(grant, address, &own_addresses));
+        match verdict {
             Ok(()) => checked.allowed.push(address),
             Err(refusal) => {
                 checked.first_refusal.get_or_insert(refusal);

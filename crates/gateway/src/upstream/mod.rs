@@ -12,6 +12,7 @@ mod no_proxy;
 pub(crate) mod pool;
 pub(crate) mod proxy;
 pub(crate) mod requester;
+pub(crate) mod reserved_port;
 pub(crate) mod sender;
 pub mod session;
 mod tls;

@@ -134,6 +134,7 @@ impl Root {
 
     /// Mounts the shares, which include the host's system, and puts our own files over that.
     fn mount_host_system(&mut self, spec: &RootSpec<'_>, account: &Account) -> Result<()> {
+        self.shares.link_chosen_home(spec.policy, |_| false);
         let is_layered = spec.own_system.upper.is_some() || !self.source.layers.is_empty();
         if is_layered {
             take_over_system_folders(&mut self.shares, &mut self.layout);

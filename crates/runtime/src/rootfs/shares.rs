@@ -11,6 +11,7 @@ use std::{
 
 use common::{Context, Error, Result};
 use jail::{Access, Identity, Layout, MountTable, Owner, VolumePath};
+use policy::Policy;
 use workspace::SharedPath;
 
 use super::spec::{HostPaths, VisiblePath};
@@ -100,6 +101,27 @@ impl Shares {
     /// Puts a link at `path`, unless something is shown there.
     pub(super) fn add_link(&mut self, path: &Path, target: &Path) {
         self.by_path.entry(path.to_owned()).or_insert_with(|| Share::Link(target.to_owned()));
+    }
+
+    /// If the policy sets `HOME` to a folder in `/home` where the sandbox has nothing, makes that
+    /// lead to its home. `is_in_system` says whether the root has something at a path.
+    pub(super) fn link_chosen_home(
+        &mut self,
+        policy: &Policy,
+        is_in_system: impl FnOnce(&Path) -> bool,
+    ) {
+        let chosen = policy.env.iter().find(|(name, _)| name.as_str() == "HOME");
+        let Some(path) = chosen.and_then(|(_, value)| value.as_deref()).map(Path::new) else {
+            return;
+        };
+        let host = self.host.clone();
+        let projects = std::iter::once(&host.project).chain(&host.other_projects);
+        let mut shown = self.by_path.keys().chain(projects.map(|project| &project.root));
+        let is_taken = shown.any(|shown| shown.starts_with(path) || path.starts_with(shown));
+        let is_in_homes = path.parent() == Some("/home".as_ref()) && path.file_name().is_some();
+        if is_in_homes && !is_taken && !is_in_system(path) {
+            self.add_link(path, &host.home);
+        }
     }
 
     /// Returns the real path of something that the user did not ask for, if it is safe to show.

@@ -23,7 +23,7 @@ pub(crate) mod mirror;
 pub(crate) mod plan;
 mod reconcile;
 mod saved;
-mod seal;
+pub(crate) mod seal;
 mod state;
 mod step;
 pub(crate) mod sync_journal;

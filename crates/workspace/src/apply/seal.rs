@@ -109,6 +109,11 @@ impl Seal {
     }
 }
 
+/// Derives a key for another `purpose` from the one in `key_file`, which is made if it is missing.
+pub fn derive_key(key_file: &Path, purpose: &str) -> io::Result<[u8; 32]> {
+    Ok(blake3::derive_key(purpose, &Seal::new(key_file)?.read_key()?))
+}
+
 /// Decrypts content of the older scheme, in which only the digest shows that it is intact.
 fn decrypt_blake3_stream(key: &Key, digest: Digest, sealed: File) -> io::Result<Vec<u8>> {
     let mut bytes = Content::File(sealed).load(MAX_TEXT_BYTES)?.ok_or_else(damaged_error)?;

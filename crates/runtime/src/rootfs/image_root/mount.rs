@@ -51,6 +51,7 @@ impl ImageRoot<'_> {
     ) -> Result<MountedImage> {
         let Self { spec, source, .. } = self;
         let image = Contents::open(&source.layers)?;
+        shares.link_chosen_home(spec.policy, |path| image.exists(path));
         let images_bash = image.find_program("bash", search_path(source));
         let mut loan = Loan::default();
         loan.add_tools(spec, shares)?;

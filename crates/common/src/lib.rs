@@ -9,6 +9,7 @@ pub mod name;
 pub mod random;
 pub mod raw_path;
 pub mod record;
+pub mod stamp;
 pub mod text;
 pub mod time;
 pub mod walls;

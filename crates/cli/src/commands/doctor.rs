@@ -1,6 +1,6 @@
 //! `cofferdam doctor` tries each kernel feature that a sandbox needs, and then a whole sandbox.
 
-use std::path::Path;
+use std::{env, path::Path};
 
 use clap::Args;
 use common::{Error, Result, record};
@@ -14,7 +14,10 @@ use verify::Scratch;
 use super::apparmor;
 use crate::{
     output::{self, Colour},
-    report::checks::{self, Check, CheckResult},
+    report::{
+        checks::{self, Check, CheckResult},
+        machine_checks,
+    },
     status,
 };
 
@@ -68,13 +71,27 @@ fn run_checks(dirs: &UserDirs) -> Result<Vec<Check>> {
     let mut scratch = Scratch::new()?;
     let folder = scratch.folder(dirs.state())?;
     let mut checks = check_features(&folder);
+    let project = folder.join("project");
+    record::private_folder(&project)?;
+    let empty_project = ProjectContext::find(&project, dirs.with_state_home(&folder)?)?;
     if any_failed(&checks) {
         checks.extend([SANDBOX_CHECK, MEMORY_CHECK].map(Check::skipped));
     } else {
-        checks.extend(check_sandbox(dirs, &folder)?);
+        checks.extend(check_sandbox(&empty_project));
     }
     checks.extend(check_gpus());
+    checks.extend(check_machine(dirs, empty_project));
     Ok(checks)
+}
+
+/// Says whether `--vm` and `--docker` would work in the current project, if there is one.
+fn check_machine(dirs: &UserDirs, empty_project: ProjectContext) -> Vec<Check> {
+    let folder = env::current_dir().ok();
+    let current = folder.and_then(|folder| ProjectContext::find(&folder, dirs.clone()).ok());
+    match ops::survey_machine(&current.unwrap_or(empty_project)) {
+        Ok(survey) => machine_checks::checks(survey),
+        Err(error) => vec![Check::limited(machine_checks::MACHINE_CHECK, error)],
+    }
 }
 
 /// Says whether `--gpu` would work. A machine with no GPU has no such check.
@@ -121,15 +138,12 @@ fn check_feature(name: &'static str, feature: Feature, scratch: &Path) -> Check 
     }
 }
 
-/// Starts a sandbox on an empty project in `scratch`, and sees how its memory limit is kept.
-fn check_sandbox(dirs: &UserDirs, scratch: &Path) -> Result<[Check; 2]> {
-    let project = scratch.join("project");
-    record::private_folder(&project)?;
-    let context = ProjectContext::find(&project, dirs.with_state_home(scratch)?)?;
-    let enforcement = match ops::self_test(&context) {
+/// Starts a sandbox on an empty project, and sees how its memory limit is kept.
+fn check_sandbox(context: &ProjectContext) -> [Check; 2] {
+    let enforcement = match ops::self_test(context) {
         Ok(enforcement) => enforcement,
         Err(error) => {
-            return Ok([Check::failed(SANDBOX_CHECK, error), Check::skipped(MEMORY_CHECK)]);
+            return [Check::failed(SANDBOX_CHECK, error), Check::skipped(MEMORY_CHECK)];
         }
     };
 
@@ -142,5 +156,5 @@ fn check_sandbox(dirs: &UserDirs, scratch: &Path) -> Result<[Check; 2]> {
                    or in a cgroup that you can write";
         Check::limited(MEMORY_CHECK, Error::new(cause).hint(fix))
     };
-    Ok([Check::passed(SANDBOX_CHECK, String::new()), memory])
+    [Check::passed(SANDBOX_CHECK, String::new()), memory]
 }

@@ -9,6 +9,7 @@ pub mod event;
 pub mod explain;
 pub mod follow;
 pub mod lines;
+pub mod machine_checks;
 pub mod outcome;
 pub mod packages;
 pub mod pager;

@@ -67,6 +67,9 @@ pub fn collect_garbage(dirs: &UserDirs, older_than: Option<Duration>) -> Collect
     if let Err(error) = runtime::rootfs::remove_unused_folder_layers(&dirs.own_folder_layers()) {
         collected.failures.push(error);
     }
+    if let Err(error) = machine::remove_unused(&dirs.machine_parts()) {
+        collected.failures.push(error);
+    }
     remove_abandoned_cgroups();
     collected
 }

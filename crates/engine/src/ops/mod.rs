@@ -9,6 +9,7 @@ mod forget;
 mod gc;
 mod live_undo;
 mod log;
+mod machine_survey;
 mod pin_image;
 mod pull;
 mod review;
@@ -29,6 +30,7 @@ pub use forget::{Forgotten, forget};
 pub use gc::{Collected, collect_garbage};
 pub use live_undo::{has_live_run, undo};
 pub use log::read_log;
+pub use machine_survey::{Availability, MachineSurvey, check_kvm, survey_machine};
 pub use pin_image::pin_image;
 pub use pull::pull;
 pub use review::{

@@ -16,6 +16,8 @@ pub fn self_test(context: &ProjectContext) -> Result<Enforcement> {
     policy.credentials.clear();
     policy.packages.enabled = None;
     policy.network.publish.clear();
+    // A virtual machine might first have to fetch its parts.
+    policy.vm = Default::default();
     let enforcement = runtime::native::enforcement(&policy.limits)?;
 
     let (mut connection, _) = launch::start(context, LaunchPlan::disposable(policy), drop)?;

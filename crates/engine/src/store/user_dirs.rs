@@ -76,6 +76,11 @@ impl UserDirs {
         self.cache.join("system")
     }
 
+    /// Returns the folder of the cache that holds the parts of virtual machines.
+    pub(crate) fn machine_parts(&self) -> PathBuf {
+        self.cache.join("machine")
+    }
+
     /// Opens the store of system layers, and makes it if need be.
     pub fn system_store(&self) -> Result<image::Store> {
         image::Store::open(&self.system_folder(), &self.state)

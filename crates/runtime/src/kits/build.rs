@@ -12,12 +12,11 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use common::{Context, Result};
+use common::{Context, Result, stamp::Stamp};
+use elf::{Edit, Elf, find_libraries};
 
 use super::{
-    elf::{Edit, Elf},
-    libraries,
-    manifest::{EditedCopy, KitSpec, MOUNTED, Manifest, Portable, Stamp, path_inside, slot_folder},
+    manifest::{EditedCopy, KitSpec, MOUNTED, Manifest, Portable, path_inside, slot_folder},
     survey::{Parts, Shebang, VENV_CONFIG, survey},
 };
 
@@ -148,7 +147,7 @@ impl Builder<'_> {
                 .edits_to_use(&inside.to_string_lossy())
                 .ok_or_else(|| unfit("has no room for the path of another loader"))?;
             let loader = loader.canonicalize().map_err(|_| unfit("has no loader on the host"))?;
-            let libraries = libraries::find_all(&real, &elf, optional).map_err(Failure::Unfit)?;
+            let libraries = find_libraries(&real, &elf, optional, &[]).map_err(Failure::Unfit)?;
             self.add_library(&loader, &own_folder.join("ld"))?;
             for (name, library) in libraries {
                 self.add_library(&library, &own_folder.join(name))?;

@@ -1,11 +1,8 @@
 //! What a kit is made for, what it holds, and where that is inside a sandbox.
 
-use std::{
-    os::unix::fs::MetadataExt,
-    path::{Path, PathBuf},
-};
+use std::path::{Path, PathBuf};
 
-use common::record::Record;
+use common::{record::Record, stamp::Stamp};
 use serde::{Deserialize, Serialize};
 use workspace::HostPrograms;
 
@@ -64,28 +61,6 @@ pub(super) struct EditedCopy {
     /// Its path within the kit.
     #[serde(with = "common::raw_path")]
     pub copy: PathBuf,
-}
-
-/// A path of the host, with what identifies the content that it leads to.
-#[derive(Debug, PartialEq, Serialize, Deserialize)]
-pub(super) struct Stamp {
-    #[serde(with = "common::raw_path")]
-    pub path: PathBuf,
-    /// The inode, the size and the time of the last change. It is empty if nothing is there.
-    state: String,
-}
-
-impl Stamp {
-    pub(super) fn of(path: &Path) -> Self {
-        let describe = |file: std::fs::Metadata| {
-            format!("{} {} {}.{}", file.ino(), file.size(), file.ctime(), file.ctime_nsec())
-        };
-        Self { path: path.to_owned(), state: path.metadata().map(describe).unwrap_or_default() }
-    }
-
-    pub(super) fn is_current(&self) -> bool {
-        *self == Self::of(&self.path)
-    }
 }
 
 /// Returns whether a real path of the host lies in a folder of which an image has its own.

@@ -8,14 +8,10 @@
 //! the user's cache. They read only the host's own files, never an image's.
 
 mod build;
-mod elf;
-mod libraries;
 mod manifest;
 mod store;
 mod survey;
 
-pub(crate) use elf::Elf;
-pub(crate) use libraries::system_library_folders;
 pub(crate) use manifest::{KitSpec, Portable, is_in_system, path_inside};
 pub(crate) use store::Kit;
 pub use store::remove_unused_kits;

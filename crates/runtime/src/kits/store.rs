@@ -11,11 +11,12 @@ use std::{
 use common::{
     Context, Error, Result,
     record::{self, Durability},
+    stamp::Stamp,
 };
 
 use super::{
     build::build,
-    manifest::{KitSpec, MOUNTED, Manifest, Portable, Stamp, slot_folder},
+    manifest::{KitSpec, MOUNTED, Manifest, Portable, slot_folder},
     survey::shebang,
 };
 

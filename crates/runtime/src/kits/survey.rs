@@ -9,9 +9,10 @@ use std::{
     path::{Path, PathBuf},
 };
 
+use elf::Elf;
 use workspace::{HostPrograms, installation};
 
-use super::{elf::Elf, manifest::is_in_system};
+use super::manifest::is_in_system;
 
 /// The kernel reads no more of a script's first line.
 const MAX_SHEBANG_BYTES: u64 = 256;

@@ -9,10 +9,9 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use crate::{
-    kits::{Elf, system_library_folders},
-    rootfs::shares::Shares,
-};
+use elf::{Elf, system_library_folders};
+
+use crate::rootfs::shares::Shares;
 
 /// How the names of the driver's libraries begin. Those of the CUDA toolkit, such as `libcudart`,
 /// are the image's own business.

@@ -8,14 +8,14 @@ use std::{
     path::{Path, PathBuf},
 };
 
-use super::elf::Elf;
+use crate::file::Elf;
 
 /// What glibc loads while a program runs, and so no program names.
 const LOADED_LATER: [&str; 3] = ["libgcc_s.so.1", "libnss_files.so.2", "libnss_dns.so.2"];
 const LOADER_CONFIG: &str = "/etc/ld.so.conf.d";
 
 /// Lists the folders in which the host keeps the libraries that all programs may use.
-pub(crate) fn system_library_folders() -> Vec<PathBuf> {
+pub fn system_library_folders() -> Vec<PathBuf> {
     let mut config_files: Vec<_> = fs::read_dir(LOADER_CONFIG)
         .into_iter()
         .flatten()
@@ -37,13 +37,16 @@ pub(crate) fn system_library_folders() -> Vec<PathBuf> {
 }
 
 /// Returns the real path of each library that a program needs, by the name that it is asked for.
-/// `optional` are more names, which are left out if the host lacks them.
-pub(super) fn find_all(
+/// `optional` are more names, which are left out if the host lacks them. `extra_folders` are searched
+/// before the system's.
+pub fn find_libraries(
     program: &Path,
     elf: &Elf,
     optional: &[OsString],
+    extra_folders: &[PathBuf],
 ) -> Result<BTreeMap<OsString, PathBuf>, String> {
     let mut folders = own_folders(program, elf);
+    folders.extend_from_slice(extra_folders);
     folders.extend(system_library_folders());
     // Where each package has a folder of its own, the C library lies beside the loader.
     let loader = elf.loader.as_ref().and_then(|loader| loader.canonicalize().ok());
@@ -73,7 +76,7 @@ impl Search {
         if self.found.contains_key(name) {
             return true;
         }
-        // The name becomes that of a file in the kit.
+        // The name becomes that of a file in a folder of libraries.
         if Path::new(name).file_name() != Some(name) {
             return false;
         }

@@ -37,20 +37,22 @@ const DT_DEBUG: u64 = 21;
 const DT_RUNPATH: u64 = 29;
 
 /// Bytes to write over a file's, at an offset.
-pub(super) struct Edit {
+pub struct Edit {
+    /// Where in the file they go.
     pub offset: u64,
+    /// The new bytes.
     pub bytes: Vec<u8>,
 }
 
 /// A program or library for this machine.
 #[derive(Default)]
-pub(crate) struct Elf {
+pub struct Elf {
     /// The path of its loader. A static program and most libraries have none.
-    pub(super) loader: Option<PathBuf>,
+    pub loader: Option<PathBuf>,
     /// The names of its libraries.
-    pub(super) needed: Vec<OsString>,
+    pub needed: Vec<OsString>,
     /// The folders that it names for those. `$ORIGIN` in one stands for its own.
-    pub(super) search_folders: Vec<String>,
+    pub(crate) search_folders: Vec<String>,
     loader_segment: Option<Segment>,
     entries: Vec<Entry>,
 }
@@ -74,7 +76,7 @@ struct Entry {
 
 impl Elf {
     /// Reads a file's headers. Returns `None` unless it is an ELF file for this machine.
-    pub(crate) fn read(path: &Path) -> Option<Self> {
+    pub fn read(path: &Path) -> Option<Self> {
         if !path.is_file() {
             return None;
         }
@@ -105,7 +107,7 @@ impl Elf {
 
     /// Returns the edits that make a program use the loader `FOLDER/ld`, and look in `folder` for every
     /// library. Returns `None` if it has no room for that.
-    pub(super) fn edits_to_use(&self, folder: &str) -> Option<Vec<Edit>> {
+    pub fn edits_to_use(&self, folder: &str) -> Option<Vec<Edit>> {
         let segment = self.loader_segment?;
         let loader = format!("{folder}/ld\0");
         // The kernel reads the loader's path up to the first NUL, which leaves room behind it.
@@ -126,14 +128,14 @@ impl Elf {
     }
 
     /// Returns the edits that make a library look only where its program does.
-    pub(super) fn edits_to_forget_folders(&self) -> Vec<Edit> {
+    pub fn edits_to_forget_folders(&self) -> Vec<Edit> {
         let paths = self.entries.iter().filter(|entry| [DT_RPATH, DT_RUNPATH].contains(&entry.tag));
         paths.map(|entry| Entry { tag: DT_DEBUG, value: 0, ..*entry }.as_edit()).collect()
     }
 
     /// Returns the edit that makes a library look where its program does, after its own folders.
     /// Returns `None` if it does so already.
-    pub(super) fn edit_to_inherit_folders(&self) -> Option<Edit> {
+    pub fn edit_to_inherit_folders(&self) -> Option<Edit> {
         Some(Entry { tag: DT_RPATH, ..self.entry(DT_RUNPATH)? }.as_edit())
     }
 

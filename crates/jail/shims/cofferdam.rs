@@ -1,9 +1,10 @@
 //! The `cofferdam` of a jail. It passes a `why` to the supervisor, through the gateway, and prints the
-//! answer. The engine's `why::inside` describes both messages.
+//! answer. The engine's `why::inside` describes both messages. With `--files` it works on files instead.
 
 #![no_std]
 #![no_main]
 
+mod files;
 mod raw;
 
 use raw::{Strings, call, input, number, output, read_exactly, write_all};
@@ -36,6 +37,10 @@ const GATEWAY: Address =
     Address { family: AF_INET, port: 80_u16.to_be_bytes(), host: [44, 128, 0, 1], padding: [0; 8] };
 
 fn main(arguments: Strings, _variables: Strings) -> u8 {
+    let mut rest = arguments;
+    if let Some([b'-', b'-', b'f', b'i', b'l', b'e', b's', 0]) = rest.nth(1) {
+        return files::main(rest);
+    }
     let arguments = arguments.skip(1);
     // The gateway waits only briefly for a question, so a slow command's output is read first.
     let mut tail = Tail { bytes: [0; BUFFER_BYTES], length: 0 };

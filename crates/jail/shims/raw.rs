@@ -26,6 +26,15 @@ pub mod number {
     pub const PPOLL: usize = 271;
     pub const SIGNALFD: usize = 289;
     pub const PRLIMIT: usize = 302;
+    pub const CLOSE: usize = 3;
+    pub const FSTATAT: usize = 262;
+    pub const READLINKAT: usize = 267;
+    pub const GETDENTS: usize = 217;
+    pub const MKDIRAT: usize = 258;
+    pub const RENAMEAT: usize = 264;
+    pub const UNLINKAT: usize = 263;
+    pub const INOTIFY_INIT: usize = 294;
+    pub const INOTIFY_ADD_WATCH: usize = 254;
 }
 
 #[cfg(target_arch = "aarch64")]
@@ -49,6 +58,15 @@ pub mod number {
     pub const PPOLL: usize = 73;
     pub const SIGNALFD: usize = 74;
     pub const PRLIMIT: usize = 261;
+    pub const CLOSE: usize = 57;
+    pub const FSTATAT: usize = 79;
+    pub const READLINKAT: usize = 78;
+    pub const GETDENTS: usize = 61;
+    pub const MKDIRAT: usize = 34;
+    pub const RENAMEAT: usize = 38;
+    pub const UNLINKAT: usize = 35;
+    pub const INOTIFY_INIT: usize = 26;
+    pub const INOTIFY_ADD_WATCH: usize = 27;
 }
 
 #[cfg(target_arch = "x86_64")]

@@ -36,8 +36,8 @@ mod writers;
 
 pub use channel::Channel;
 pub use console::{
-    Console, Exit, Outgoing, OutputTail, Overlay, SavedTerminal, TerminalSize, UnattendedCommand,
-    private_pipe,
+    Console, Exit, Outgoing, OutputTail, Overlay, PreparedCommand, Progress, SafeOutput,
+    SavedTerminal, TerminalSize, TrackedCommand, UnattendedCommand, join_terminal, private_pipe,
 };
 pub use denial::{CallRefusal, RefusedCall};
 pub use freeze::Frozen;

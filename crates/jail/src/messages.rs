@@ -102,6 +102,10 @@ pub(crate) enum MonitorRequest {
     Signal { number: i32, group: bool },
     /// Continues a stopped command. With `foreground`, it gets the terminal's input.
     Resume { foreground: bool },
+    /// Comes before `Launch`. The monitor will adopt the command's orphans, and report its start.
+    Track,
+    /// Kills a tracked command, and every process that it has started.
+    KillDescendants,
 }
 
 /// A message from a monitor to its console. It comes from inside the walls, so it is untrusted.
@@ -115,4 +119,6 @@ pub(crate) enum MonitorReport {
     Exited { status: u8 },
     /// The command could not be started.
     NotStarted { status: u8, error: Error },
+    /// A tracked command has started, with this process id inside.
+    Started { pid: u32 },
 }

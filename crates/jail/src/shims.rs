@@ -18,7 +18,7 @@ pub const SUDO_SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/sudo"));
 /// With this option, `sudo` runs a command as a container engine would.
 pub(crate) const DIRECT_OPTION: &str = "--cofferdam-direct";
 
-/// The program that serves as `cofferdam`, and answers only `why`.
+/// The program that serves as `cofferdam`, and answers only `why`. It also works on files for the APIs.
 const COFFERDAM_SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/cofferdam"));
 
 const SHIMS: [(&str, &[u8]); 2] = [("cofferdam", COFFERDAM_SHIM), ("sudo", SUDO_SHIM)];

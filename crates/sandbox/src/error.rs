@@ -2,7 +2,8 @@
 
 use std::{fmt, io};
 
-use common::{ErrorKind, text::escape};
+use common::text::escape;
+use rustix::io::Errno;
 use serde::{Deserialize, Serialize};
 
 /// A result whose error is an [`Error`] unless another is named.
@@ -18,6 +19,66 @@ pub struct Error {
     /// What the user can do about it.
     pub hint: Option<String>,
 }
+
+/// The reason for a file that cannot be read as a whole.
+pub(crate) const TOO_LARGE: &str = "it is over 256 MiB";
+/// The reason for a file operation that ran out of time.
+pub(crate) const TOO_SLOW: &str = "it took too long";
+
+/// The classes of failure that a program may want to handle.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "snake_case")]
+#[non_exhaustive]
+pub enum ErrorKind {
+    /// There is no such file, sandbox, checkpoint or process.
+    NotFound,
+    /// The path or the name is taken.
+    AlreadyExists,
+    /// The sandbox may not do that to the path, or the path is read-only.
+    PermissionDenied,
+    /// A file was expected, and the path is a folder.
+    IsFolder,
+    /// A folder was expected, and the path is something else.
+    NotFolder,
+    /// The file is too large to be read as a whole.
+    TooLarge,
+    /// A disk is full, or a quota is used up.
+    OutOfSpace,
+    /// A file operation took too long. A command that runs out of time is no error.
+    TimedOut,
+    /// The sandbox has stopped, or the process has ended.
+    Stopped,
+    /// Any other failure.
+    Other,
+}
+
+/// The kinds of the causes that end in the description of an error number.
+const KINDS_BY_ERRNO: [(Errno, ErrorKind); 9] = [
+    (Errno::NOENT, ErrorKind::NotFound),
+    (Errno::EXIST, ErrorKind::AlreadyExists),
+    (Errno::ACCESS, ErrorKind::PermissionDenied),
+    (Errno::PERM, ErrorKind::PermissionDenied),
+    (Errno::ROFS, ErrorKind::PermissionDenied),
+    (Errno::ISDIR, ErrorKind::IsFolder),
+    (Errno::NOTDIR, ErrorKind::NotFolder),
+    (Errno::NOSPC, ErrorKind::OutOfSpace),
+    (Errno::DQUOT, ErrorKind::OutOfSpace),
+];
+
+/// The kinds of the other causes, by words in their last part. That part holds no path from inside.
+const KINDS_BY_WORDS: [(&str, ErrorKind); 11] = [
+    (TOO_LARGE, ErrorKind::TooLarge),
+    (TOO_SLOW, ErrorKind::TimedOut),
+    (" has no sandbox", ErrorKind::NotFound),
+    (" has no checkpoint named ", ErrorKind::NotFound),
+    (" has no process numbered ", ErrorKind::NotFound),
+    (" has gone", ErrorKind::NotFound),
+    ("already has a sandbox named ", ErrorKind::AlreadyExists),
+    (" has stopped", ErrorKind::Stopped),
+    ("the sandbox stopped ", ErrorKind::Stopped),
+    ("the process has ended", ErrorKind::Stopped),
+    ("the supervisor was killed", ErrorKind::Stopped),
+];
 
 impl Error {
     /// Makes an error with no hint.
@@ -40,8 +101,20 @@ impl Error {
 
     /// Returns whether the cause says that a disk is full or that a quota is used up.
     pub fn is_out_of_space(&self) -> bool {
+        common::ErrorKind::from_message(&self.cause) == common::ErrorKind::OutOfSpace
+    }
+
+    /// Returns the class of the failure.
+    pub fn kind(&self) -> ErrorKind {
         // The words are all that there is to go by: a new field would break users' struct literals.
-        ErrorKind::from_message(&self.cause) == ErrorKind::OutOfSpace
+        let reason = self.cause.rsplit(": ").next().unwrap_or_default();
+        for (errno, kind) in KINDS_BY_ERRNO {
+            if io::Error::from(errno).to_string().split(" (os error").next() == Some(reason) {
+                return kind;
+            }
+        }
+        let known = KINDS_BY_WORDS.into_iter().find(|(words, _)| reason.contains(words));
+        known.map_or(ErrorKind::Other, |(_, kind)| kind)
     }
 }
 
@@ -53,6 +126,22 @@ impl fmt::Display for Error {
 
 impl std::error::Error for Error {}
 
+impl From<Error> for io::Error {
+    fn from(error: Error) -> Self {
+        let kind = match error.kind() {
+            ErrorKind::NotFound => io::ErrorKind::NotFound,
+            ErrorKind::AlreadyExists => io::ErrorKind::AlreadyExists,
+            ErrorKind::PermissionDenied => io::ErrorKind::PermissionDenied,
+            ErrorKind::IsFolder => io::ErrorKind::IsADirectory,
+            ErrorKind::NotFolder => io::ErrorKind::NotADirectory,
+            ErrorKind::OutOfSpace => io::ErrorKind::StorageFull,
+            ErrorKind::TimedOut => io::ErrorKind::TimedOut,
+            ErrorKind::TooLarge | ErrorKind::Stopped | ErrorKind::Other => io::ErrorKind::Other,
+        };
+        Self::new(kind, error)
+    }
+}
+
 #[doc(hidden)]
 impl From<common::Error> for Error {
     fn from(error: common::Error) -> Self {
@@ -63,7 +152,7 @@ impl From<common::Error> for Error {
 #[doc(hidden)]
 impl From<Error> for common::Error {
     fn from(error: Error) -> Self {
-        Self { cause: error.cause, hint: error.hint, kind: ErrorKind::Other }
+        Self { cause: error.cause, hint: error.hint, kind: common::ErrorKind::Other }
     }
 }
 

@@ -36,11 +36,11 @@ mod request;
 mod review;
 mod sandbox;
 
-pub use command::Command;
-pub use error::{Error, Result};
+pub use command::{Command, TerminalSize};
+pub use error::{Error, ErrorKind, Result};
 pub use events::Event;
-pub use files::Entry;
-pub use process::{Chunk, Killer, Output, Process};
+pub use files::{Entry, FileEvent, FileEventKind, FileReader, FileWriter, Watcher};
+pub use process::{Chunk, Killer, Output, Process, ProcessHandle, ProcessInfo};
 pub use question::Question;
 pub use review::{Accept, Applied, Change, Diff};
 pub use sandbox::{Options, Sandbox, init};

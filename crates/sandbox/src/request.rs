@@ -22,6 +22,8 @@ pub(crate) struct StartRequest {
     pub resumes: bool,
     /// Whether the sandbox may be kept when it is closed.
     pub keeps: bool,
+    /// Whether the sandbox goes on when its program lets go of it.
+    pub is_detached: bool,
 }
 
 impl StartRequest {
@@ -32,6 +34,7 @@ impl StartRequest {
             name: None,
             resumes: false,
             keeps: true,
+            is_detached: false,
         }
     }
 

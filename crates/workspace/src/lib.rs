@@ -65,6 +65,7 @@ pub use self::{
         watcher::{FolderTest, Watcher},
     },
     layers::{
+        faithful::copy_folder_faithfully,
         format::{GIT, TREE},
         id::LayerId,
         store::LayerStore,

@@ -6,7 +6,8 @@ use audit::{Limit, Tally};
 use clap::Args;
 use common::{Error, Result};
 use engine::{
-    client::{Connection, Exit},
+    client::{Connection, Exit, Job, PipedCommand},
+    protocol::{JobOptions, WindowSize},
     store::{Name, ProjectContext},
 };
 
@@ -25,11 +26,14 @@ use crate::{
 /// How often to try connecting to a sandbox that another process is starting.
 const MAX_CONNECT_ATTEMPTS: usize = 200;
 const CONNECT_RETRY_INTERVAL: Duration = Duration::from_millis(10);
+/// The size of a background command's terminal, until somebody joins it.
+const FIRST_SIZE: WindowSize = WindowSize { rows: 24, columns: 80 };
 
 const EXAMPLES: &str = "\
 Examples:
-  cofferdam exec -- make test     Run a command in the project's only sandbox
-  cofferdam exec -s work -- bash  Open a shell in the sandbox named work";
+  cofferdam exec -- make test            Run a command in the project's only sandbox
+  cofferdam exec -s work -- bash         Open a shell in the sandbox named work
+  cofferdam exec --detach -- make serve  Leave a command running, to join with `attach`";
 
 #[derive(Args)]
 #[command(after_help = EXAMPLES)]
@@ -39,12 +43,18 @@ pub struct Arguments {
     /// Do not print what the command reached and was refused
     #[arg(short, long)]
     quiet: bool,
+    /// Leave the command running in the background, and print its number for `cofferdam attach`
+    #[arg(short, long)]
+    detach: bool,
+    /// Give the background command a terminal
+    #[arg(short, long, requires = "detach")]
+    tty: bool,
     /// The command to run, and its arguments
     #[arg(trailing_var_arg = true, value_name = "COMMAND")]
     command: Vec<OsString>,
 }
 
-pub fn run(Arguments { sandbox, quiet, command }: Arguments) -> Result<u8> {
+pub fn run(Arguments { sandbox, quiet, detach, tty, command }: Arguments) -> Result<u8> {
     if command.is_empty() {
         return Err(Error::new("no command was given").hint("write `cofferdam exec -- COMMAND`"));
     }
@@ -57,7 +67,22 @@ pub fn run(Arguments { sandbox, quiet, command }: Arguments) -> Result<u8> {
         Some(connection) => connection,
         None => restart(&context, &name, verbosity)?,
     };
-    run_command(&context, &name, connection, command, verbosity)
+    if !detach {
+        return run_command(&context, &name, connection, command, verbosity);
+    }
+    let terminal = tty.then_some(FIRST_SIZE);
+    let options = JobOptions { is_background: true, terminal, ..JobOptions::default() };
+    let mut job = Job::start(connection, &context.folder, PipedCommand::new(command), options)?;
+    if job.info.pid.is_none() {
+        while job.next_chunk().is_some() {}
+        let end = job.into_end();
+        return Ok(report_exit(&Exit { status: end.status, error: end.error }, &end.tally));
+    }
+    output::print(&format!("{}\n", job.info.id))?;
+    if !quiet {
+        next::show(&format!("cofferdam attach -s {name} {}", job.info.id));
+    }
+    Ok(status::SUCCESS)
 }
 
 /// Starts a stopped sandbox, to run until the user stops it.

@@ -14,6 +14,7 @@ mod allow;
 mod apparmor;
 mod apply;
 mod approve;
+mod attach;
 mod checkpoint;
 mod completions;
 mod deny;

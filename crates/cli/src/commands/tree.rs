@@ -4,7 +4,7 @@ use clap::{CommandFactory, Parser, Subcommand};
 use common::Result;
 
 use super::{
-    acp, allow, apply, approve, checkpoint, completions, deny, diff, discard, doctor, exec,
+    acp, allow, apply, approve, attach, checkpoint, completions, deny, diff, discard, doctor, exec,
     explain, export, fork, gc, init, log, ls, mcp, packages, pull, review, rewind, run, shell,
     start, stop, sync, trust, undo, verify, watch, why,
 };
@@ -52,6 +52,8 @@ pub enum Command {
     Start(start::Arguments),
     /// Run a command in an existing sandbox, and start it again if it has stopped
     Exec(exec::Arguments),
+    /// Join a command that runs in the background, with its terminal and its recent output
+    Attach(attach::Arguments),
     /// End a sandbox's processes, and keep its changes
     Stop(stop::Arguments),
     /// List this project's sandboxes
@@ -127,6 +129,7 @@ impl Command {
             Self::Shell(arguments) => shell::run(arguments),
             Self::Start(arguments) => start::run(arguments),
             Self::Exec(arguments) => exec::run(arguments),
+            Self::Attach(arguments) => attach::run(arguments),
             Self::Stop(arguments) => stop::run(arguments),
             Self::Ls(arguments) => ls::run(arguments),
             Self::Review(arguments) => review::run(arguments),

@@ -24,7 +24,7 @@ pub mod starter_config;
 pub mod steps;
 pub mod suggestion;
 pub mod summary;
-mod table;
+pub mod table;
 #[cfg(test)]
 mod testing;
 pub mod why;

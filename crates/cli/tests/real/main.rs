@@ -8,6 +8,7 @@ mod agent_tools;
 mod agents;
 mod apply;
 mod approvals;
+mod attach;
 mod audit;
 mod bad_input;
 mod bedrock;

@@ -16,8 +16,8 @@ use rustix::process::{Pid, WaitOptions, waitpid};
 
 use crate::{
     protocol::{
-        self, InboxContents, Invocation, LaunchPlan, PublishedPort, Request, Response, Started,
-        Summary, Update,
+        self, InboxContents, Invocation, JobInfo, LaunchPlan, PublishedPort, Request, Response,
+        Started, Summary, Update,
     },
     store::{Name, ProjectContext},
     supervisor::{self, clean_up_after_crashes},
@@ -143,16 +143,54 @@ impl Connection {
         let (console, commands_end) = Console::new()?;
         let tail = console.output_tail();
         let descriptors = [commands_end.as_fd(), tail.as_fd()];
-        let _ = self.channel.send_with(&Request::Exec(invocation), &descriptors);
-        drop(commands_end);
-        match self.receive() {
-            Some(Response::Accepted) => Ok(console),
-            Some(Response::Failed(error)) => Err(error),
-            _ => {
+        self.expect_acceptance(&Request::Exec(invocation), &descriptors)?;
+        Ok(console)
+    }
+
+    /// Sends a request that is answered with `Accepted`. Returns the descriptors that come with that.
+    pub(super) fn expect_acceptance(
+        &mut self,
+        request: &Request,
+        descriptors: &[BorrowedFd<'_>],
+    ) -> Result<Vec<OwnedFd>> {
+        let _ = self.channel.send_with(request, descriptors);
+        match self.receive_with_descriptors() {
+            Some((Response::Accepted, descriptors)) => Ok(descriptors),
+            Some((Response::Failed(error), _)) => Err(error),
+            _ if matches!(request, Request::Exec(_) | Request::StartJob(..)) => {
                 Err(Error::new("the sandbox stopped before the command could start")
                     .hint("try again"))
             }
+            _ => Err(stopped_meanwhile()),
         }
+    }
+
+    /// Lists the jobs that are running, and the latest background ones that have ended.
+    pub fn jobs(&mut self) -> Result<Vec<JobInfo>> {
+        match self.call(&Request::Jobs) {
+            Some(Response::Jobs(jobs)) => Ok(jobs),
+            _ => Err(stopped_meanwhile()),
+        }
+    }
+
+    /// Returns what the client that started the sandbox was told.
+    pub fn describe(&mut self) -> Result<Started> {
+        match self.call(&Request::Describe) {
+            Some(Response::Started(started)) => Ok(started),
+            _ => Err(stopped_meanwhile()),
+        }
+    }
+
+    /// Makes a TCP socket of the sandbox's network.
+    pub fn socket(&mut self, ipv6: bool) -> Result<OwnedFd> {
+        self.expect_acceptance(&Request::Socket { ipv6 }, &[])?.pop().ok_or_else(stopped_meanwhile)
+    }
+
+    /// Returns what happened in the sandbox's whole run, if it has stopped.
+    pub(super) fn final_tally(&mut self) -> Tally {
+        // This changes nothing, and a supervisor that has gone has left its last response instead.
+        self.call(&Request::Describe);
+        self.summary.as_ref().map(|summary| summary.tally.clone()).unwrap_or_default()
     }
 
     /// Reports the command's status, and returns what happened while it ran.
@@ -188,7 +226,7 @@ impl Connection {
         match self.call(&Request::Allow(layer)) {
             Some(Response::Published(ports)) => Ok(ports),
             Some(Response::Failed(error)) => Err(error),
-            _ => Err(Error::new("the sandbox stopped meanwhile").hint("try again")),
+            _ => Err(stopped_meanwhile()),
         }
     }
 
@@ -269,6 +307,10 @@ impl Connection {
         }
         Ok(())
     }
+}
+
+fn stopped_meanwhile() -> Error {
+    Error::new("the sandbox stopped meanwhile").hint("try again")
 }
 
 fn stopped_before_ready() -> Error {

@@ -22,13 +22,11 @@ use super::{
     connection::Connection,
     pipes::{InputPipe, OutputPipe},
 };
+use crate::protocol::{Invocation, JobEnd, KILL_TIMEOUT, TIMED_OUT_STATUS};
 
-/// A command can stop the process that reports its end, so after a kill that report is not waited
-/// for without limit.
-const KILL_TIMEOUT: Duration = Duration::from_secs(2);
 const POLL_TIMEOUT: Timespec = Timespec { tv_sec: 1, tv_nsec: 0 };
-/// The status of a command that ran out of time, as `timeout` reports it.
-const TIMED_OUT_STATUS: u8 = 124;
+/// How many bytes of each stream are kept, unless the caller says otherwise.
+pub const DEFAULT_MAX_OUTPUT: usize = 16 << 20;
 const MAX_REFUSAL_NOTES: usize = 20;
 
 /// A command to run with pipes for its streams.
@@ -48,12 +46,52 @@ pub struct PipedCommand {
     pub max_output: usize,
 }
 
+impl PipedCommand {
+    /// Makes a command that runs in the working folder, with no input and no time limit.
+    pub fn new(arguments: Vec<OsString>) -> Self {
+        Self {
+            arguments,
+            folder: PathBuf::new(),
+            variables: Vec::new(),
+            input: None,
+            timeout: None,
+            max_output: DEFAULT_MAX_OUTPUT,
+        }
+    }
+
+    /// Describes the command to the supervisor.
+    pub(super) fn into_invocation(
+        self,
+        connection: &Connection,
+        working_folder: &Path,
+    ) -> Result<Invocation> {
+        if self.arguments.is_empty() {
+            return Err(Error::new("the command has no words")
+                .hint("give a program, or a string for the shell"));
+        }
+        let folder: PathBuf = working_folder.join(self.folder).components().collect();
+        let mut invocation = connection.invocation(self.arguments, &folder);
+        invocation.variables = self.variables;
+        Ok(invocation)
+    }
+}
+
 /// A piece of a command's output.
 pub enum Chunk {
     /// Bytes from standard output.
     Stdout(Vec<u8>),
     /// Bytes from standard error.
     Stderr(Vec<u8>),
+}
+
+impl Chunk {
+    /// Adds the bytes to the buffer of their stream.
+    pub(super) fn push_to(self, stdout: &mut BoundedBuffer, stderr: &mut BoundedBuffer) {
+        match self {
+            Self::Stdout(bytes) => stdout.push(&bytes),
+            Self::Stderr(bytes) => stderr.push(&bytes),
+        }
+    }
 }
 
 /// How a piped command ended.
@@ -70,6 +108,24 @@ pub struct PipedOutput {
     pub timed_out: bool,
     /// What the sandbox refused meanwhile and which limits it hit, in words.
     pub notes: Vec<String>,
+}
+
+impl PipedOutput {
+    pub(super) fn new(end: JobEnd, mut stdout: BoundedBuffer, mut stderr: BoundedBuffer) -> Self {
+        if let Some(error) = end.error {
+            stderr.push(format!("{}\n", error.cause).as_bytes());
+        }
+        let timed_out = end.timed_out || end.tally.limits.contains_key(&Limit::Time);
+        let truncated = stdout.is_truncated() || stderr.is_truncated();
+        Self {
+            status: if timed_out { TIMED_OUT_STATUS } else { end.status },
+            stdout: stdout.take(),
+            stderr: stderr.take(),
+            truncated,
+            timed_out,
+            notes: notes(&end.tally),
+        }
+    }
 }
 
 /// The part of a process that other threads can reach.
@@ -146,16 +202,11 @@ impl PipedProcess {
         command: PipedCommand,
         commands_stdin: Option<OwnedFd>,
     ) -> Result<Self> {
-        if command.arguments.is_empty() {
-            return Err(Error::new("the command has no words")
-                .hint("give a program, or a string for the shell"));
-        }
+        let PipedCommand { timeout, max_output, .. } = command;
+        let invocation = command.into_invocation(&connection, working_folder)?;
         let (stdout, commands_stdout) = OutputPipe::new().cannot("create a pipe")?;
         let (stderr, commands_stderr) = OutputPipe::new().cannot("create a pipe")?;
 
-        let folder: PathBuf = working_folder.join(command.folder).components().collect();
-        let mut invocation = connection.invocation(command.arguments, &folder);
-        invocation.variables = command.variables;
         let console = connection.begin_command(invocation)?;
         let tail = console.output_tail();
         let launched = console.launch([
@@ -169,7 +220,7 @@ impl PipedProcess {
             killed_at: OnceLock::new(),
             timed_out: AtomicBool::new(false),
         });
-        let timer = command.timeout.map(|timeout| start_timer(timeout, Arc::downgrade(&shared)));
+        let timer = timeout.map(|timeout| start_timer(timeout, Arc::downgrade(&shared)));
         Ok(Self {
             connection,
             shared,
@@ -178,7 +229,7 @@ impl PipedProcess {
             stderr,
             tail,
             exit: None,
-            max_output: command.max_output,
+            max_output,
             _timer: timer,
         })
     }
@@ -213,28 +264,13 @@ impl PipedProcess {
         let mut stdout = BoundedBuffer::new(self.max_output);
         let mut stderr = BoundedBuffer::new(self.max_output);
         while let Some(chunk) = self.next_chunk() {
-            match chunk {
-                Chunk::Stdout(bytes) => stdout.push(&bytes),
-                Chunk::Stderr(bytes) => stderr.push(&bytes),
-            }
+            chunk.push_to(&mut stdout, &mut stderr);
         }
-        let exit = self.exit.clone().unwrap_or_else(Exit::killed);
-        let tally = self.connection.finish_command(exit.status);
-        if let Some(error) = exit.error {
-            stderr.push(format!("{}\n", error.cause).as_bytes());
-        }
-        let killed_by_timer =
-            self.shared.timed_out.load(Ordering::Relaxed) && exit.status == Exit::killed().status;
-        let timed_out = killed_by_timer || tally.limits.contains_key(&Limit::Time);
-        let truncated = stdout.is_truncated() || stderr.is_truncated();
-        PipedOutput {
-            status: if timed_out { TIMED_OUT_STATUS } else { exit.status },
-            stdout: stdout.take(),
-            stderr: stderr.take(),
-            truncated,
-            timed_out,
-            notes: notes(&tally),
-        }
+        let Exit { status, error } = self.exit.clone().unwrap_or_else(Exit::killed);
+        let tally = self.connection.finish_command(status);
+        let timed_out =
+            self.shared.timed_out.load(Ordering::Relaxed) && status == Exit::killed().status;
+        PipedOutput::new(JobEnd { status, error, timed_out, tally }, stdout, stderr)
     }
 
     /// Waits until a pipe is ready or the command has ended, and writes what input it can.

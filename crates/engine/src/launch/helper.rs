@@ -49,18 +49,19 @@ pub fn init() {
     }
 }
 
-/// Has a helper process prepare and start a sandbox, and returns when every wall is up. The sandbox
-/// stops when the connection is dropped.
+/// Has a helper process prepare and start a sandbox, and returns when every wall is up. Unless it
+/// is `detached`, the sandbox stops when the connection is dropped.
 pub fn start_in_helper(
     context: &ProjectContext,
     target: Target,
     settings: Settings,
+    detached: bool,
     on_update: impl FnMut(Update),
 ) -> Result<(Connection, Started)> {
     let layers = settings.resolve(&context.state, &target)?;
     let program = find_helper(context, &target, &layers)?;
     let settings = serde_json::to_string(&layers).cannot("write the settings")?;
-    let request = HelperRequest { folder: context.folder.clone(), target, settings };
+    let request = HelperRequest { folder: context.folder.clone(), target, settings, detached };
 
     let (channel, helpers_end) = Channel::pair().cannot("create a socket")?;
     let mut helper = spawn_helper(&program, helpers_end.into())?;
@@ -125,7 +126,7 @@ fn fork_supervisor(request: HelperRequest, client: &Client) -> Result<()> {
         target: request.target,
         settings: Settings::Replaced(layers),
         disposable: false,
-        detached: false,
+        detached: request.detached,
         purpose: "(started by a program)".into(),
     };
     let plan = prepare(&context, spec, |notice| {

@@ -66,8 +66,8 @@ pub fn rewind(context: &ProjectContext, sandbox: &Name, name: &Name) -> Result<O
     Ok(saved)
 }
 
-/// Makes a new, stopped sandbox with the same files, policy and conversations. Of the home it
-/// gets only the changes that wait for review. Returns its name, which is invented unless `name` gives one.
+/// Makes a new, stopped sandbox with the same files, home, policy and conversations.
+/// Returns its name, which is invented unless `name` gives one.
 pub fn fork(context: &ProjectContext, sandbox: &Name, name: Option<&Name>) -> Result<Name> {
     let (paused, mut group) = Paused::acquire_group(context, sandbox)?;
     let stores = group.lock()?;
@@ -98,6 +98,7 @@ pub fn fork(context: &ProjectContext, sandbox: &Name, name: Option<&Name>) -> Re
             leave_live_mode(&member.context, &mut fork.data);
             fork.data.with = links[1..].to_vec();
             fork.data.release_home();
+            member.sandbox.fork_home(&fork, &stores[0])?;
             member.sandbox.fork_transcripts(&member.context.state, &fork)?;
             fork.try_log(&Event::Forked { from: member.sandbox.name.to_string() });
         } else {

@@ -10,7 +10,11 @@ use common::Error;
 use serde::{Deserialize, Serialize};
 use workspace::ScanProgress;
 
-use super::{plan::Target, step_event::StepEvent};
+use super::{
+    jobs::{JobId, JobInfo, JobOptions, JobRole},
+    plan::Target,
+    step_event::StepEvent,
+};
 use crate::store::Name;
 
 /// A message from a client to a supervisor.
@@ -39,6 +43,16 @@ pub(crate) enum Request {
     Stop,
     /// Suspends every process, or lets them go on. Unlike `Freeze`, it keeps no client waiting.
     Suspend(bool),
+    /// Starts a job. Two channels to it come with the request: one to steer it, and one to read.
+    StartJob(Invocation, JobOptions),
+    /// Connects the channel that comes with it to a job.
+    JoinJob(JobId, JobRole),
+    /// Asks for the list of jobs.
+    Jobs,
+    /// Asks for what the client that started the sandbox was told.
+    Describe,
+    /// Asks for a TCP socket of the sandbox's network.
+    Socket { ipv6: bool },
 }
 
 /// The sandbox that a helper process is to start.
@@ -50,6 +64,8 @@ pub(crate) struct HelperRequest {
     pub target: Target,
     /// The sandbox's whole list of config layers, in JSON.
     pub settings: String,
+    /// Whether it stays up when the client leaves.
+    pub detached: bool,
 }
 
 /// A command to run inside.
@@ -73,9 +89,10 @@ pub(crate) struct Invocation {
 pub(crate) enum Response {
     /// Reports on a start that is under way.
     Update(Update),
-    /// Reports that the sandbox is up.
+    /// Reports that the sandbox is up, or answers `Describe`.
     Started(Started),
-    /// Answers `Exec`: the command starts once its console is attached.
+    /// Answers `Exec`, whose command starts once its console is attached, and `StartJob` and `JoinJob`.
+    /// It answers `Socket` too, with the socket.
     Accepted,
     /// Answers `Finished` with what happened while the client's command ran.
     Activity(Box<Tally>),
@@ -93,6 +110,8 @@ pub(crate) enum Response {
     Ended(Box<Summary>),
     /// Answers `Suspend`.
     Suspended,
+    /// Answers `Jobs`.
+    Jobs(Vec<JobInfo>),
 }
 
 /// What a running sandbox has for its user. Each list has its oldest first, and no text is escaped.

@@ -13,7 +13,7 @@ use std::{
 
 /// The socket's name. The number changes with the messages, so that a newer client never talks to
 /// an older supervisor.
-pub(crate) const SOCKET_NAME: &str = "control-3";
+pub(crate) const SOCKET_NAME: &str = "control-4";
 
 /// Listens in a sandbox's folder, in place of any socket that an earlier run left there.
 pub(crate) fn listen(sandbox_folder: &Path) -> io::Result<UnixListener> {

@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use agents::{Collected, ReviewedFiles, SandboxId};
 use common::{Context, Result, record::Durability};
 use workspace::{
-    ChangeSet, HomeFiles, LayerId, LayerStore, SandboxHome, home_changes, read_home_layer,
-    write_home_layer,
+    ChangeSet, HomeFiles, LayerId, LayerStore, SandboxHome, copy_folder_faithfully, home_changes,
+    read_home_layer, write_home_layer,
 };
 
 use super::{home_record::HomeLayers, project::ProjectState, sandbox::SandboxRecord};
@@ -44,6 +44,17 @@ impl SandboxRecord {
             )
         };
         Ok(taken_from.into_iter().map(warning).collect())
+    }
+
+    /// Gives a fork a copy of this sandbox's home. An agent's home is made anew from its reviewed files
+    /// and its conversations, so that is not copied. The sandbox must be paused or stopped.
+    pub(crate) fn fork_home(&self, fork: &Self, store: &LayerStore) -> Result<()> {
+        if self.data.agent.is_some() || !self.home_folder().exists() {
+            return Ok(());
+        }
+        copy_folder_faithfully(&self.home_folder(), &fork.home_folder())
+            .cannot("copy the sandbox's home")?;
+        store.sync_layers()
     }
 
     /// Gives a fork the conversations that this sandbox has now.

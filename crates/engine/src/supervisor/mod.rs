@@ -10,6 +10,7 @@ mod devcontainer;
 mod dotfiles;
 mod examiner;
 mod finalize;
+mod jobs;
 mod layers;
 mod live;
 mod members;

@@ -6,12 +6,19 @@ use std::{
 };
 
 use audit::{Event, Limit, Tally};
-use common::Error;
+use common::{Context, Error, Result};
+use jail::{Channel, OutputTail, PreparedCommand};
 use runtime::Frozen;
 use rustix::event::{PollFd, PollFlags, Timespec};
 
-use super::{examiner::WatchedCommand, recorder::TallyId, running::Supervisor, startup::Client};
-use crate::protocol::{Request, Response};
+use super::{
+    examiner::WatchedCommand,
+    jobs::{JobTable, NewJob},
+    recorder::TallyId,
+    running::Supervisor,
+    startup::Client,
+};
+use crate::protocol::{Invocation, JobInfo, JobOptions, Request, Response};
 
 /// The time between SIGTERM and SIGKILL at the time limit.
 const GRACE_PERIOD: Duration = Duration::from_secs(2);
@@ -28,7 +35,8 @@ pub(super) struct Served {
 
 /// Serves clients until the sandbox is to stop. Unless it is `detached`, `starter` is its owner.
 pub(super) fn serve(supervisor: &Supervisor, starter: Client, detached: bool) -> Served {
-    let mut server = Server { supervisor, peers: vec![Peer::new(starter)], suspended: None };
+    let peers = vec![Peer::new(starter)];
+    let mut server = Server { supervisor, peers, suspended: None, jobs: JobTable::default() };
     server.peers[0].is_owner = !detached;
     let reason = server.run();
     server.wait_for_freezer();
@@ -43,9 +51,10 @@ struct Server<'a> {
     peers: Vec<Peer<'a>>,
     /// Set while its processes are suspended.
     suspended: Option<Frozen<'a>>,
+    jobs: JobTable,
 }
 
-/// A connected client.
+/// A connected client, or the thread of a job that is running.
 struct Peer<'a> {
     channel: Client,
     /// Whether the sandbox stops when this client leaves.
@@ -150,18 +159,26 @@ impl Server<'_> {
         };
         let response = match request {
             Request::Exec(invocation) => {
-                supervisor.settle();
-                let id = supervisor.recorder.open_tally();
-                self.peers[position].command = Some(id);
-                if let Some(tail) = descriptors.pop() {
-                    supervisor.examiner.watch(id, WatchedCommand::new(&invocation, tail));
-                }
-                instance.set_command_count(self.command_count());
-                match supervisor.exec(invocation, descriptors.pop()) {
-                    Ok(()) => Response::Accepted,
-                    Err(error) => Response::Failed(error),
-                }
+                let tail = descriptors.pop();
+                accepted(self.begin_command(position, invocation, descriptors.pop(), tail))
             }
+            Request::StartJob(invocation, options) => {
+                accepted(self.start_job(invocation, options, descriptors))
+            }
+            Request::JoinJob(id, role) => {
+                let channel = descriptors.pop().ok_or_else(missing_channel);
+                accepted(channel.and_then(|channel| self.jobs.join(id, role, channel)))
+            }
+            Request::Jobs => Response::Jobs(self.jobs.list()),
+            Request::Describe => Response::Started(supervisor.started.clone()),
+            Request::Socket { ipv6 } => match instance.socket(ipv6) {
+                Ok(socket) => {
+                    let channel = &self.peers[position].channel;
+                    let _ = channel.send_with(&Response::Accepted, &[socket.as_fd()]);
+                    return None;
+                }
+                Err(error) => Response::Failed(error),
+            },
             Request::Finished { status } => {
                 supervisor.settle();
                 Response::Activity(Box::new(self.finish_command(position, status)))
@@ -206,6 +223,52 @@ impl Server<'_> {
         };
         let _ = self.peers[position].channel.send(&response);
         None
+    }
+
+    /// Logs a peer's command and prepares it. `tail` is the file for the end of its output.
+    fn begin_command(
+        &mut self,
+        position: usize,
+        invocation: Invocation,
+        console: Option<OwnedFd>,
+        tail: Option<OwnedFd>,
+    ) -> Result<()> {
+        let supervisor = self.supervisor;
+        supervisor.settle();
+        let id = supervisor.recorder.open_tally();
+        self.peers[position].command = Some(id);
+        if let Some(tail) = tail {
+            supervisor.examiner.watch(id, WatchedCommand::new(&invocation, tail));
+        }
+        supervisor.instance.set_command_count(self.command_count());
+        supervisor.exec(invocation, console)
+    }
+
+    /// Starts a job, whose thread becomes the peer that runs the command. If this fails, that peer
+    /// is seen to leave.
+    fn start_job(
+        &mut self,
+        invocation: Invocation,
+        options: JobOptions,
+        channels: Vec<OwnedFd>,
+    ) -> Result<()> {
+        let channels = channels.try_into().map_err(|_| missing_channel())?;
+        let info = JobInfo {
+            id: self.jobs.next_id(),
+            pid: None,
+            arguments: invocation.arguments.clone(),
+            folder: invocation.folder.clone(),
+            variables: invocation.variables.clone(),
+            options,
+            status: None,
+        };
+        let (prepared, commands_end) = PreparedCommand::new()?;
+        let tail = OutputTail::new().cannot("create a file in memory")?;
+        let examined = tail.as_fd().try_clone_to_owned().cannot("copy a descriptor")?;
+        let (peer, supervisor) = Channel::pair().cannot("create a socket")?;
+        self.peers.push(Peer::new(peer));
+        self.begin_command(self.peers.len() - 1, invocation, Some(commands_end), Some(examined))?;
+        self.jobs.start(NewJob { info, prepared, tail, supervisor, channels })
     }
 
     /// Logs the end of a peer's command, and returns what happened while it ran.
@@ -253,4 +316,12 @@ impl Server<'_> {
             let _ = freezer.channel.send(&Response::Failed(Error::new("the sandbox has stopped")));
         }
     }
+}
+
+fn accepted(outcome: Result<()>) -> Response {
+    outcome.map_or_else(Response::Failed, |()| Response::Accepted)
+}
+
+fn missing_channel() -> Error {
+    Error::new("a request about a job arrived without its channel")
 }

@@ -8,6 +8,7 @@ mod descriptors;
 mod exit;
 pub(crate) mod filter;
 mod input;
+mod joined;
 mod modes;
 mod notification;
 mod overlay;
@@ -15,14 +16,17 @@ mod pipes;
 mod relay;
 mod tail;
 mod terminal;
+mod tracked;
 mod unattended;
 
 pub use self::{
     descriptors::private_pipe,
     exit::Exit,
+    joined::{SafeOutput, join_terminal},
     overlay::{Outgoing, Overlay, TerminalSize},
     relay::Console,
     tail::OutputTail,
     terminal::SavedTerminal,
+    tracked::{PreparedCommand, Progress, TrackedCommand},
     unattended::UnattendedCommand,
 };

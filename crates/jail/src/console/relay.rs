@@ -23,6 +23,7 @@ use super::{
     pipes::Pipes,
     tail::OutputTail,
     terminal::{self, Terminal},
+    tracked::request_terminal,
     unattended::UnattendedCommand,
 };
 use crate::{
@@ -101,7 +102,7 @@ impl Console {
         let mut signals = catch_signals().cannot("catch signals")?;
         let (mut pipes, commands_ends) = Pipes::new().cannot("create a pipe")?;
         if let Some(outer) = terminal::open_users_terminal().cannot("open the terminal")? {
-            let master = match self.request_terminal() {
+            let master = match request_terminal(&self.session) {
                 Ok(master) => master,
                 Err(exit) => return Ok(exit),
             };
@@ -129,18 +130,6 @@ impl Console {
             return Ok(Exit { status: OWN_FAILURE_STATUS, error: Some(error) });
         }
         Ok(Exit::from_last_report(last_report))
-    }
-
-    /// Returns the master end of a new terminal inside the jail, or else how the monitor ended.
-    fn request_terminal(&self) -> Result<OwnedFd, Exit> {
-        let _ = self.session.send(&MonitorRequest::OpenTerminal);
-        match self.session.receive() {
-            Ok(Some((MonitorReport::Terminal, mut descriptors))) if descriptors.len() == 1 => {
-                Ok(descriptors.remove(0))
-            }
-            Ok(Some((report, _))) => Err(Exit::from_last_report(Some(report))),
-            Ok(None) | Err(_) => Err(Exit::killed()),
-        }
     }
 
     /// Handles events until the command ends. Returns the monitor's last report, if it made one.

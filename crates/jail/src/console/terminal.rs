@@ -90,7 +90,7 @@ impl SavedTerminal {
 pub(super) struct Terminal {
     /// The user's terminal.
     outer: OwnedFd,
-    /// The master end of the command's terminal.
+    /// The master end of the command's terminal, or a socket that stands for it.
     master: OwnedFd,
     /// This becomes false once every descriptor of the command's end has closed.
     is_open: bool,
@@ -130,7 +130,7 @@ impl Terminal {
             size: TerminalSize::default(),
         };
         // From the background we would copy the settings of the shell's line editor.
-        if terminal.is_in_foreground() {
+        if terminal.is_in_foreground() && isatty(&terminal.master) {
             let settings = termios::tcgetattr(&terminal.outer)?;
             termios::tcsetattr(&terminal.master, OptionalActions::Now, &settings)?;
         }
@@ -149,6 +149,15 @@ impl Terminal {
         }
         self.size = size;
         let _ = termios::tcsetwinsize(&self.master, window);
+    }
+
+    pub(super) fn size(&self) -> TerminalSize {
+        self.size
+    }
+
+    /// Says whether the command can still write to its terminal.
+    pub(super) fn is_open(&self) -> bool {
+        self.is_open
     }
 
     fn is_in_foreground(&self) -> bool {

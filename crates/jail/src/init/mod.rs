@@ -4,6 +4,7 @@
 mod bpf;
 mod calls;
 mod confine;
+mod descendants;
 mod devices;
 pub(crate) mod features;
 mod memory_report;

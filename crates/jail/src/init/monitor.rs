@@ -21,6 +21,7 @@ use rustix::{
     termios::{tcgetpgrp, tcsetpgrp},
 };
 
+use super::descendants;
 use crate::{
     channel::Channel,
     heap::poll_and_trim_heap,
@@ -37,12 +38,14 @@ struct Monitor {
     session: Channel<MonitorReport, MonitorRequest>,
     /// The command's end of its private terminal, if the console has asked for one.
     terminal: Option<OwnedFd>,
+    /// Whether it adopts the command's orphans, so that it can kill them too.
+    is_tracking: bool,
 }
 
 /// Makes this fork of init the monitor of `command`. Like init it blocks every signal, so from
 /// inside the jail only SIGKILL ends it.
 pub(super) fn run(command: Command, session: Channel<MonitorReport, MonitorRequest>) -> ! {
-    let mut monitor = Monitor { session, terminal: None };
+    let mut monitor = Monitor { session, terminal: None, is_tracking: false };
     let last_report = monitor.serve(&command).unwrap_or_else(|error| MonitorReport::NotStarted {
         status: OWN_FAILURE_STATUS,
         error: Error::os("start the command", error),
@@ -60,6 +63,10 @@ impl Monitor {
         loop {
             match self.session.receive()? {
                 Some((MonitorRequest::OpenTerminal, _)) => self.open_terminal()?,
+                Some((MonitorRequest::Track, _)) => {
+                    process::set_child_subreaper(Some(process::getpid()))?;
+                    self.is_tracking = true;
+                }
                 Some((MonitorRequest::Launch { streams, foreground }, pipes)) => {
                     return self.run_command(command, streams, pipes, foreground);
                 }
@@ -134,6 +141,9 @@ impl Monitor {
     /// Reports the command's stops and handles the console's requests, until the command ends.
     fn supervise(&self, child: Pid) -> io::Result<MonitorReport> {
         let child_signals = SignalSet::only(Signal::CHILD).open_signalfd()?;
+        if self.is_tracking {
+            let _ = self.session.send(&MonitorReport::Started { pid: child.as_raw_pid() as u32 });
+        }
         loop {
             if let Some(status) = self.check_child(child)? {
                 return Ok(MonitorReport::Exited { status });
@@ -145,8 +155,8 @@ impl Monitor {
             let _ = poll_and_trim_heap(&mut polled, None);
             sys::discard_signal(&child_signals);
             let has_request = !polled[0].revents().is_empty();
-            if has_request {
-                self.handle_request(child);
+            if has_request && let Some(status) = self.handle_request(child) {
+                return Ok(MonitorReport::Exited { status });
             }
         }
     }
@@ -154,7 +164,11 @@ impl Monitor {
     /// Reports each stop since the last call. Returns the command's status if it has ended.
     fn check_child(&self, child: Pid) -> io::Result<Option<u8>> {
         let options = WaitOptions::NOHANG | WaitOptions::UNTRACED;
-        while let Some((_, change)) = process::waitpid(Some(child), options)? {
+        while let Some((pid, change)) = process::wait(options)? {
+            // Any other is an orphan that was adopted.
+            if pid != child {
+                continue;
+            }
             if let Some(status) = change.exit_status() {
                 return Ok(Some(status as u8));
             }
@@ -168,12 +182,13 @@ impl Monitor {
         Ok(None)
     }
 
-    fn handle_request(&self, child: Pid) {
+    /// Returns the command's status if the request has ended it.
+    fn handle_request(&self, child: Pid) -> Option<u8> {
         // An interactive shell moves to a process group of its own making.
         let child_group = process::getpgid(Some(child)).unwrap_or(child);
         match self.session.receive_message() {
             Some(MonitorRequest::Signal { number, group }) => {
-                let Some(signal) = Signal::from_named_raw(number) else { return };
+                let signal = Signal::from_named_raw(number)?;
                 if group {
                     let _ = process::kill_process_group(child_group, signal);
                 } else {
@@ -190,6 +205,11 @@ impl Monitor {
                 }
                 let _ = process::kill_process_group(child_group, Signal::CONT);
             }
+            Some(MonitorRequest::KillDescendants) => {
+                let _ = process::kill_process_group(child_group, Signal::KILL);
+                descendants::kill_and_reap();
+                return Some(128 + libc::SIGKILL as u8);
+            }
             // The console has gone, so hang up as a terminal would.
             _ => {
                 let _ = process::kill_process_group(child_group, Signal::HUP);
@@ -197,6 +217,7 @@ impl Monitor {
                 sys::exit(0)
             }
         }
+        None
     }
 }
 

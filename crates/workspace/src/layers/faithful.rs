@@ -5,7 +5,7 @@ use std::{
     collections::HashMap,
     ffi::OsStr,
     io,
-    os::fd::AsFd,
+    os::{fd::AsFd, unix::fs::DirBuilderExt},
     path::{Path, PathBuf},
 };
 
@@ -52,6 +52,15 @@ impl LayerStore {
         }
         Ok(id)
     }
+}
+
+/// Copies a sandbox's folder, which may be an overlay's writable layer, to the new folder `to`.
+/// Nothing is synced.
+pub fn copy_folder_faithfully(from: &Path, to: &Path) -> io::Result<()> {
+    let source = Folder::open(from)?;
+    std::fs::DirBuilder::new().mode(0o700).create(to)?;
+    let mut copier = Copier::new(to.to_owned(), Sources::Changing);
+    copier.copy_folder(&source, None, &Folder::open(to)?, 0)
 }
 
 /// Says whether the files that are copied can still change. If not, they are hard-linked.

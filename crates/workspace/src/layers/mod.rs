@@ -5,7 +5,7 @@
 
 pub(crate) mod builder;
 mod difference;
-mod faithful;
+pub(crate) mod faithful;
 pub(crate) mod fold;
 pub(crate) mod format;
 pub(crate) mod id;

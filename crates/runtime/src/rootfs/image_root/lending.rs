@@ -27,7 +27,7 @@ use crate::{
 pub const LENT_PROGRAMS_FOLDER: &str = "/.host/programs";
 /// Has a link to each of [`TOOLS`]. It is on the `PATH` of cofferdam's own scripts alone.
 pub(super) const TOOLS_FOLDER: &str = "/.host/tools";
-/// What the scripts for `sync`, live mode and the APIs' file operations run.
+/// What the scripts for `sync` and live mode run.
 const TOOLS: [&str; 8] = ["sh", "git", "sed", "head", "touch", "cat", "mkdir", "dirname"];
 const TOOLS_SLOT: char = 't';
 const BASH_SLOT: char = 'b';

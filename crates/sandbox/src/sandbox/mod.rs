@@ -1,5 +1,8 @@
 //! A running sandbox, and the options from which one is started. Each type makes the other, so they
-//! share a file.
+//! share a file. The sandbox's methods for `files` and `processes` have files of their own.
+
+mod files;
+mod processes;
 
 use std::{
     path::{Path, PathBuf},
@@ -8,7 +11,7 @@ use std::{
 
 use common::locked;
 use engine::{
-    client::{Connection, PipedProcess},
+    client::Connection,
     launch::{self, Settings, Target},
     ops::{self, ApplyOptions, Expected, Review},
     store::{Name, ProjectContext, SandboxRecord},
@@ -16,12 +19,9 @@ use engine::{
 use policy::Config;
 
 use crate::{
-    command::Command,
     error::{Error, Result},
     events::Event,
-    files::{self, Entry, FileScript},
     owner::Owner,
-    process::{Output, Process},
     question::Question,
     request::{StartRequest, parse_name},
     review::{Accept, Applied, Diff},
@@ -169,23 +169,33 @@ impl Options {
         self
     }
 
+    /// Lets it go on when the [`Sandbox`] is dropped or the program ends, as `cofferdam start` does. It
+    /// runs until it is closed, or has had no client and no command for a day.
+    pub fn detached(mut self) -> Self {
+        self.0.is_detached = true;
+        self
+    }
+
     /// Starts the sandbox, and returns when every wall is up.
     pub fn start(self) -> Result<Sandbox> {
         let context = self.0.find_project()?;
         let target = self.0.target()?;
         let layers = self.0.layers()?;
-        let owner = Owner::start(&context, target, Settings::Added(layers.clone()))?;
+        let owner =
+            Owner::start(&context, target, Settings::Added(layers.clone()), self.0.is_detached)?;
         Sandbox::new(context, owner, layers, self.0.keeps)
     }
 }
 
 /// A running sandbox on a project. It can be shared between threads.
 ///
-/// When it is dropped, or its program dies, every process in it ends. Its changes wait for review.
+/// When it is dropped, or its program dies, every process in it ends, unless it
+/// [is detached](Self::is_detached). Its changes wait for review.
 pub struct Sandbox {
     context: ProjectContext,
     name: Name,
     keeps: bool,
+    is_detached: bool,
     /// The program's layers of config, with the secret values that the stored ones lack.
     given_layers: Vec<Config>,
     notices: Vec<String>,
@@ -199,6 +209,31 @@ impl Sandbox {
     /// Describes a sandbox on the project that `folder` lies in. Commands start in `folder`.
     pub fn options(folder: impl AsRef<Path>) -> Options {
         Options(StartRequest::new(folder.as_ref()))
+    }
+
+    /// Connects to a sandbox that is running on the project that `folder` lies in. Commands start in
+    /// `folder`. To start one that has stopped, use [`Options::resume`].
+    pub fn connect(folder: impl AsRef<Path>, name: &str) -> Result<Self> {
+        let context = StartRequest::new(folder.as_ref()).find_project()?;
+        let name = context.state.pick_name(Some(&parse_name(name)?))?;
+        let connection = Connection::connect(&context, &name).ok_or_else(|| {
+            Error::new(format!("the sandbox {name} has stopped")).hint("resume it by name")
+        })?;
+        let mut owner = Owner::join(connection)?;
+        // In a further project, a sandbox may have another name than in its first.
+        owner.started.name = name;
+        Self::new(context, owner, Vec::new(), true)
+    }
+
+    /// Returns whether it goes on when this is dropped. It does if it was started with
+    /// [`Options::detached`], or reached with [`connect`](Self::connect).
+    pub fn is_detached(&self) -> bool {
+        self.is_detached
+    }
+
+    /// Returns whether it is still running. A limit or another program may have stopped it.
+    pub fn is_running(&self) -> bool {
+        self.new_connection().is_ok()
     }
 
     /// Returns the name by which `cofferdam ls` lists it.
@@ -216,34 +251,6 @@ impl Sandbox {
         let owner = locked(&self.owner);
         let ports = &owner.as_ref()?.started.published;
         ports.iter().find(|port| port.inside == inside).map(|port| port.host)
-    }
-
-    /// Runs a command to its end. A status other than 0 is no error.
-    pub fn run(&self, command: impl Into<Command>) -> Result<Output> {
-        Ok(self.spawn(command)?.wait())
-    }
-
-    /// Starts a command, whose output can be read as it comes.
-    pub fn spawn(&self, command: impl Into<Command>) -> Result<Process> {
-        let connection = self.connect().ok_or_else(|| self.stopped_error())?;
-        Ok(Process(PipedProcess::start(connection, &self.context.folder, command.into().0)?))
-    }
-
-    /// Reads a file of up to 256 MiB. Paths are relative to the working folder.
-    pub fn read(&self, path: impl AsRef<Path>) -> Result<Vec<u8>> {
-        self.run_on_file(&files::READ, path.as_ref(), Vec::new())
-    }
-
-    /// Creates or replaces a file, and the folders above it.
-    pub fn write(&self, path: impl AsRef<Path>, content: impl Into<Vec<u8>>) -> Result<()> {
-        self.run_on_file(&files::WRITE, path.as_ref(), content.into())?;
-        Ok(())
-    }
-
-    /// Lists what a folder holds, in order of name.
-    pub fn list(&self, path: impl AsRef<Path>) -> Result<Vec<Entry>> {
-        let listing = self.run_on_file(&files::LIST, path.as_ref(), Vec::new())?;
-        Ok(files::parse_listing(&listing))
     }
 
     /// Reads its changes to the project. Its processes are paused meanwhile.
@@ -270,7 +277,7 @@ impl Sandbox {
 
     /// Lists the requests and actions that wait for approval.
     pub fn questions(&self) -> Result<Vec<Question>> {
-        let mut connection = self.connect().ok_or_else(|| self.stopped_error())?;
+        let mut connection = self.new_connection()?;
         let mut questions = Vec::new();
         for waiting in connection.questions() {
             let id = waiting.id;
@@ -302,15 +309,16 @@ impl Sandbox {
             return Err(self.stopped_error());
         }
         ops::rewind(&self.context, &self.record()?.name, &parse_name(name)?)?;
-        *owner = Some(self.start_kept(&self.name)?);
+        *owner = Some(self.start_kept(&self.name, self.is_detached)?);
         Ok(())
     }
 
-    /// Starts a new sandbox with the same files and policy, and none of the processes.
+    /// Starts a new sandbox with the same files, home and policy, and none of the processes. It is
+    /// never detached.
     pub fn fork(&self) -> Result<Self> {
         let name = ops::fork(&self.context, &self.record()?.name, None)?;
         let start = || {
-            let owner = self.start_kept(&name)?;
+            let owner = self.start_kept(&name, false)?;
             Self::new(self.context.clone(), owner, self.given_layers.clone(), self.keeps)
         };
         let fork = start();
@@ -362,16 +370,18 @@ impl Sandbox {
         let name = owner.started.name.clone();
         let log = context.state.open(&name)?.log_path();
         let notices = owner.notices.clone();
+        let is_detached = owner.is_detached;
         let owner = Mutex::new(Some(owner));
-        Ok(Self { context, name, keeps, given_layers, notices, log, owner })
+        Ok(Self { context, name, keeps, is_detached, given_layers, notices, log, owner })
     }
 
     /// Starts this sandbox or a fork of it, under its stored settings: the user may have widened
     /// them since the program gave its own.
-    fn start_kept(&self, name: &Name) -> Result<Owner> {
+    fn start_kept(&self, name: &Name, is_detached: bool) -> Result<Owner> {
         let record = self.context.state.open(name)?;
         let layers = launch::restore_secrets(record.settings(), &self.given_layers);
-        Owner::start(&self.context, Target::Existing(name.clone()), Settings::Replaced(layers))
+        let target = Target::Existing(name.clone());
+        Owner::start(&self.context, target, Settings::Replaced(layers), is_detached)
     }
 
     /// Reads its record. Fails if it has gone, even if another sandbox has its name by now.
@@ -383,28 +393,22 @@ impl Sandbox {
         Ok(record)
     }
 
-    /// Opens another connection, unless the sandbox has stopped.
-    fn connect(&self) -> Option<Connection> {
+    /// Opens another connection. Fails if the sandbox has stopped.
+    fn new_connection(&self) -> Result<Connection> {
         // Taking the lock waits for a rewind that is under way.
         let owner = locked(&self.owner);
-        if owner.is_none() {
-            return None;
-        }
-        Connection::connect(&self.context, &self.record().ok()?.name)
+        let record = owner.as_ref().and_then(|_| self.record().ok());
+        let connection = record.and_then(|record| Connection::connect(&self.context, &record.name));
+        connection.ok_or_else(|| self.stopped_error())
     }
 
     fn answer(&self, id: &str, answer: ops::Answer) -> Result<()> {
-        let mut connection = self.connect().ok_or_else(|| self.stopped_error())?;
+        let mut connection = self.new_connection()?;
         if !connection.answer(id, answer != ops::Answer::No) {
             return Err(Error::new(format!("no request is waiting under the id {id}"))
                 .hint("it may have timed out; `questions` lists those that wait"));
         }
         Ok(())
-    }
-
-    fn run_on_file(&self, script: &FileScript, path: &Path, input: Vec<u8>) -> Result<Vec<u8>> {
-        let output = self.run(script.command(path, input))?;
-        script.result(path, output)
     }
 
     fn stopped_error(&self) -> Error {
@@ -415,6 +419,8 @@ impl Sandbox {
 
 impl Drop for Sandbox {
     fn drop(&mut self) {
-        let _ = self.close();
+        if !self.is_detached {
+            let _ = self.close();
+        }
     }
 }

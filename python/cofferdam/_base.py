@@ -22,6 +22,7 @@ def to_config(
     allow: Sequence[str],
     switches: Mapping[str, bool],
     image: str | None,
+    on: str | None,
     setup: Sequence[str],
     read: Sequence[StrPath],
     with_projects: Sequence[StrPath],
@@ -44,6 +45,8 @@ def to_config(
             lines.append(f"{setting} = true")
     if image is not None:
         lines.append(f"system.image = {to_toml(image)}")
+    if on is not None:
+        lines.append(f"on = {to_toml(on)}")
     return "\n".join(lines)
 
 
@@ -65,6 +68,7 @@ class BaseSandbox:
         image: str | None = None,
         devcontainer: bool = False,
         gpu: bool = False,
+        on: str | None = None,
         setup: Sequence[str] = (),
         read: Sequence[StrPath] = (),
         with_projects: Sequence[StrPath] = (),
@@ -77,7 +81,7 @@ class BaseSandbox:
         """Start a sandbox on the project that `path` lies in.
 
         `allow`, `packages`, `web`, `github`, `live`, `sudo`, `image`, `devcontainer`, `gpu`,
-        `read`, `env` and `name` work like the options of `cofferdam run` with those names, and
+        `on`, `read`, `env` and `name` work like the options of `cofferdam run` of those names, and
         `with_projects` like `--with`. `setup` lists commands that run once, and whose result later
         sandboxes start from. `config` holds any other settings, in TOML. `resume` names a kept
         sandbox to start again. With `keep=False`, the sandbox and its forks are discarded when they
@@ -97,6 +101,7 @@ class BaseSandbox:
                 "system.gpu": gpu,
             },
             image=image,
+            on=on,
             setup=setup,
             read=read,
             with_projects=with_projects,

@@ -63,16 +63,18 @@ impl Agent {
         &self.setup.profile.program
     }
 
-    /// Returns the path of that program, if the host has it.
+    /// Returns the path of that program, if the host has it. Another machine runs its own.
     pub fn program_path(&self) -> Option<&Path> {
-        self.setup.program_path.as_deref()
+        self.setup.program_path.as_deref().filter(|_| !self.setup.user_policy.on.is_remote())
     }
 
-    /// Checks that the agent is installed, and has a model to talk to. An image may have its own.
+    /// Checks that the agent is installed, and has a model to talk to. An image or another machine
+    /// may have its own.
     pub fn check(&self) -> Result<()> {
         let Setup { profile, layer, user_policy, program_path, .. } = &self.setup;
         let program = &profile.program;
-        if program_path.is_none() && !user_policy.system.has_image() {
+        let may_be_elsewhere = user_policy.system.has_image() || user_policy.on.is_remote();
+        if program_path.is_none() && !may_be_elsewhere {
             let hint = match &profile.install {
                 Some(command) => format!("install it with `{command}`"),
                 None => "install it".to_owned(),
@@ -103,7 +105,7 @@ impl Agent {
     /// Returns the command to run: the program, the profile's arguments, and then the user's.
     pub fn command(&self, user_arguments: &[OsString]) -> Vec<OsString> {
         let profile = &self.setup.profile;
-        let program = match &self.setup.program_path {
+        let program = match self.program_path() {
             Some(path) => OsString::from(path),
             None => OsString::from(&profile.program),
         };
@@ -132,8 +134,7 @@ impl Agent {
 
     /// Returns the command that makes the agent speak the Agent Client Protocol in `project`.
     pub fn acp_command(&self, project: &Path) -> Result<AcpCommand> {
-        let Setup { profile, program_path, .. } = &self.setup;
-        acp::command(&self.name, profile, program_path.as_deref(), project)
+        acp::command(&self.name, &self.setup.profile, self.program_path(), project)
     }
 
     /// Returns what a sandbox's record must keep of this agent.

@@ -38,8 +38,9 @@ pub use context::{
 };
 pub use handlers::packages::{Advisories, PackageSetup};
 pub use server::{
+    carried::{Arrival, Arrivals, Carrier},
     certificate_authority::CertificateAuthority,
     gateway::{Gateway, GatewayConfig},
-    listener::Listener,
+    listener::{Listener, Purpose},
 };
 pub use upstream::{client, reserved_port::ReservedPort, session, trust};

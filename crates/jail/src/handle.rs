@@ -42,8 +42,8 @@ type InitChannel = Channel<InitRequest, InitResponse>;
 /// The sockets that are a jail's only ways out. They belong to its network namespace, and the
 /// gateway serves them from outside.
 pub struct Listeners {
-    /// Every name look-up arrives here.
-    pub dns: UdpSocket,
+    /// Every name look-up arrives here. A jail on another machine has no socket here.
+    pub dns: Option<UdpSocket>,
     /// Every TCP connection to another machine arrives at one of these. Without nftables there are
     /// none.
     pub redirected: Vec<TcpListener>,
@@ -206,7 +206,7 @@ impl Jail {
             writable_folders,
             launcher,
         };
-        let dns = UdpSocket::from(next_descriptor()?);
+        let dns = Some(UdpSocket::from(next_descriptor()?));
         let redirected = descriptors.map(TcpListener::from).collect();
 
         let watchdog = Watchdog::start(self.limits, self.enforcement(), inputs, on_denial)?;

@@ -51,7 +51,7 @@ pub use init::{
 };
 pub use layout::{Access, GeneratedFile, GeneratedKind, Layout, Owner, Upper, VolumePath};
 pub use limits::{Denial, Enforcement, ExceededLimit, Limits, Watchdog, remove_abandoned_cgroups};
-pub use messages::Command;
+pub use messages::{Command, MonitorReport, MonitorRequest, Stream};
 pub use mount_table::MountTable;
 pub use shims::{SHIM_FOLDER, SUDO_SHIM, as_user};
 pub use spawn::{fork_detached, raise_open_file_limit};

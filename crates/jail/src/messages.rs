@@ -82,7 +82,7 @@ pub(crate) enum WatchdogRequest {
 
 /// What one of a command's standard streams is connected to.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
-pub(crate) enum Stream {
+pub enum Stream {
     /// `/dev/null`.
     Null,
     /// The command's private terminal.
@@ -93,15 +93,28 @@ pub(crate) enum Stream {
 
 /// A message from a console to the monitor of its command.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) enum MonitorRequest {
+pub enum MonitorRequest {
     /// Creates a private terminal for the command.
     OpenTerminal,
-    /// Starts the command. With `foreground`, it gets the terminal's input.
-    Launch { streams: [Stream; 3], foreground: bool },
-    /// Signals the command, or with `group` its whole process group.
-    Signal { number: i32, group: bool },
-    /// Continues a stopped command. With `foreground`, it gets the terminal's input.
-    Resume { foreground: bool },
+    /// Starts the command.
+    Launch {
+        /// Its standard input, output and error.
+        streams: [Stream; 3],
+        /// Whether it gets the terminal's input.
+        foreground: bool,
+    },
+    /// Signals the command.
+    Signal {
+        /// The signal.
+        number: i32,
+        /// Whether its whole process group gets it.
+        group: bool,
+    },
+    /// Continues a stopped command.
+    Resume {
+        /// Whether it gets the terminal's input.
+        foreground: bool,
+    },
     /// Comes before `Launch`. The monitor will adopt the command's orphans, and report its start.
     Track,
     /// Kills a tracked command, and every process that it has started.
@@ -110,15 +123,29 @@ pub(crate) enum MonitorRequest {
 
 /// A message from a monitor to its console. It comes from inside the walls, so it is untrusted.
 #[derive(Debug, Serialize, Deserialize)]
-pub(crate) enum MonitorReport {
+pub enum MonitorReport {
     /// The terminal is open. The descriptor is its master end.
     Terminal,
     /// The command was stopped, and may be resumed.
-    Stopped { signal: i32 },
+    Stopped {
+        /// The signal that stopped it.
+        signal: i32,
+    },
     /// The command has ended.
-    Exited { status: u8 },
+    Exited {
+        /// Its status, as a shell would report it.
+        status: u8,
+    },
     /// The command could not be started.
-    NotStarted { status: u8, error: Error },
-    /// A tracked command has started, with this process id inside.
-    Started { pid: u32 },
+    NotStarted {
+        /// The status that a shell would give.
+        status: u8,
+        /// The reason.
+        error: Error,
+    },
+    /// A tracked command has started.
+    Started {
+        /// Its process id inside.
+        pid: u32,
+    },
 }

@@ -61,6 +61,7 @@ pub use rule::{
 pub use values::{
     names::{RefPattern, ToolPattern, Variable},
     paths::{DotfilePath, HostPath, PathPattern},
+    place::{Namespace, Place, SshHost},
     ports::{Port, PublishedPort},
     units::{Age, Budget, Cpus, Processes, Size, TimeLimit},
 };

@@ -13,7 +13,7 @@
 //! A sandbox wrote some of these layers. So they are reached only through folder descriptors, and no
 //! link in them is followed.
 //!
-//! Each module imports only those after it in this list: `home`, `dotfiles`, `apply`, `git`, `risk`,
+//! Each module imports only those after it in this list: `transfer`, `home`, `dotfiles`, `apply`, `git`, `risk`,
 //! `changes`, `snapshot`, `secrets`, `project`, `programs`, `layers`, `fs`.
 
 mod apply;
@@ -32,6 +32,7 @@ mod secrets;
 mod snapshot;
 #[cfg(test)]
 mod tests;
+pub mod transfer;
 
 pub use self::{
     apply::{

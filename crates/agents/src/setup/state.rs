@@ -165,8 +165,11 @@ impl Setup {
         self.show(path);
     }
 
-    /// Lets the sandbox read a path.
+    /// Lets the sandbox read a path, unless it is on another machine, where the path means nothing.
     pub(super) fn show(&mut self, path: &Path) {
+        if self.user_policy.on.is_remote() {
+            return;
+        }
         if let Some(path) = path.to_str().and_then(|path| path.parse().ok()) {
             self.layer.files.read.push(path);
         }

@@ -53,6 +53,13 @@ pub fn prepare(
         on_notice(LaunchNotice::Untrusted(warning));
     }
     let LoadedPolicy { mut policy, agent, .. } = loaded;
+    if policy.on.is_remote() {
+        return Err(common::Error::new(format!(
+            "this version cannot run a sandbox on {}",
+            policy.on
+        ))
+        .hint("add `--on local`"));
+    }
     let other_projects = other_projects(context, &policy, kept)?;
     if !other_projects.is_empty() {
         for notice in recover_applies(context, &other_projects)? {

@@ -369,5 +369,5 @@ fn serve_listeners(gateway: &Gateway, listeners: Listeners) -> Result<()> {
     for listener in listeners.redirected {
         gateway.serve(Listener::Redirected(listener))?;
     }
-    gateway.serve(Listener::Dns(listeners.dns))
+    listeners.dns.map_or(Ok(()), |socket| gateway.serve(Listener::Dns(socket)))
 }

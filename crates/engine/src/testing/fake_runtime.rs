@@ -77,7 +77,7 @@ impl Starting for FakeRuntime {
         }
         // The gateway serves these, and no test connects to them.
         let listeners = Listeners {
-            dns: UdpSocket::bind("127.0.0.1:0").unwrap(),
+            dns: Some(UdpSocket::bind("127.0.0.1:0").unwrap()),
             redirected: vec![TcpListener::bind("127.0.0.1:0").unwrap()],
         };
         let (ended, alive) = std::io::pipe().unwrap();

@@ -1,6 +1,11 @@
 //! What the gateway needs from the program that runs it.
 
-use std::{fs::File, os::fd::OwnedFd, process::Command};
+use std::{
+    fs::File,
+    net::SocketAddr,
+    os::{fd::OwnedFd, unix::net::UnixStream},
+    process::Command,
+};
 
 use audit::Event;
 use common::{Error, Result};
@@ -57,6 +62,16 @@ pub trait HostServices: Send + Sync {
 
     /// Makes an unconnected TCP socket in the sandbox's network.
     fn inside_socket(&self, _ipv6: bool) -> Result<OwnedFd> {
+        not_provided()
+    }
+
+    /// Says whether the sandbox is on another machine, and so has no [`Self::inside_socket`].
+    fn is_sandbox_remote(&self) -> bool {
+        false
+    }
+
+    /// Connects to an address in the network of a sandbox on another machine.
+    fn connect_remotely(&self, _address: SocketAddr) -> Result<UnixStream> {
         not_provided()
     }
 

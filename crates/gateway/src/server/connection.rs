@@ -29,13 +29,17 @@ const DIAL_DELAY: Duration = Duration::from_millis(10);
 const ACCESS_DENIED_ALERT: [u8; 7] = [21, 3, 3, 0, 2, 2, 49];
 
 /// Serves a connection that was meant for `destination`, until it ends.
-pub(super) async fn serve(stream: TcpStream, destination: SocketAddr, server: Arc<Server>) {
+pub(super) async fn serve(
+    stream: TcpStream,
+    client_port: u16,
+    destination: SocketAddr,
+    server: Arc<Server>,
+) {
     if destination == WHY_ADDRESS {
         return why::serve(stream, &server).await;
     }
-    let Ok(origin) = stream.peer_addr() else { return };
     let host = locked(&server.names).host_for(destination.ip());
-    let socket = ClientSocket::Tcp(origin.port());
+    let socket = ClientSocket::Tcp(client_port);
     let mut caller = Caller::new(server.context.clone(), host, destination.port(), socket);
     let mut client = Client { stream, first_bytes: Vec::new() };
 

@@ -11,7 +11,10 @@ use policy::{DomainName, Host, Refusal};
 use simple_dns::{
     CLASS, OPCODE, Packet, PacketFlag, QTYPE, Question, RCODE, ResourceRecord, TYPE, rdata::RData,
 };
-use tokio::net::UdpSocket;
+use tokio::{
+    io::{AsyncReadExt, AsyncWriteExt},
+    net::{TcpStream, UdpSocket},
+};
 
 use super::{loopback_names::LoopbackNames, state::Server};
 use crate::context::{host_services::ClientSocket, shared::Context};
@@ -29,6 +32,18 @@ pub(super) async fn serve(socket: UdpSocket, server: Arc<Server>) {
         if let Some(reply) = answer(&query[..length], sender, &server, &mut loopback_names) {
             let _ = socket.send_to(&reply, client).await;
         }
+    }
+}
+
+/// Answers one query that was carried here from another machine.
+pub(super) async fn serve_carried(mut client: TcpStream, client_port: u16, server: &Server) {
+    let mut query = Vec::new();
+    if (&mut client).take(MAX_QUERY_BYTES as u64).read_to_end(&mut query).await.is_err() {
+        return;
+    }
+    let sender = ClientSocket::Udp(client_port);
+    if let Some(reply) = answer(&query, sender, server, &mut LoopbackNames::default()) {
+        let _ = client.write_all(&reply).await;
     }
 }
 

@@ -5,7 +5,7 @@ use std::{net::SocketAddr, sync::Arc};
 use audit::{Event, Refused};
 use tokio::net::{TcpSocket, TcpStream};
 
-use super::{relay, state::Server};
+use super::{carried, relay, state::Server};
 use crate::{
     blocking::run_blocking, context::shared::Context, failure::Failure, upstream::dial::LOOPBACK,
 };
@@ -25,6 +25,10 @@ pub(super) async fn to_sandbox(visitor: TcpStream, port: u16, context: Arc<Conte
 
 async fn connect_inside(address: SocketAddr, context: &Context) -> Option<TcpStream> {
     let services = context.host_services.clone();
+    if services.is_sandbox_remote() {
+        let stream = run_blocking(move || services.connect_remotely(address)).await.ok()?;
+        return carried::as_tcp(stream).ok();
+    }
     let socket = run_blocking(move || services.inside_socket(address.is_ipv6())).await.ok()?;
     let socket = std::net::TcpStream::from(socket);
     socket.set_nonblocking(true).ok()?;

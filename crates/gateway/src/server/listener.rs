@@ -13,7 +13,11 @@ use tokio::{
     sync::Semaphore,
 };
 
-use super::{connection, dns, forward, state::Server};
+use super::{
+    carried::{self, Arrival, Arrivals},
+    connection, dns, forward,
+    state::Server,
+};
 
 /// The most connections that one listener serves at once. Further ones wait in the kernel's queue.
 const MAX_CONNECTIONS: usize = 1024;
@@ -33,6 +37,21 @@ pub enum Listener {
     Local(net::TcpListener),
     /// A port on the host that leads to the given port in the sandbox.
     Publish(net::TcpListener, u16),
+    /// What is carried here from a socket of a sandbox on another machine.
+    Carried(Arrivals, Purpose),
+}
+
+/// What a socket in the sandbox's network is for.
+#[derive(Clone, Copy)]
+pub enum Purpose {
+    /// Name look-ups.
+    Dns,
+    /// Connections to other machines.
+    Outgoing,
+    /// The same as [`Listener::Reach`], on this port.
+    Reach(u16),
+    /// The same as [`Listener::Local`], on this port.
+    Local(u16),
 }
 
 impl Listener {
@@ -46,11 +65,13 @@ impl Listener {
             }
             Self::Redirected(listener) => accept(listener, move |client| {
                 let destination = original_destination(&client);
-                serve_unless_loopback(client, destination, server.clone())
+                let client_port = port_of_peer(&client);
+                serve_unless_loopback(client, client_port, destination, server.clone())
             }),
             Self::Port(listener) => accept(listener, move |client| {
                 let destination = client.local_addr();
-                serve_unless_loopback(client, destination, server.clone())
+                let client_port = port_of_peer(&client);
+                serve_unless_loopback(client, client_port, destination, server.clone())
             }),
             Self::Reach(listener) => {
                 let port = listener.local_addr()?.port();
@@ -59,14 +80,50 @@ impl Listener {
             Self::Local(listener) => {
                 let destination = (Ipv4Addr::LOCALHOST, listener.local_addr()?.port()).into();
                 accept(listener, move |client| {
-                    connection::serve(client, destination, server.clone())
+                    let client_port = port_of_peer(&client);
+                    connection::serve(client, client_port, destination, server.clone())
                 })
             }
             Self::Publish(listener, port) => accept(listener, move |visitor| {
                 forward::to_sandbox(visitor, port, server.context.clone())
             }),
+            Self::Carried(mut arrivals, purpose) => {
+                let connections = Arc::new(Semaphore::new(MAX_CONNECTIONS));
+                tokio::spawn(async move {
+                    while let Ok(permit) = connections.clone().acquire_owned().await
+                        && let Some(arrival) = arrivals.next().await
+                    {
+                        let serving = serve_carried(arrival, purpose, server.clone());
+                        tokio::spawn(async move {
+                            serving.await;
+                            drop(permit);
+                        });
+                    }
+                });
+                Ok(())
+            }
         }
     }
+}
+
+/// Only the `purpose` can lead to the host's loopback, and never what the other machine states.
+async fn serve_carried(arrival: Arrival, purpose: Purpose, server: Arc<Server>) {
+    let Arrival { stream, client_port, destination } = arrival;
+    let Ok(client) = carried::as_tcp(stream) else { return };
+    match purpose {
+        Purpose::Dns => dns::serve_carried(client, client_port, &server).await,
+        Purpose::Outgoing => {
+            serve_unless_loopback(client, client_port, Ok(destination), server).await
+        }
+        Purpose::Reach(port) => forward::to_host(client, port, server).await,
+        Purpose::Local(port) => {
+            connection::serve(client, client_port, (Ipv4Addr::LOCALHOST, port).into(), server).await
+        }
+    }
+}
+
+fn port_of_peer(client: &TcpStream) -> u16 {
+    client.peer_addr().map_or(0, |address| address.port())
 }
 
 /// Spawns a task that accepts connections, and runs `serve` for each in a task of its own.
@@ -106,12 +163,13 @@ fn original_destination(client: &TcpStream) -> io::Result<SocketAddr> {
 /// A client that dials the sandbox's own loopback does not mean to leave, and is hung up on.
 async fn serve_unless_loopback(
     client: TcpStream,
+    client_port: u16,
     destination: io::Result<SocketAddr>,
     server: Arc<Server>,
 ) {
     if let Ok(destination) = destination
-        && !destination.ip().is_loopback()
+        && !destination.ip().to_canonical().is_loopback()
     {
-        connection::serve(client, destination, server).await;
+        connection::serve(client, client_port, destination, server).await;
     }
 }

@@ -5,6 +5,7 @@
 //! either passes its bytes on through `relay` or gives it to `intercept`, which opens its TLS and reads
 //! its HTTP. Each request goes to `requests`. One address leads to `why` instead.
 
+pub(crate) mod carried;
 pub(crate) mod certificate_authority;
 mod connection;
 mod dns;

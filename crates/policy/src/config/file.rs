@@ -20,7 +20,10 @@ use super::{
     tools::ToolsConfig,
     vm::VmConfig,
 };
-use crate::{packages::PackagesConfig, values::names::Variable};
+use crate::{
+    packages::PackagesConfig,
+    values::{names::Variable, place::Place},
+};
 
 const VERSION: u32 = 1;
 
@@ -34,6 +37,9 @@ pub struct Config {
     pub version: Option<u32>,
     /// The agent profile to start from. All other settings are laid over the profile's.
     pub profile: Option<Variable>,
+    /// The machine that the sandbox runs on, such as `ssh://HOST`. It is still reviewed and applied here. Default: `local`.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub on: Option<Place>,
     /// Which files the sandbox sees.
     pub files: FilesConfig,
     /// Which system the sandbox runs on.

@@ -18,6 +18,7 @@ use crate::{
     values::{
         names::Variable,
         paths::{DotfilePath, HostPath, PathPattern},
+        place::Place,
         units::TimeLimit,
     },
 };
@@ -29,6 +30,8 @@ const DEFAULT_ASK_TIMEOUT: Duration = Duration::from_secs(120);
 pub struct Policy {
     /// The agent profile that the settings started from.
     pub profile: Option<Variable>,
+    /// The machine that the sandbox runs on.
+    pub on: Place,
     /// The paths on the host that may be read.
     pub read: Vec<HostPath>,
     /// The files that are left out.
@@ -72,6 +75,7 @@ impl Policy {
     pub fn defaults(machine: MachineResources) -> Self {
         Self {
             profile: None,
+            on: Place::Local,
             read: Vec::new(),
             hide: Vec::new(),
             reveal: Vec::new(),
@@ -100,6 +104,7 @@ impl Policy {
         let Config {
             version: _,
             profile,
+            on,
             files,
             system,
             vm,
@@ -114,6 +119,9 @@ impl Policy {
         } = layer;
         if profile.is_some() {
             self.profile = profile;
+        }
+        if let Some(place) = on {
+            self.on = place;
         }
         add_new(&mut self.read, files.read);
         add_new(&mut self.hide, files.hide);
@@ -212,6 +220,7 @@ impl Policy {
         Config {
             version: None,
             profile: self.profile.clone(),
+            on: self.on.is_remote().then(|| self.on.clone()),
             files: FilesConfig {
                 read: self.read.clone(),
                 hide: self.hide.clone(),

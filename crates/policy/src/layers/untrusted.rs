@@ -33,6 +33,7 @@ pub(super) fn keep_restrictions(
     let Config {
         version,
         profile,
+        on,
         files,
         system,
         vm,
@@ -47,6 +48,8 @@ pub(super) fn keep_restrictions(
     } = layer;
     let mut ignored = Ignored::default();
     ignored.add("profile", profile);
+    // No value restricts: one sends the project away, and `local` brings its commands here.
+    ignored.add("on", on);
     let files = restrict_files(files, &mut ignored);
     let system = restrict_system(system, &mut ignored);
     let vm = restrict_vm(vm, &mut ignored);

@@ -2,6 +2,7 @@
 
 pub(crate) mod names;
 pub(crate) mod paths;
+pub(crate) mod place;
 pub(crate) mod ports;
 pub(crate) mod text_setting;
 pub(crate) mod units;

@@ -111,6 +111,15 @@ impl Options {
         self
     }
 
+    /// Runs it on another machine, such as `ssh://HOST`. It is still reviewed and applied here.
+    pub fn on(mut self, place: &str) -> Self {
+        self.0.add_setting(|layer| {
+            layer.on = Some(place.parse()?);
+            Ok(())
+        });
+        self
+    }
+
     /// Lets it use the host's GPUs.
     pub fn gpu(self) -> Self {
         self.config("system.gpu = true")

@@ -48,6 +48,11 @@ pub fn make_opaque(folder: &Folder) -> io::Result<()> {
     Ok(fs::fsetxattr(folder, OPAQUE_ATTRIBUTE, b"y", XattrFlags::empty())?)
 }
 
+/// Makes an opaque folder an ordinary one.
+pub(crate) fn remove_opacity(folder: &Folder) -> io::Result<()> {
+    Ok(fs::fremovexattr(folder, OPAQUE_ATTRIBUTE)?)
+}
+
 /// Gives a layer's folder the mode and times of the `original` that it stands for. Its owner keeps
 /// every right, so that layers can be folded and removed.
 pub fn copy_folder_attributes(folder: &Folder, original: &Stat) -> io::Result<()> {

@@ -65,6 +65,13 @@ impl Project {
         project
     }
 
+    /// Describes a project of another machine, by its paths there. Nothing is read.
+    pub fn elsewhere(root: &Path, outer_repository: Option<&Path>) -> Self {
+        let repository =
+            outer_repository.map(|path| Repository { own: path.into(), common: path.into() });
+        Self { repository, ..Self::plain(root) }
+    }
+
     /// Says whether an absolute path lies in the project, or in its repository.
     pub fn contains(&self, path: &Path) -> bool {
         self.layer_path(path).is_some()

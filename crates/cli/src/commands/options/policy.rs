@@ -6,8 +6,8 @@ use clap::Args;
 use common::{Context, Error, Result};
 use image::ImageSource;
 use policy::{
-    Config, Cpus, HostPath, ImageName, PackageSpec, Port, Processes, PublishedPort, Rule, Size,
-    TimeLimit, ToolPattern, Variable,
+    Config, Cpus, HostPath, ImageName, PackageSpec, Place, Port, Processes, PublishedPort, Rule,
+    Size, TimeLimit, ToolPattern, Variable,
 };
 
 use crate::folders::Folders;
@@ -66,6 +66,9 @@ pub struct PolicyOptions {
     /// Like --vm, with a Docker engine in the virtual machine
     #[arg(long)]
     docker: bool,
+    /// Run on another machine, ssh://[USER@]HOST[:PORT], and review and apply here [default: local]
+    #[arg(long, value_name = "PLACE")]
+    on: Option<Place>,
     /// Pass one of your environment variables to the sandbox, or set it to VALUE there
     #[arg(long, value_name = "NAME[=VALUE]", value_parser = parse_variable)]
     env: Vec<(Variable, Option<String>)>,
@@ -183,6 +186,7 @@ impl PolicyOptions {
         if let Some(program) = &self.lent_program {
             layer.system.programs.push(program.to_string_lossy().parse().map_err(Error::new)?);
         }
+        layer.on = self.on.clone();
         layer.system.gpu = self.gpu.then_some(true);
         layer.vm.enabled = (self.vm || self.docker).then_some(true);
         layer.vm.docker = self.docker.then_some(true);

@@ -6,6 +6,14 @@ use super::rows::{RowBuilder, Topic};
 
 /// Adds the image, or else the host's system. A dev container has rows of its own.
 pub fn add_system(builder: &mut RowBuilder<'_>) {
+    let place = &builder.policy.on;
+    if place.is_remote() {
+        let what = format!(
+            "runs on {place}, which gets its files but no credential; \
+             the system, toolchains and shared paths are that machine's"
+        );
+        builder.add_setting(Topic::Files, what, "on", |layer| layer.on.is_some());
+    }
     let system = &builder.policy.system;
     if !system.has_image() {
         builder.add_default(Topic::Files, "reads the system: /usr, /etc, /opt and the like");

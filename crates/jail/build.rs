@@ -1,4 +1,4 @@
-//! Compiles the *shims*: small programs that every jail has on its `PATH`.
+//! Compiles the *shims*: small programs that every jail has on its `PATH`, and a guest's first one.
 //!
 //! A shim is static and uses no C library, so it runs in any image. Cargo cannot embed one target in
 //! another, so this script calls the compiler itself.
@@ -6,7 +6,7 @@
 use std::{env, path::PathBuf, process::Command};
 
 /// Each is `shims/NAME.rs`, and becomes `$OUT_DIR/NAME`.
-const SHIMS: [&str; 2] = ["cofferdam", "sudo"];
+const SHIMS: [&str; 3] = ["boot", "cofferdam", "sudo"];
 
 const CODE_OPTIONS: [&str; 8] = [
     "panic=abort",

@@ -17,6 +17,7 @@ pub mod number {
     pub const CONNECT: usize = 42;
     pub const SENDMSG: usize = 46;
     pub const SHUTDOWN: usize = 48;
+    pub const EXECVE: usize = 59;
     pub const KILL: usize = 62;
     pub const GETCWD: usize = 79;
     pub const UMASK: usize = 95;
@@ -35,6 +36,10 @@ pub mod number {
     pub const UNLINKAT: usize = 263;
     pub const INOTIFY_INIT: usize = 294;
     pub const INOTIFY_ADD_WATCH: usize = 254;
+    pub const CHDIR: usize = 80;
+    pub const CHROOT: usize = 161;
+    pub const MOUNT: usize = 165;
+    pub const FINIT_MODULE: usize = 313;
 }
 
 #[cfg(target_arch = "aarch64")]
@@ -49,6 +54,7 @@ pub mod number {
     pub const CONNECT: usize = 203;
     pub const SENDMSG: usize = 211;
     pub const SHUTDOWN: usize = 210;
+    pub const EXECVE: usize = 221;
     pub const KILL: usize = 129;
     pub const GETCWD: usize = 17;
     pub const UMASK: usize = 166;
@@ -67,6 +73,10 @@ pub mod number {
     pub const UNLINKAT: usize = 35;
     pub const INOTIFY_INIT: usize = 26;
     pub const INOTIFY_ADD_WATCH: usize = 27;
+    pub const CHDIR: usize = 49;
+    pub const CHROOT: usize = 51;
+    pub const MOUNT: usize = 40;
+    pub const FINIT_MODULE: usize = 273;
 }
 
 #[cfg(target_arch = "x86_64")]
@@ -114,18 +124,29 @@ extern "C" fn start(stack: *const usize) -> ! {
 /// # Safety
 /// Each argument that the call takes as a pointer must be valid for what the call does with it.
 pub unsafe fn call(number: usize, [first, second, third, fourth]: [usize; 4]) -> isize {
+    // SAFETY: this is the caller's promise.
+    unsafe { call_with_five(number, [first, second, third, fourth, 0]) }
+}
+
+/// Works like [`call`], with a fifth argument.
+///
+/// # Safety
+/// As for [`call`].
+pub unsafe fn call_with_five(number: usize, arguments: [usize; 5]) -> isize {
+    let [first, second, third, fourth, fifth] = arguments;
     let result;
     // SAFETY: this is the kernel's calling convention. The rest is the caller's promise.
     #[cfg(target_arch = "x86_64")]
     unsafe {
         asm!("syscall", inlateout("rax") number => result, in("rdi") first, in("rsi") second,
-            in("rdx") third, in("r10") fourth, lateout("rcx") _, lateout("r11") _, options(nostack));
+            in("rdx") third, in("r10") fourth, in("r8") fifth,
+            lateout("rcx") _, lateout("r11") _, options(nostack));
     }
     // SAFETY: as above.
     #[cfg(target_arch = "aarch64")]
     unsafe {
         asm!("svc 0", in("x8") number, inlateout("x0") first => result, in("x1") second,
-            in("x2") third, in("x3") fourth, options(nostack));
+            in("x2") third, in("x3") fourth, in("x4") fifth, options(nostack));
     }
     result
 }

@@ -11,6 +11,12 @@ use crate::{
     channel::Channel,
     console::filter::Filter,
     messages::{InitRequest, InitResponse, MonitorReport},
+    vm::{
+        copying::receive_output,
+        frames::MAX_PAYLOAD_BYTES,
+        protocol::Purpose,
+        streams::{Side, Streams, WINDOW_BYTES},
+    },
 };
 
 /// Checks that a channel that is sent any bytes yields a bounded number of messages, and then ends.
@@ -32,6 +38,24 @@ fn receive_all<Message: DeserializeOwned>(bytes: &[u8]) {
     }
     // Each message has a header of four bytes.
     assert!(count <= bytes.len() / 4);
+}
+
+/// Checks that whatever a guest sends, and however it is split, the host opens no stream, holds a
+/// bounded amount, and writes out no more than it was sent.
+pub fn guest_link(bytes: &[u8]) {
+    let (ours, _unread) = UnixStream::pair().expect("there is a socket");
+    let mut streams = Streams::new(Side::Host);
+    streams.open(Purpose::Freeze, vec![ours.into()]);
+    let piece_length = bytes.last().map_or(1, |last| usize::from(*last) + 1);
+    for piece in bytes.chunks(piece_length) {
+        let Ok(opened) = streams.receive(piece) else { break };
+        streams.deliver();
+        assert!(opened.is_empty());
+        assert!(streams.held_bytes() <= WINDOW_BYTES + 2 * MAX_PAYLOAD_BYTES);
+    }
+    let mut output = Vec::new();
+    let _ = receive_output(bytes, &mut output, ());
+    assert!(output.len() <= bytes.len());
 }
 
 /// Checks that no output of a command, however it is split, gets a harmful sequence to the terminal.

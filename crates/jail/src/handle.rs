@@ -27,7 +27,7 @@ use crate::{
     idmapped_mount::RootAsNobody,
     layout::{Action, Layout, Owner},
     limits::{Cgroups, Denial, Enforcement, Limits, Watchdog, WatchdogInputs},
-    messages::{Command, InitRequest, InitResponse, Settings, WatchdogRequest},
+    messages::{Command, Hardware, InitRequest, InitResponse, Settings, WatchdogRequest},
     mount_table::MountTable,
     socket_owner, spawn,
 };
@@ -87,6 +87,16 @@ impl Jail {
     /// Starts init, which builds what it can while the caller prepares the files. Also returns the
     /// host's mounts, which are read meanwhile.
     pub fn begin(limits: Limits) -> Result<(Self, MountTable)> {
+        Self::begin_with(limits, false)
+    }
+
+    /// Works like [`begin`](Self::begin), for a jail that is to hold a virtual machine. Its layout must
+    /// [`nest`](Layout::nest) the sandbox's root.
+    pub fn begin_for_vm(limits: Limits) -> Result<(Self, MountTable)> {
+        Self::begin_with(limits, true)
+    }
+
+    fn begin_with(limits: Limits, holds_vm: bool) -> Result<(Self, MountTable)> {
         let identity = Identity::current();
         let (channel, inits_channel) = Channel::pair().cannot("create a socket")?;
         let pid = spawn::start_init(inits_channel.as_fd()).map_err(diagnosis::namespace_refused)?;
@@ -118,6 +128,7 @@ impl Jail {
             memory: limits.memory,
             max_tasks: limits.max_tasks(),
             cpus: limits.choose_cpus()?,
+            holds_vm,
         };
         let mut descriptors = vec![inits_requests.as_fd()];
         descriptors.extend(join_files.iter().map(AsFd::as_fd));
@@ -222,6 +233,12 @@ impl Jail {
     /// [`Console`](crate::Console) at the other end of `session` attaches.
     pub fn start_command(&self, command: Command, session: BorrowedFd<'_>) -> Result<()> {
         self.request(&InitRequest::Start(command), &[session])?;
+        Ok(())
+    }
+
+    /// Starts the runner of a virtual machine. The jail ends when that does.
+    pub(crate) fn start_vm(&self, hardware: Hardware, descriptors: [OwnedFd; 2]) -> Result<()> {
+        self.request(&InitRequest::StartVm(hardware), &descriptors.each_ref().map(AsFd::as_fd))?;
         Ok(())
     }
 

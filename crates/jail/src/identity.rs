@@ -63,6 +63,16 @@ pub(crate) fn write_id_maps(pid: Pid, user: IdMapping, group: IdMapping) -> io::
     fs::write(format!("/proc/{pid}/gid_map"), format!("{} {} 1", group.inside, group.outside))
 }
 
+/// Changes the user of this process, which must be root. The calls cover only one thread, so it
+/// must have no other.
+pub(crate) fn become_user(uid: u32, gid: u32, groups: &[u32]) -> io::Result<()> {
+    let (uid, gid) = (Uid::from_raw(uid), Gid::from_raw(gid));
+    let groups: Vec<_> = groups.iter().copied().map(Gid::from_raw).collect();
+    thread::set_thread_groups(&groups)?;
+    thread::set_thread_res_gid(gid, gid, gid)?;
+    Ok(thread::set_thread_res_uid(uid, uid, uid)?)
+}
+
 /// Runs `write` so that the files that this thread creates belong to the sandbox's user.
 ///
 /// This matters only for root. The jail's file systems have no id for root, and refuse its files.

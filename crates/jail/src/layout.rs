@@ -143,6 +143,7 @@ pub(crate) enum Action {
     Link(#[serde(with = "raw_path")] PathBuf),
     Cover,
     Folder,
+    Nest,
     Root {
         source: VolumePath,
         access: Access,
@@ -161,6 +162,7 @@ pub struct Layout {
     /// The steps that have not yet been sent to init.
     pub(crate) steps: Vec<Step>,
     volume_count: usize,
+    writable_paths: Vec<PathBuf>,
 }
 
 impl Layout {
@@ -193,6 +195,9 @@ impl Layout {
 
     /// Shows `source` at `target` inside the jail, creating the folders above it.
     pub fn attach(&mut self, source: VolumePath, target: &Path, access: Access) {
+        if access == Access::Write {
+            self.writable_paths.push(target.to_owned());
+        }
         self.push(target, Action::Attach { source, access });
     }
 
@@ -220,6 +225,13 @@ impl Layout {
     /// `/proc` and `/dev`, goes on top of it. A read-only root must have every mount point.
     pub fn set_root(&mut self, source: VolumePath, access: Access) {
         self.push("/".as_ref(), Action::Root { source, access });
+    }
+
+    /// Moves the root as it is by now to `path` in a new, empty root, to which the later steps apply.
+    /// Returns the paths in the old root at which something writable was attached.
+    pub fn nest(&mut self, path: &Path) -> Vec<PathBuf> {
+        self.push(path, Action::Nest);
+        std::mem::take(&mut self.writable_paths)
     }
 
     /// Lets commands use the host's character device at `path`.

@@ -8,6 +8,9 @@
 //! - A *monitor* is a fork of init, and the parent of one command.
 //! - The *launcher* is a fork of init too, in a jail with `sudo`. It starts the commands of that.
 //! - A *client* stays outside, and connects its own streams to a command with a [`Console`].
+//!
+//! A jail can also hold a virtual machine. Its commands then run in the [`guest`], which the supervisor
+//! reaches through a [`Guest`].
 
 mod channel;
 mod console;
@@ -16,6 +19,8 @@ mod device_copy;
 pub mod diagnosis;
 mod freeze;
 pub mod fuzzing;
+pub mod guest;
+mod guest_handle;
 mod handle;
 mod heap;
 mod identity;
@@ -32,6 +37,7 @@ mod shims;
 mod socket_owner;
 mod spawn;
 mod sys;
+mod vm;
 mod writers;
 
 pub use channel::Channel;
@@ -41,6 +47,7 @@ pub use console::{
 };
 pub use denial::{CallRefusal, RefusedCall};
 pub use freeze::Frozen;
+pub use guest_handle::{BootFailure, FrozenGuest, Guest, GuestTimeouts};
 pub use handle::{Jail, Listeners};
 pub use heap::poll_and_trim_heap;
 pub use identity::{Identity, as_sandbox_user};
@@ -51,8 +58,12 @@ pub use init::{
 };
 pub use layout::{Access, GeneratedFile, GeneratedKind, Layout, Owner, Upper, VolumePath};
 pub use limits::{Denial, Enforcement, ExceededLimit, Limits, Watchdog, remove_abandoned_cgroups};
-pub use messages::{Command, MonitorReport, MonitorRequest, Stream};
+pub use messages::{Command, Hardware, MonitorReport, MonitorRequest, Stream};
 pub use mount_table::MountTable;
-pub use shims::{SHIM_FOLDER, SUDO_SHIM, as_user};
+pub use shims::{BOOT_SHIM, SHIM_FOLDER, SUDO_SHIM, as_user};
 pub use spawn::{fork_detached, raise_open_file_limit};
+pub use vm::{
+    places::{DISK_FILE, GUEST_PROGRAMS_FOLDER, SANDBOX_FOLDER, SHARED_FOLDER},
+    protocol::{GuestSettings, SystemChanges},
+};
 pub use writers::is_being_written;

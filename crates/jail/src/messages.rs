@@ -34,6 +34,21 @@ pub(crate) struct Settings {
     pub max_tasks: u64,
     /// The CPUs to stay on, or `None` for all.
     pub cpus: Option<Vec<usize>>,
+    /// Whether the jail is for a virtual machine.
+    pub holds_vm: bool,
+}
+
+/// The hardware of a virtual machine.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub struct Hardware {
+    /// Its memory, in bytes.
+    pub memory: u64,
+    /// The number of its processors.
+    pub cpus: u32,
+    /// Whether they are emulated in software. Otherwise KVM runs them.
+    pub is_emulated: bool,
+    /// Whether it has a disk.
+    pub has_disk: bool,
 }
 
 /// A message from the supervisor to init.
@@ -48,6 +63,8 @@ pub(crate) enum InitRequest {
     Seal { allows_perf: bool },
     /// Creates a command's monitor. Its descriptor is the monitor's channel to the console.
     Start(Command),
+    /// Starts a virtual machine. Its descriptors are the runner's channel, and the pipe for its log.
+    StartVm(Hardware),
     /// Asks for a TCP socket of the jail's network namespace.
     Socket { ipv6: bool },
     /// Sends SIGTERM to every other process. It has no response.

@@ -21,6 +21,9 @@ pub(crate) const DIRECT_OPTION: &str = "--cofferdam-direct";
 /// The program that serves as `cofferdam`, and answers only `why`. It also works on files for the APIs.
 const COFFERDAM_SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/cofferdam"));
 
+/// The first program of a virtual machine, for its initial RAM disk.
+pub const BOOT_SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/boot"));
+
 const SHIMS: [(&str, &[u8]); 2] = [("cofferdam", COFFERDAM_SHIM), ("sudo", SUDO_SHIM)];
 
 /// Writes the shims into the root that this process is in. That is cheaper than a mount.

@@ -69,14 +69,31 @@ pub(crate) fn set_mount_attributes(
 /// # Safety
 /// No other open descriptor may be used or dropped afterwards.
 pub(crate) unsafe fn close_all_but(keep: RawFd) {
-    let below = (3, keep - 1);
-    let above = (keep.max(2) + 1, RawFd::MAX);
-    for (first, last) in [below, above] {
-        if first <= last {
+    // SAFETY: this is the caller's promise.
+    unsafe { close_all_except(&mut [keep]) }
+}
+
+/// Closes every descriptor from 3 up, except those in `kept`.
+///
+/// # Safety
+/// No other open descriptor may be used or dropped afterwards.
+pub(crate) unsafe fn close_all_except(kept: &mut [RawFd]) {
+    kept.sort_unstable();
+    let mut first = 3;
+    for next_kept in kept.iter().chain([&RawFd::MAX]) {
+        if first < *next_kept {
             // SAFETY: the caller has given these descriptors up.
-            unsafe { libc::syscall(libc::SYS_close_range, first, last, 0) };
+            unsafe { libc::syscall(libc::SYS_close_range, first, next_kept - 1, 0) };
         }
+        first = first.max(next_kept.saturating_add(1));
     }
+}
+
+/// Sets the machine's clock to this time since the epoch, if this process may.
+pub(crate) fn set_clock(time: std::time::Duration) {
+    let time = libc::timespec { tv_sec: time.as_secs() as _, tv_nsec: time.subsec_nanos().into() };
+    // SAFETY: the kernel only reads `time`.
+    unsafe { libc::clock_settime(libc::CLOCK_REALTIME, &time) };
 }
 
 /// Forks, and returns the child's id in the parent and `None` in the child. It refuses in a process

@@ -19,6 +19,7 @@ mod terminal;
 mod tracked;
 mod unattended;
 
+pub(crate) use self::pipes::is_same_file;
 pub use self::{
     descriptors::private_pipe,
     exit::Exit,

@@ -171,7 +171,7 @@ fn classify(stream: BorrowedFd<'_>) -> Stream {
     }
 }
 
-fn is_same_file(first: BorrowedFd<'_>, second: BorrowedFd<'_>) -> bool {
+pub(crate) fn is_same_file(first: BorrowedFd<'_>, second: BorrowedFd<'_>) -> bool {
     let identify = |file| fs::fstat(file).map(|stat| (stat.st_dev, stat.st_ino));
     identify(first) == identify(second)
 }

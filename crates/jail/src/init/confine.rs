@@ -10,12 +10,18 @@ use landlock::{
 use rustix::{
     fs::{self, Mode},
     io::Errno,
-    process::{self, DumpableBehavior, Gid, Resource, Rlimit, Signal, Uid},
+    process::{self, DumpableBehavior, Resource, Rlimit, Signal},
     thread::{self, CapabilitySet, CapabilitySets, CpuSet},
 };
 
 use super::calls::BYPASS_TRAP;
-use crate::{identity::Identity, layout, messages::Settings, spawn::INIT_NAME, sys};
+use crate::{
+    identity::{self, Identity},
+    layout,
+    messages::Settings,
+    spawn::INIT_NAME,
+    sys,
+};
 
 /// With this, the host stays responsive and the watchdog runs, however busy the sandbox is.
 const NICENESS: i32 = 5;
@@ -38,12 +44,7 @@ pub(super) fn become_user(identity: Identity) -> Result<()> {
     if !identity.started_by_root {
         return Ok(());
     }
-    let uid = Uid::from_raw(identity.uid);
-    let gid = Gid::from_raw(identity.gid);
-    // Init has one thread, so these per-thread calls cover the process.
-    thread::set_thread_groups(&[]).cannot("drop root's groups")?;
-    thread::set_thread_res_gid(gid, gid, gid).cannot("drop root's group")?;
-    thread::set_thread_res_uid(uid, uid, uid).cannot("stop being root")
+    identity::become_user(identity.uid, identity.gid, &[]).cannot("stop being root")
 }
 
 /// Ties init's life to the supervisor's, and separates it from commands and the caller's session.

@@ -24,7 +24,7 @@ use crate::{diagnosis, layout::Access};
 const DEVICES: [&str; 6] = ["null", "zero", "full", "random", "urandom", "tty"];
 
 /// The usual links in `/dev`, each with its target.
-const LINKS: [(&str, &str); 5] = [
+pub(crate) const LINKS: [(&str, &str); 5] = [
     ("/dev/fd", "/proc/self/fd"),
     ("/dev/stdin", "/proc/self/fd/0"),
     ("/dev/stdout", "/proc/self/fd/1"),
@@ -34,7 +34,7 @@ const LINKS: [(&str, &str); 5] = [
 
 /// The folders that a system makes in `/run` as it boots, and in which servers expect to find room
 /// for their sockets and locks.
-const RUN_FOLDERS: [&str; 5] = ["lock", "postgresql", "mysqld", "redis", "php"];
+pub(crate) const RUN_FOLDERS: [&str; 5] = ["lock", "postgresql", "mysqld", "redis", "php"];
 
 /// The folders of sysfs that show only what is in the jail's network namespace.
 const INTERFACE_FOLDERS: [&str; 2] = ["class/net", "devices/virtual/net"];
@@ -56,6 +56,14 @@ pub(super) fn mount_all(root: &mut Root, memory_limit: u64) -> Result<()> {
     mount_devices(root).cannot("set up /dev in the sandbox")?;
     mount_interfaces(root).cannot("set up /sys in the sandbox")?;
     mount_memory_folders(root, memory_limit).cannot("set up /dev/shm in the sandbox")
+}
+
+/// Makes only the empty folders, for a guest to mount its own kernel's on.
+pub(super) fn leave_room(root: &Root) -> Result<()> {
+    for path in ["/proc", "/sys", "/dev", "/run"] {
+        root.create_folder(path.as_ref()).cannot_at("create", path)?;
+    }
+    Ok(())
 }
 
 fn new_proc() -> io::Result<OwnedFd> {

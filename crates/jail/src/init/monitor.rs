@@ -44,7 +44,7 @@ struct Monitor {
 
 /// Makes this fork of init the monitor of `command`. Like init it blocks every signal, so from
 /// inside the jail only SIGKILL ends it.
-pub(super) fn run(command: Command, session: Channel<MonitorReport, MonitorRequest>) -> ! {
+pub(crate) fn run(command: Command, session: Channel<MonitorReport, MonitorRequest>) -> ! {
     let mut monitor = Monitor { session, terminal: None, is_tracking: false };
     let last_report = monitor.serve(&command).unwrap_or_else(|error| MonitorReport::NotStarted {
         status: OWN_FAILURE_STATUS,

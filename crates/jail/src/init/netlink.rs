@@ -13,17 +13,17 @@ use rustix::{
 /// The size of a `nlmsghdr`.
 const HEADER_BYTES: usize = 16;
 /// The flags of a message that adds an object.
-pub(super) const CREATE: u16 = (libc::NLM_F_CREATE | libc::NLM_F_APPEND) as u16;
+pub(crate) const CREATE: u16 = (libc::NLM_F_CREATE | libc::NLM_F_APPEND) as u16;
 
 /// Messages that are sent to the kernel together.
 #[derive(Default)]
-pub(super) struct Batch {
+pub(crate) struct Batch {
     buffer: Vec<u8>,
 }
 
 impl Batch {
     /// Adds a message, whose attributes `write_attributes` adds.
-    pub(super) fn message(
+    pub(crate) fn message(
         &mut self,
         kind: u16,
         flags: u16,
@@ -44,12 +44,12 @@ impl Batch {
     }
 
     /// Adds an attribute whose value is these bytes.
-    pub(super) fn bytes(&mut self, kind: u16, value: &[u8]) {
+    pub(crate) fn bytes(&mut self, kind: u16, value: &[u8]) {
         self.attribute(kind, |batch| batch.buffer.extend(value));
     }
 
     /// Adds an attribute whose value is a C string.
-    pub(super) fn text(&mut self, kind: u16, value: &str) {
+    pub(crate) fn text(&mut self, kind: u16, value: &str) {
         self.attribute(kind, |batch| {
             batch.buffer.extend(value.as_bytes());
             batch.buffer.push(0);
@@ -57,12 +57,12 @@ impl Batch {
     }
 
     /// Adds an attribute whose value is a number in network byte order, as nftables wants it.
-    pub(super) fn number(&mut self, kind: u16, value: u32) {
+    pub(crate) fn number(&mut self, kind: u16, value: u32) {
         self.bytes(kind, &value.to_be_bytes());
     }
 
     /// Adds an attribute whose value is the attributes that `write_attributes` adds.
-    pub(super) fn nested(&mut self, kind: u16, write_attributes: impl FnOnce(&mut Self)) {
+    pub(crate) fn nested(&mut self, kind: u16, write_attributes: impl FnOnce(&mut Self)) {
         self.attribute(kind | libc::NLA_F_NESTED as u16, write_attributes);
     }
 
@@ -78,7 +78,7 @@ impl Batch {
     }
 
     /// Sends the batch, and returns the first error. With no `protocol` it goes to NETLINK_ROUTE.
-    pub(super) fn send(&self, protocol: Option<Protocol>) -> io::Result<()> {
+    pub(crate) fn send(&self, protocol: Option<Protocol>) -> io::Result<()> {
         let socket = net::socket_with(
             AddressFamily::NETLINK,
             SocketType::RAW,

@@ -26,7 +26,7 @@ pub const SANDBOX_ADDRESS: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 1);
 const GATEWAY_PORT: u16 = 1;
 const LISTEN_BACKLOG: i32 = 4096;
 /// The interface index of `lo`.
-const LOOPBACK_INDEX: [u8; 4] = 1_u32.to_ne_bytes();
+pub(crate) const LOOPBACK_INDEX: [u8; 4] = 1_u32.to_ne_bytes();
 
 /// Sets up the namespace. Returns the DNS socket, followed by the gateway's TCP listeners. Without
 /// nftables there are no listeners.
@@ -80,19 +80,8 @@ pub(super) fn tcp_socket(ipv6: bool) -> io::Result<OwnedFd> {
 /// Brings loopback up, and makes every IPv4 address a local one.
 pub(crate) fn route_ipv4() -> io::Result<()> {
     let mut batch = Batch::default();
-
-    // `ip link set lo up`. An `ifinfomsg` is a family and type, an index, flags, and their mask.
-    let up = (libc::IFF_UP as u32).to_ne_bytes();
-    let link = [[0; 4], LOOPBACK_INDEX, up, up].concat();
-    batch.message(libc::RTM_NEWLINK, 0, &link, |_| {});
-
-    // `ip address add SANDBOX_ADDRESS/32 dev lo`. An `ifaddrmsg` is a family, a prefix length,
-    // flags, a scope and an index.
-    let address = [[libc::AF_INET as u8, 32, 0, libc::RT_SCOPE_UNIVERSE], LOOPBACK_INDEX].concat();
-    batch.message(libc::RTM_NEWADDR, CREATE, &address, |attributes| {
-        attributes.bytes(libc::IFA_LOCAL, &SANDBOX_ADDRESS.octets());
-    });
-
+    set_link_up(&mut batch, LOOPBACK_INDEX);
+    add_address(&mut batch, LOOPBACK_INDEX, SANDBOX_ADDRESS, 32);
     add_local_default_route(&mut batch, libc::AF_INET, &SANDBOX_ADDRESS.octets());
     batch.send(None)
 }
@@ -115,5 +104,21 @@ fn add_local_default_route(batch: &mut Batch, family: i32, source: &[u8]) {
     batch.message(libc::RTM_NEWROUTE, CREATE, &route, |attributes| {
         attributes.bytes(libc::RTA_OIF, &LOOPBACK_INDEX);
         attributes.bytes(libc::RTA_PREFSRC, source);
+    });
+}
+
+/// Does what `ip link set INTERFACE up` does.
+pub(crate) fn set_link_up(batch: &mut Batch, index: [u8; 4]) {
+    // An `ifinfomsg` is a family and type, an index, flags, and their mask.
+    let up = (libc::IFF_UP as u32).to_ne_bytes();
+    batch.message(libc::RTM_NEWLINK, 0, &[[0; 4], index, up, up].concat(), |_| {});
+}
+
+/// Does what `ip address add ADDRESS/PREFIX_LENGTH dev INTERFACE` does.
+pub(crate) fn add_address(batch: &mut Batch, index: [u8; 4], address: Ipv4Addr, prefix_length: u8) {
+    // An `ifaddrmsg` is a family, a prefix length, flags, a scope and an index.
+    let header = [[libc::AF_INET as u8, prefix_length, 0, libc::RT_SCOPE_UNIVERSE], index].concat();
+    batch.message(libc::RTM_NEWADDR, CREATE, &header, |attributes| {
+        attributes.bytes(libc::IFA_LOCAL, &address.octets());
     });
 }

@@ -36,7 +36,9 @@ struct PathArgument {
 
 /// Prepares for a rename that the process `pid` is waiting to make. On success the call goes on as
 /// it was made. An error is returned to that process in place of the call's result.
-pub(super) fn prepare(pid: u32, form: Rule, arguments: [u64; 6]) -> Result<()> {
+///
+/// Returns whether a folder had to be rebuilt.
+pub(super) fn prepare(pid: u32, form: Rule, arguments: [u64; 6]) -> Result<bool> {
     let path = |folder, address| PathArgument { pid, folder, address };
     let working_folder = libc::AT_FDCWD as u64;
     let (old, new) = match form {
@@ -44,18 +46,18 @@ pub(super) fn prepare(pid: u32, form: Rule, arguments: [u64; 6]) -> Result<()> {
         _ => (path(arguments[0], arguments[1]), path(arguments[2], arguments[3])),
     };
     let flags = if form == Rule::RenameWithFlags { arguments[4] as u32 } else { 0 };
-    prepare_move(old, new)?;
+    let mut is_rebuilt = prepare_move(old, new)?;
     if flags & libc::RENAME_EXCHANGE != 0 {
-        prepare_move(new, old)?;
+        is_rebuilt |= prepare_move(new, old)?;
     }
-    Ok(())
+    Ok(is_rebuilt)
 }
 
-fn prepare_move(source: PathArgument, destination: PathArgument) -> Result<()> {
+fn prepare_move(source: PathArgument, destination: PathArgument) -> Result<bool> {
     match find_lower_folder(source, destination) {
         Some((parent, name)) => copy_up(parent.as_fd(), &name, 0),
         // If something went wrong while looking, the kernel will tell the caller itself.
-        None => Ok(()),
+        None => Ok(false),
     }
 }
 
@@ -109,13 +111,14 @@ fn mount_id(path: &Path) -> Option<u64> {
 }
 
 /// Replaces a folder with one in the upper layer that has the same contents, mode and times.
-fn copy_up(parent: BorrowedFd<'_>, name: &CStr, depth: usize) -> Result<()> {
+/// Returns false if it lay wholly in that layer already.
+fn copy_up(parent: BorrowedFd<'_>, name: &CStr, depth: usize) -> Result<bool> {
     // The name is random, so that it is never that of a user's file.
     let suffix = common::random::hex::<8>().map_err(|_| Errno::IO)?;
     let spare = CString::new(format!(".cofferdam-rename-{suffix}")).map_err(|_| Errno::INVAL)?;
     match rename(parent, name, parent, &spare, libc::RENAME_NOREPLACE) {
         // Btrfs shows one link on every folder, so this one may have needed nothing.
-        Ok(()) => return rename(parent, &spare, parent, name, 0),
+        Ok(()) => return rename(parent, &spare, parent, name, 0).map(|()| false),
         Err(Errno::XDEV) if depth < MAX_DEPTH => {}
         Err(errno) => return Err(errno),
     }
@@ -128,7 +131,7 @@ fn copy_up(parent: BorrowedFd<'_>, name: &CStr, depth: usize) -> Result<()> {
     }
     fs::chmodat(parent, name, mode, AtFlags::empty())?;
     fs::utimensat(parent, name, &timestamps(&before), AtFlags::SYMLINK_NOFOLLOW)?;
-    result
+    result.map(|()| true)
 }
 
 /// Moves the contents of the folder `name` into `spare`, which then takes its name. On failure the

@@ -33,6 +33,8 @@ use crate::{
 const FIRST_ROOT: &str = "root";
 /// On the stage: the volume that takes its place, if one does.
 const SECOND_ROOT: &str = "system";
+/// On the stage: the root that holds those, in a jail for a virtual machine.
+const OUTER_ROOT: &str = "outer";
 
 /// The jail's root while it is being built.
 pub(super) struct Root {
@@ -87,6 +89,7 @@ impl Root {
                 Action::Link(target) => self.link(&path, &target),
                 Action::Cover => self.cover(&path),
                 Action::Folder => self.create_folder(&path),
+                Action::Nest => self.nest(&path),
                 Action::Root { source, access } => self.set_root(&source, access),
                 Action::Device { is_copied: false, .. } => self.add_device(&path, &path),
                 Action::Device { volume, is_copied: true } => {
@@ -124,6 +127,15 @@ impl Root {
         Ok(())
     }
 
+    /// Moves the root to `path` in a new one.
+    fn nest(&mut self, path: &Path) -> io::Result<()> {
+        self.close_scaffolding()?;
+        let inner = clone_mount(self.folder.as_fd(), 0)?;
+        self.folder = create_mounted_folder(OUTER_ROOT)?;
+        let access = std::mem::replace(&mut self.access, Access::Read);
+        self.add_mount(inner, path, access)
+    }
+
     /// Shows the character device `node` at `target`.
     fn add_device(&mut self, node: &Path, target: &Path) -> io::Result<()> {
         let node = open_path(node)?;
@@ -135,7 +147,7 @@ impl Root {
         self.add_mount(mount, target, Access::Write)
     }
 
-    fn create_folder(&self, path: &Path) -> io::Result<()> {
+    pub(super) fn create_folder(&self, path: &Path) -> io::Result<()> {
         let (parent, name) = self.open_parent(path)?;
         MountPoint::Folder.create(parent.as_fd(), name.as_ref())
     }
@@ -237,16 +249,23 @@ impl Root {
     }
 
     /// Makes the new root the only one. Returns the mounts that commands may write.
-    pub(super) fn enter(self) -> Result<Vec<OwnedFd>> {
+    pub(super) fn enter(mut self) -> Result<Vec<OwnedFd>> {
         self.pivot().cannot("enter the sandbox's root")?;
         Ok(self.writable_mounts)
     }
 
-    fn pivot(&self) -> io::Result<()> {
+    /// Makes read-only all that was writable only to take mount points.
+    fn close_scaffolding(&mut self) -> io::Result<()> {
         let read_only_root = (self.access == Access::Read).then_some(&self.folder);
         for mount in self.scaffolding.iter().chain(read_only_root) {
             sys::set_mount_attributes(mount.as_fd(), MOUNT_ATTR_RDONLY, MountScope::Top, None)?;
         }
+        self.scaffolding.clear();
+        Ok(())
+    }
+
+    fn pivot(&mut self) -> io::Result<()> {
+        self.close_scaffolding()?;
         process::fchdir(&self.folder)?;
         // This stacks the old root, with the stage on top of it, on the new root.
         process::pivot_root(".", ".")?;
@@ -260,10 +279,14 @@ impl Root {
 
 fn create_root_folder() -> io::Result<OwnedFd> {
     volumes::enter_stage()?;
-    fs::mkdir(FIRST_ROOT, FOLDER_MODE)?;
+    create_mounted_folder(FIRST_ROOT)
+}
+
+fn create_mounted_folder(name: &str) -> io::Result<OwnedFd> {
+    fs::mkdir(name, FOLDER_MODE)?;
     // `pivot_root` takes only a mount point.
-    mount::mount_bind(FIRST_ROOT, FIRST_ROOT)?;
-    open_path(FIRST_ROOT)
+    mount::mount_bind(name, name)?;
+    open_path(name)
 }
 
 /// Opens a folder beneath `start`. An earlier run may have left a link on the way, so none is

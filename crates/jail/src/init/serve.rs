@@ -10,13 +10,14 @@ use common::{Context, Error, Result, walls::is_disabled};
 use rustix::{
     event::{PollFd, PollFlags},
     io::Errno,
-    process::{self, Signal, WaitOptions},
+    process::{self, Pid, Signal, WaitOptions},
 };
 
 use super::{
     monitor, network,
     supervisor::{SupervisorChannel, next_request, unexpected_request},
     traps::Traps,
+    vm::runner,
 };
 use crate::{
     heap::poll_and_trim_heap,
@@ -24,9 +25,11 @@ use crate::{
     sys::{self, SignalSet},
 };
 
-/// Returns when the supervisor has told init to end the jail.
+/// Returns when the supervisor has told init to end the jail, or its virtual machine has ended.
 pub(super) fn serve(supervisor: &SupervisorChannel, traps: &mut Traps) -> Result<()> {
     let child_signals = SignalSet::only(Signal::CHILD).open_signalfd().cannot("watch for exits")?;
+    // The process that runs the virtual machine, if there is one.
+    let mut runner = None;
     loop {
         // The supervisor's channel fills the place of a missing listener, for which nothing is answered.
         let listener = traps.listener().unwrap_or(supervisor.as_fd());
@@ -51,16 +54,24 @@ pub(super) fn serve(supervisor: &SupervisorChannel, traps: &mut Traps) -> Result
         if has_exit {
             sys::discard_signal(&child_signals);
             // One signal may stand for several children.
-            while let Ok(Some(_)) = process::wait(WaitOptions::NOHANG) {}
+            while let Ok(Some((pid, _))) = process::wait(WaitOptions::NOHANG) {
+                if runner == Some(pid) {
+                    return Ok(());
+                }
+            }
         }
-        if has_request && handle_request(supervisor, traps)?.is_break() {
+        if has_request && handle_request(supervisor, traps, &mut runner)?.is_break() {
             return Ok(());
         }
     }
 }
 
 /// Handles the next request, and says whether init goes on.
-fn handle_request(supervisor: &SupervisorChannel, traps: &Traps) -> Result<ControlFlow<()>> {
+fn handle_request(
+    supervisor: &SupervisorChannel,
+    traps: &Traps,
+    runner: &mut Option<Pid>,
+) -> Result<ControlFlow<()>> {
     let (request, mut descriptors) = next_request(supervisor);
     // If a response cannot be sent, the supervisor has gone, and the next read ends init.
     match request {
@@ -70,6 +81,11 @@ fn handle_request(supervisor: &SupervisorChannel, traps: &Traps) -> Result<Contr
                 Ok(()) => supervisor.send(&InitResponse::Done),
                 Err(error) => supervisor.send(&InitResponse::Failed(error)),
             };
+        }
+        InitRequest::StartVm(hardware) => {
+            let descriptors = descriptors.try_into().map_err(|_| unexpected_request())?;
+            *runner = Some(runner::start(hardware, descriptors)?);
+            let _ = supervisor.send(&InitResponse::Done);
         }
         InitRequest::Socket { ipv6 } => {
             let _ = match network::tcp_socket(ipv6).cannot("create a socket") {
@@ -113,7 +129,7 @@ fn start_monitor(command: Command, session: Option<OwnedFd>) -> Result<()> {
 }
 
 /// Kills every other process, and waits until all have ended.
-fn kill_all() {
+pub(crate) fn kill_all() {
     // A fork that races with `kill(-1)` fails, so one signal is enough.
     sys::signal_all_others(Signal::KILL);
     // `__WALL` also waits for children that were cloned with another exit signal.

@@ -24,6 +24,7 @@ use crate::{
     messages::{InitRequest, InitResponse},
     shims, spawn,
     sys::{self, SignalSet},
+    vm::places::{SANDBOX_FOLDER, SHARED_FOLDER},
 };
 
 /// The namespaces that init makes for itself. It is started in new user and PID namespaces, and
@@ -55,12 +56,20 @@ pub(super) fn build_jail(supervisor: &SupervisorChannel) -> Result<Traps> {
     }
 
     let mut root = Root::new()?;
-    devices::mount_all(&mut root, settings.memory)?;
-    let reports_memory = memory_report::is_reported(settings.memory);
+    if settings.holds_vm {
+        devices::leave_room(&root)?;
+    } else {
+        devices::mount_all(&mut root, settings.memory)?;
+    }
+    let reports_memory = !settings.holds_vm && memory_report::is_reported(settings.memory);
     if reports_memory {
         memory_report::mount_files(&mut root, settings.memory).cannot("state the memory limit")?;
     }
     let allows_perf = mount_until_sealed(supervisor, &mut root)?;
+    // By now the sandbox's root is nested, so these are the hypervisor's.
+    if settings.holds_vm {
+        devices::mount_all(&mut root, settings.memory)?;
+    }
     if allows_perf {
         devices::mount_counters(&mut root).cannot("show the performance counters")?;
     }
@@ -68,7 +77,7 @@ pub(super) fn build_jail(supervisor: &SupervisorChannel) -> Result<Traps> {
     let writable_mounts = root.enter()?;
     spawn::silence_standard_streams().cannot("open /dev/null")?;
     shims::install().cannot("write the sandbox's own programs")?;
-    let mut for_supervisor = open_for_supervisor()?;
+    let mut for_supervisor = open_for_supervisor(settings.holds_vm)?;
     for_supervisor.extend(listeners);
 
     confine::apply_limits(&settings)?;
@@ -98,7 +107,7 @@ pub(super) fn build_jail(supervisor: &SupervisorChannel) -> Result<Traps> {
     let sudo_listener = launcher.map(Launcher::wait_for_listener).transpose()?;
     let descriptors: Vec<_> = for_supervisor.iter().map(AsFd::as_fd).collect();
     supervisor.send_with(&sealed, &descriptors).cannot("answer the supervisor")?;
-    Ok(Traps::new(seccomp_listener, sudo_listener, watchdog.into(), settings.memory))
+    Ok(Traps::new(seccomp_listener, sudo_listener, watchdog.into(), &settings))
 }
 
 fn enter_namespaces() -> Result<()> {
@@ -122,9 +131,10 @@ fn mount_until_sealed(supervisor: &SupervisorChannel, root: &mut Root) -> Result
 
 /// Opens the paths through which the supervisor looks into the jail, in the order that
 /// [`InitResponse::Sealed`] gives.
-fn open_for_supervisor() -> Result<Vec<OwnedFd>> {
+fn open_for_supervisor(holds_vm: bool) -> Result<Vec<OwnedFd>> {
+    let root = if holds_vm { format!("{SHARED_FOLDER}/{SANDBOX_FOLDER}") } else { "/".to_owned() };
     let mut descriptors = Vec::new();
-    for path in ["/", "/proc", "/proc/sysvipc/shm", "/dev/shm"] {
+    for path in [&root, "/proc", "/proc/sysvipc/shm", "/dev/shm"] {
         // A kernel without System V IPC has no list of segments, and nothing to put on one.
         let file = File::open(path).or_else(|_| File::open("/dev/null"));
         descriptors.push(file.cannot_at("open", path)?.into());

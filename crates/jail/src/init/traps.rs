@@ -18,7 +18,10 @@ use super::{
     sudo::pretence::Pretence,
     trapped_call::{Answer, TrappedCall},
 };
-use crate::{channel::Channel, messages::WatchdogRequest};
+use crate::{
+    channel::Channel,
+    messages::{Settings, WatchdogRequest},
+};
 
 /// This request came with Linux 6.6, and the libc crate lacks it.
 const SECCOMP_IOCTL_NOTIF_SET_FLAGS: libc::Ioctl = 0x4008_2104;
@@ -36,6 +39,8 @@ pub(super) struct Traps {
     watchdog: Channel<WatchdogRequest, bool>,
     /// The jail's memory limit, in bytes.
     memory_limit: u64,
+    /// Whether the calls are those of a virtual machine's file server.
+    holds_vm: bool,
 }
 
 impl Traps {
@@ -43,7 +48,7 @@ impl Traps {
         listener: Option<OwnedFd>,
         sudo_listener: Option<OwnedFd>,
         watchdog: Channel<WatchdogRequest, bool>,
-        memory_limit: u64,
+        settings: &Settings,
     ) -> Self {
         for listener in listener.iter().chain(&sudo_listener) {
             let flags = SECCOMP_USER_NOTIF_FD_SYNC_WAKE_UP;
@@ -57,7 +62,8 @@ impl Traps {
             pretence: RefCell::new(Pretence::new()),
             reported_calls: RefCell::default(),
             watchdog,
-            memory_limit,
+            memory_limit: settings.memory,
+            holds_vm: settings.holds_vm,
         }
     }
 
@@ -103,8 +109,10 @@ impl Traps {
         let rule = known.rule;
         match rule {
             Rule::Rename | Rule::RenameAt | Rule::RenameWithFlags => {
-                rename::prepare(call.pid, rule, call.arguments)?;
-                Ok(Answer::GoOn)
+                let is_rebuilt = rename::prepare(call.pid, rule, call.arguments)?;
+                // A guest still knows the old folder. With this error its kernel looks the folder up
+                // afresh, and tries again.
+                if is_rebuilt && self.holds_vm { Err(Errno::STALE) } else { Ok(Answer::GoOn) }
             }
             Rule::Allocate => {
                 self.reserve_disk(allocation_length(call))?;

@@ -17,6 +17,9 @@ use crate::sys;
 /// needs it, because init cannot read a session's memory.
 pub(super) const ADD_ONE_GROUP: u32 = 0xc0ff_e4db;
 
+/// Gives this process another user, group and list of groups.
+pub(super) type ChangeUser = fn(u32, u32, &[u32]) -> io::Result<()>;
+
 /// Has init give this process, which must be pretended to be root, another user and other groups.
 pub(super) fn pretend_to_be(uid: u32, gid: u32, groups: &[u32]) -> io::Result<()> {
     for group in groups {

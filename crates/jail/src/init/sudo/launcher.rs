@@ -14,15 +14,22 @@ use std::{
 use common::{Context, Error, Result};
 use rustix::{
     event::{PollFd, PollFlags},
+    fs::Mode,
     process::{self, DumpableBehavior, Pid, Signal, WaitOptions, getegid, geteuid},
     thread,
 };
 
-use super::{credentials, protocol::SOCKET_PATH, session};
+use super::{
+    credentials,
+    kernel::{self, ChangeUser},
+    protocol::SOCKET_PATH,
+    session,
+};
 use crate::{
     channel::Channel,
     diagnosis,
     heap::poll_and_trim_heap,
+    identity::become_user,
     init::confine,
     sys::{self, SignalSet},
 };
@@ -49,7 +56,7 @@ impl Launcher {
             Ok((socket, listener)) => {
                 let _ = launchers_end.send_with(&Ok(()), &[listener.as_fd()]);
                 drop((launchers_end, listener));
-                let _ = serve(&socket);
+                let _ = serve(&socket, kernel::pretend_to_be);
             }
             Err(error) => {
                 let _ = launchers_end.send(&Err(error));
@@ -98,8 +105,21 @@ fn enter_namespace() -> io::Result<()> {
     Ok(process::set_dumpable_behavior(DumpableBehavior::NotDumpable)?)
 }
 
+/// Listens for the shims of a guest, in which commands may run as any user.
+pub(crate) fn listen_for_every_user() -> Result<UnixListener> {
+    let socket = UnixListener::bind(SOCKET_PATH).cannot_at("listen at", SOCKET_PATH)?;
+    rustix::fs::chmod(SOCKET_PATH, Mode::from_raw_mode(0o666)).cannot_at("share", SOCKET_PATH)?;
+    Ok(socket)
+}
+
+/// Makes this process, which must be a guest's root, that guest's launcher.
+pub(crate) fn serve_as_real_root(socket: &UnixListener) -> io::Result<()> {
+    let _ = thread::set_name(c"cofferdam-sudo");
+    serve(socket, become_user)
+}
+
 /// Forks a session for each shim that connects. Like init it blocks every signal.
-fn serve(socket: &UnixListener) -> io::Result<()> {
+fn serve(socket: &UnixListener, change_user: ChangeUser) -> io::Result<()> {
     let child_signals = SignalSet::only(Signal::CHILD).open_signalfd()?;
     loop {
         let mut polled =
@@ -116,7 +136,7 @@ fn serve(socket: &UnixListener) -> io::Result<()> {
         {
             // SAFETY: this child never returns to the owners of the launcher's descriptors.
             unsafe { sys::close_all_but(shim.as_raw_fd()) };
-            session::run(shim);
+            session::run(shim, change_user);
         }
     }
 }

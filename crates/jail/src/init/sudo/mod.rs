@@ -8,6 +8,8 @@
 //!   out the `invocation`, and runs the command, on a `terminal` of its own if need be.
 //! - The launcher's filter traps the `calls` that concern users and owners, and init answers them as the
 //!   `pretence`: with a process's `credentials`, a file's `owners`, and by the `adoption` of host files.
+//!
+//! The guest of a virtual machine has a launcher too. That one is really root, and nothing is pretended.
 
 mod accounts;
 mod adoption;
@@ -17,7 +19,7 @@ mod file_calls;
 mod id_calls;
 mod invocation;
 mod kernel;
-pub(super) mod launcher;
+pub(crate) mod launcher;
 mod options;
 mod owners;
 pub(super) mod pretence;

@@ -21,7 +21,7 @@ use rustix::{
 use super::{
     accounts::Accounts,
     invocation::Invocation,
-    kernel,
+    kernel::ChangeUser,
     options::{Options, Task, USAGE},
     protocol::{EXITED, KILLED, STOPPED},
     request::Request,
@@ -42,10 +42,10 @@ const NOT_FOUND_STATUS: u8 = 127;
 type Report = [u8; 2];
 
 /// Makes this fork of the launcher the session of the shim at the other end.
-pub(super) fn run(mut shim: UnixStream) -> ! {
+pub(super) fn run(mut shim: UnixStream, change_user: ChangeUser) -> ! {
     let Ok(request) = Request::receive(&shim) else { sys::exit(1) };
     let Ok(errors) = request.streams[2].try_clone() else { sys::exit(1) };
-    let report = match start(request) {
+    let report = match start(request, change_user) {
         Ok(Some(running)) => {
             // Whoever reads the command's output waits until every copy of it is closed.
             drop(errors);
@@ -75,10 +75,10 @@ impl From<Error> for Failure {
 }
 
 /// Does what the request asks. Returns the command, if there is one to wait for.
-fn start(mut request: Request) -> Result<Option<Running>, Failure> {
+fn start(mut request: Request, change_user: ChangeUser) -> Result<Option<Running>, Failure> {
     let options = Options::parse(std::mem::take(&mut request.arguments))?;
     let reply = match options.task {
-        Task::Run => return run_command(request, &options),
+        Task::Run => return run_command(request, &options, change_user),
         Task::Nothing => return Ok(None),
         Task::List => "You may run the following commands:\n    (ALL : ALL) NOPASSWD: ALL",
         Task::Help => USAGE,
@@ -89,7 +89,11 @@ fn start(mut request: Request) -> Result<Option<Running>, Failure> {
     Ok(None)
 }
 
-fn run_command(request: Request, options: &Options) -> Result<Option<Running>, Failure> {
+fn run_command(
+    request: Request,
+    options: &Options,
+    change_user: ChangeUser,
+) -> Result<Option<Running>, Failure> {
     let invocation = Invocation::new(options, request.variables, &Accounts::read())?;
     process::setsid().cannot("start a session")?;
     process::umask(request.umask);
@@ -97,8 +101,7 @@ fn run_command(request: Request, options: &Options) -> Result<Option<Running>, F
     if let Some(folder) = &invocation.folder {
         process::chdir(folder).cannot_at("enter", folder)?;
     }
-    kernel::pretend_to_be(invocation.uid, invocation.gid, &invocation.groups)
-        .cannot("change the user")?;
+    change_user(invocation.uid, invocation.gid, &invocation.groups).cannot("change the user")?;
 
     let mut command = Command::new(&invocation.program);
     command.arg0(&invocation.arguments[0]).args(&invocation.arguments[1..]);

@@ -2,17 +2,21 @@
 
 use std::{
     collections::BTreeMap,
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream},
     os::fd::{BorrowedFd, OwnedFd},
     path::Path,
+    time::Duration,
 };
 
 use audit::{Limit, Obstacle};
-use common::{Error, Result, env::Environment};
+use common::{Context, Error, Result, env::Environment};
 use jail::{Command, Listeners};
 use policy::Limits;
 use workspace::{LayerStore, Masking, SearchRules, SecretFiles};
 
 use crate::rootfs::{LayerStack, OtherProject, RootSource, RootSpec, Surroundings, VisiblePath};
+
+const CONNECT_TIMEOUT: Duration = Duration::from_secs(10);
 
 /// Something that the walls have denied to a command.
 pub enum Denial {
@@ -91,8 +95,29 @@ pub trait Instance: Send + Sync {
     /// Returns the root folder as commands see it. All beneath it is untrusted.
     fn root(&self) -> Option<BorrowedFd<'_>>;
 
-    /// Makes a TCP socket of the sandbox's network, to bind or connect from outside.
+    /// Makes a TCP socket of the sandbox's network, to bind from outside.
     fn socket(&self, ipv6: bool) -> Result<OwnedFd>;
+
+    /// Makes sure that commands reach the [`socket`](Self::socket) that listens on this port of loopback.
+    fn expose(&self, _port: u16) -> Result<()> {
+        Ok(())
+    }
+
+    /// Connects to the server on this port of the commands' loopback.
+    fn connect(&self, port: u16) -> Result<TcpStream> {
+        let connect = |address: IpAddr| {
+            let socket = TcpStream::from(self.socket(address.is_ipv6())?);
+            // A server that accepts nothing would otherwise keep the caller for minutes.
+            let _ = socket.set_write_timeout(Some(CONNECT_TIMEOUT));
+            let connected = rustix::net::connect(&socket, &SocketAddr::new(address, port));
+            connected.cannot_with(|| format!("connect to port {port} in the sandbox"))?;
+            let _ = socket.set_write_timeout(None);
+            let _ = socket.set_nodelay(true);
+            Ok(socket)
+        };
+        connect(Ipv4Addr::LOCALHOST.into())
+            .or_else(|error: Error| connect(Ipv6Addr::LOCALHOST.into()).map_err(|_| error))
+    }
 
     /// Describes the process with a `tcp` or `udp` socket on this port. The text is untrusted.
     fn process_at(&self, protocol: &str, port: u16) -> Option<String>;

@@ -87,6 +87,8 @@ pub use self::{
 
 pub use dependencies::read_dependencies;
 
+pub use fs::content::copy_sparse;
+
 pub use dotfiles::{Dotfile, DotfileScope, Dotfiles, LeftOutDotfile};
 
 pub use self::{

@@ -181,9 +181,9 @@ impl Connection {
         }
     }
 
-    /// Makes a TCP socket of the sandbox's network.
-    pub fn socket(&mut self, ipv6: bool) -> Result<OwnedFd> {
-        self.expect_acceptance(&Request::Socket { ipv6 }, &[])?.pop().ok_or_else(stopped_meanwhile)
+    /// Returns a socket that is connected to this port of the sandbox's loopback.
+    pub fn connect_port(&mut self, port: u16) -> Result<OwnedFd> {
+        self.expect_acceptance(&Request::Connect { port }, &[])?.pop().ok_or_else(stopped_meanwhile)
     }
 
     /// Returns what happened in the sandbox's whole run, if it has stopped.

@@ -13,6 +13,7 @@ pub(crate) mod mounted;
 pub mod packages;
 pub(crate) mod projects;
 pub(crate) mod remotes;
+pub(crate) mod runtimes;
 pub mod secrets;
 pub(crate) mod snapshot;
 pub(crate) mod source_tree;

@@ -39,10 +39,12 @@ const HINT: &str =
 /// Whether this program has called [`init`], and so can be its own helper.
 static IS_OWN_HELPER: AtomicBool = AtomicBool::new(false);
 
-/// Lets this program serve as a helper, and as a jail's init. In a process that was started as one
-/// of those, it never returns. Call it first in `main`.
+/// Lets this program serve as a helper, as a jail's init and in a virtual machine. In a process that was
+/// started as one of those, it never returns. Call it first in `main`.
 pub fn init() {
     jail::init::run_if_requested();
+    jail::guest::run_if_requested();
+    runtime::vm::container::run_if_requested();
     IS_OWN_HELPER.store(true, Ordering::Relaxed);
     if env::args_os().nth(1).is_some_and(|argument| argument == *helper_argument()) {
         process::exit(run_as_helper());

@@ -16,4 +16,6 @@ pub enum LaunchNotice {
     Step(StepEvent),
     /// An image is being pulled.
     Pull(PullProgress),
+    /// A part of a virtual machine is being fetched.
+    Fetch(String),
 }

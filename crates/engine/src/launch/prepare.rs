@@ -15,7 +15,7 @@ use super::{
 };
 use crate::{
     config::{LoadedPolicy, load_policy},
-    host::{packages::Registries, projects::other_projects},
+    host::{packages::Registries, projects::other_projects, runtimes::find_vm_parts},
     protocol::{LaunchPlan, Target},
     store::ProjectContext,
     sync::recover_sync,
@@ -71,6 +71,9 @@ pub fn prepare(
     {
         agent.check()?;
     }
+
+    // This comes early, so that a machine that cannot run fails before any download.
+    find_vm_parts(context, &policy, &mut |text| on_notice(LaunchNotice::Fetch(text)))?;
 
     let registries = if policy.packages.is_enabled() {
         find_registries(context)?

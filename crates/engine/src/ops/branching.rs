@@ -18,6 +18,7 @@ pub fn checkpoint(context: &ProjectContext, sandbox: &Name, name: &Name) -> Resu
     let (paused, mut group) = Paused::acquire_group(context, sandbox)?;
     let stores = group.lock()?;
     group.collect_home(&stores[0])?;
+    group.first().sandbox.save_disk(name)?;
     for (member, store) in group.members.iter_mut().zip(&stores) {
         let lower = freeze_files(&mut member.sandbox.data, &paused, store)?;
         let own_system = freeze_system(&mut member.sandbox.data, &paused, store)?;
@@ -37,6 +38,7 @@ pub fn discard_checkpoint(context: &ProjectContext, sandbox: &Name, name: &Name)
         member.sandbox.data.checkpoints.retain(|checkpoint| checkpoint.name != *name);
     }
     save(&group)?;
+    group.first().sandbox.discard_disk(name)?;
     free_layers(&group, &stores)
 }
 
@@ -52,6 +54,7 @@ pub fn rewind(context: &ProjectContext, sandbox: &Name, name: &Name) -> Result<O
     let stores = group.lock()?;
     group.collect_home(&stores[0])?;
     let saved = save_unsaved_work(&mut group, &stores)?;
+    group.first().sandbox.rewind_disk(name)?;
     for (member, store) in group.members.iter_mut().zip(&stores) {
         rewind_record(&mut member.sandbox, name, store)?;
         leave_live_mode(&member.context, &mut member.sandbox.data);
@@ -100,6 +103,7 @@ pub fn fork(context: &ProjectContext, sandbox: &Name, name: Option<&Name>) -> Re
             fork.data.release_home();
             member.sandbox.fork_home(&fork, &stores[0])?;
             member.sandbox.fork_transcripts(&member.context.state, &fork)?;
+            member.sandbox.fork_disks(&fork)?;
             fork.try_log(&Event::Forked { from: member.sandbox.name.to_string() });
         } else {
             fork.data.part_of = Some(links[0].clone());
@@ -200,6 +204,7 @@ fn save_unsaved_work(group: &mut Group, stores: &[LayerStore]) -> Result<Option<
         return Ok(None);
     }
     let name = unused_checkpoint_name(group)?;
+    group.first().sandbox.save_disk(&name)?;
     for (member, store) in group.members.iter_mut().zip(stores) {
         let data = &mut member.sandbox.data;
         data.freeze_upper(store)?;

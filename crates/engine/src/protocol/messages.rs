@@ -51,8 +51,8 @@ pub(crate) enum Request {
     Jobs,
     /// Asks for what the client that started the sandbox was told.
     Describe,
-    /// Asks for a TCP socket of the sandbox's network.
-    Socket { ipv6: bool },
+    /// Asks for a socket that is connected to this port of the sandbox's loopback.
+    Connect { port: u16 },
 }
 
 /// The sandbox that a helper process is to start.

@@ -2,6 +2,7 @@
 
 mod context;
 mod devcontainer;
+mod disks;
 mod group;
 mod home;
 mod home_record;

@@ -54,8 +54,10 @@ pub(super) fn boot(
     plan: &mut LaunchPlan,
     client: &Client,
 ) -> Result<(Supervisor, SandboxLock)> {
+    let may_drop_sudo =
+        plan.agent.is_some() && plan.policy.has_sudo() && !plan.policy.vm.is_enabled();
     let error = match try_to_boot(context, runtime, plan, client) {
-        Err(error) if plan.agent.is_some() && plan.policy.has_sudo() => error,
+        Err(error) if may_drop_sudo => error,
         result => return result,
     };
     // Every profile asks for `sudo`, and no wall depends on it. Whether it was the cause shows here.

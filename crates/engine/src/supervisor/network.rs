@@ -123,13 +123,13 @@ impl Network {
         // These come first, so that a port that is judged stays so, whatever `reach` says.
         for port in rules.local_ports().into_iter().chain(self.fixed.on_loopback.iter().copied()) {
             if open.on_loopback.insert(port) {
-                let sockets = self.listen_inside(LOOPBACK, port, instance)?;
+                let sockets = self.listen_on_loopback(port, instance)?;
                 listeners.extend(sockets.into_iter().map(Listener::Local));
             }
         }
         for port in policy.network.reach.iter().map(|port| port.get()) {
             if open.on_loopback.insert(port) {
-                let sockets = self.listen_inside(LOOPBACK, port, instance)?;
+                let sockets = self.listen_on_loopback(port, instance)?;
                 listeners.extend(sockets.into_iter().map(Listener::Reach));
             }
         }
@@ -142,6 +142,12 @@ impl Network {
             }
         }
         Ok((open, listeners))
+    }
+
+    fn listen_on_loopback(&self, port: u16, instance: &dyn Instance) -> Result<Vec<TcpListener>> {
+        let sockets = self.listen_inside(LOOPBACK, port, instance)?;
+        instance.expose(port)?;
+        Ok(sockets)
     }
 
     /// Listens on a port inside the sandbox, for IPv4 and, if the kernel has it, for IPv6.

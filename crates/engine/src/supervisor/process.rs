@@ -4,7 +4,7 @@ use std::{os::fd::OwnedFd, sync::Arc};
 
 use common::{Context, Result};
 use jail::SavedTerminal;
-use runtime::{Runtime, native::NativeRuntime};
+use runtime::Runtime;
 use rustix::process::Pid;
 
 use super::{
@@ -16,6 +16,7 @@ use super::{
     startup::Client,
 };
 use crate::{
+    host::runtimes::local_runtime,
     protocol::{DevContainerStart, LaunchPlan, Response},
     store::{ProjectContext, empty_trash, prune_logs},
 };
@@ -30,7 +31,11 @@ pub(crate) fn fork(
 ) -> Result<Pid> {
     let main = |client: OwnedFd| {
         let _ = rustix::thread::set_name(c"cofferdam-super");
-        supervise(context, &NativeRuntime, plan, client.into(), terminal);
+        let client = Client::from(client);
+        match local_runtime(context, &plan.policy) {
+            Ok(runtime) => supervise(context, &*runtime, plan, client, terminal),
+            Err(error) => drop(client.send(&Response::Failed(error))),
+        }
     };
     jail::fork_detached(client, main).cannot("start the supervisor")
 }

@@ -17,10 +17,10 @@ use runtime::{Command, Frozen, Instance};
 
 use super::{
     devcontainer::ShellVariables, examiner::Examiner, finalize::finalize, live::Live,
-    network::Network, recorder::Recorder, user::User,
+    network::Network, recorder::Recorder, startup::Client, user::User,
 };
 use crate::{
-    protocol::{InboxContents, Invocation, PublishedPort, Started, Summary, remove_socket},
+    protocol::{InboxContents, Invocation, PublishedPort, Response, Started, Summary, remove_socket},
     store::{ProjectContext, SandboxLock},
 };
 
@@ -69,6 +69,18 @@ impl Supervisor {
         environment.insert("PWD".into(), folder.clone().into());
         let environment = environment.into_iter().collect();
         self.instance.exec(Command { arguments, environment, folder, open_files }, console.as_fd())
+    }
+
+    /// Sends `client` a connection to a port inside. That may take a while, so a thread does it.
+    pub(super) fn connect_for(&self, client: &Client, port: u16) -> Result<()> {
+        let client = Client::from(client.as_fd().try_clone_to_owned().cannot("copy a socket")?);
+        let instance = self.instance.clone();
+        let connect = move || match instance.connect(port) {
+            Ok(socket) => client.send_with(&Response::Accepted, &[socket.as_fd()]),
+            Err(error) => client.send(&Response::Failed(error)),
+        };
+        std::thread::Builder::new().spawn(connect).cannot("start a thread")?;
+        Ok(())
     }
 
     /// Pauses every process, and leaves the sandbox's record to a client, until the result is dropped.

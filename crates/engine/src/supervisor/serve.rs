@@ -171,14 +171,12 @@ impl Server<'_> {
             }
             Request::Jobs => Response::Jobs(self.jobs.list()),
             Request::Describe => Response::Started(supervisor.started.clone()),
-            Request::Socket { ipv6 } => match instance.socket(ipv6) {
-                Ok(socket) => {
-                    let channel = &self.peers[position].channel;
-                    let _ = channel.send_with(&Response::Accepted, &[socket.as_fd()]);
-                    return None;
+            Request::Connect { port } => {
+                match supervisor.connect_for(&self.peers[position].channel, port) {
+                    Ok(()) => return None,
+                    Err(error) => Response::Failed(error),
                 }
-                Err(error) => Response::Failed(error),
-            },
+            }
             Request::Finished { status } => {
                 supervisor.settle();
                 Response::Activity(Box::new(self.finish_command(position, status)))

@@ -2,7 +2,7 @@
 
 use std::{
     fs::File,
-    os::fd::OwnedFd,
+    net::TcpStream,
     path::PathBuf,
     process::Command,
     sync::{Arc, Mutex, OnceLock, Weak},
@@ -126,8 +126,8 @@ impl gateway::HostServices for GatewayServices {
         pem
     }
 
-    fn inside_socket(&self, ipv6: bool) -> Result<OwnedFd> {
-        self.instance()?.socket(ipv6)
+    fn connect_inside(&self, port: u16) -> Result<TcpStream> {
+        self.instance()?.connect(port)
     }
 
     fn scratch_file(&self) -> Result<File> {

@@ -1,11 +1,6 @@
 //! What the gateway needs from the program that runs it.
 
-use std::{
-    fs::File,
-    net::SocketAddr,
-    os::{fd::OwnedFd, unix::net::UnixStream},
-    process::Command,
-};
+use std::{fs::File, net::{SocketAddr, TcpStream}, os::unix::net::UnixStream, process::Command};
 
 use audit::Event;
 use common::{Error, Result};
@@ -60,8 +55,8 @@ pub trait HostServices: Send + Sync {
         Vec::new()
     }
 
-    /// Makes an unconnected TCP socket in the sandbox's network.
-    fn inside_socket(&self, _ipv6: bool) -> Result<OwnedFd> {
+    /// Connects to the server on this port of the sandbox's loopback. It may block.
+    fn connect_inside(&self, _port: u16) -> Result<TcpStream> {
         not_provided()
     }
 

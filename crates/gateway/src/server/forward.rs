@@ -3,7 +3,7 @@
 use std::{net::SocketAddr, sync::Arc};
 
 use audit::{Event, Refused};
-use tokio::net::{TcpSocket, TcpStream};
+use tokio::net::TcpStream;
 
 use super::{carried, relay, state::Server};
 use crate::{
@@ -12,28 +12,24 @@ use crate::{
 
 /// Relays a connection from the host to a published port in the sandbox.
 pub(super) async fn to_sandbox(visitor: TcpStream, port: u16, context: Arc<Context>) {
-    for address in LOOPBACK {
-        let Some(inside) = connect_inside(SocketAddr::new(address, port), &context).await else {
-            continue;
-        };
-        if context.record(Event::Visited { port }).is_ok() {
-            return relay::run(visitor, &[], inside).await;
-        }
+    if let Some(inside) = connect_inside(port, &context).await
+        && context.record(Event::Visited { port }).is_ok()
+    {
+        return relay::run(visitor, &[], inside).await;
     }
     relay::reset(visitor);
 }
 
-async fn connect_inside(address: SocketAddr, context: &Context) -> Option<TcpStream> {
+async fn connect_inside(port: u16, context: &Context) -> Option<TcpStream> {
     let services = context.host_services.clone();
     if services.is_sandbox_remote() {
-        let stream = run_blocking(move || services.connect_remotely(address)).await.ok()?;
+        let connect = move |address| services.connect_remotely(SocketAddr::new(address, port)).ok();
+        let stream = run_blocking(move || Ok(LOOPBACK.into_iter().find_map(connect))).await.ok()??;
         return carried::as_tcp(stream).ok();
     }
-    let socket = run_blocking(move || services.inside_socket(address.is_ipv6())).await.ok()?;
-    let socket = std::net::TcpStream::from(socket);
+    let socket = run_blocking(move || services.connect_inside(port)).await.ok()?;
     socket.set_nonblocking(true).ok()?;
-    socket.set_nodelay(true).ok()?;
-    TcpSocket::from_std_stream(socket).connect(address).await.ok()
+    TcpStream::from_std(socket).ok()
 }
 
 /// Relays a connection from the sandbox to a port of the host's loopback.

@@ -21,12 +21,12 @@ pub struct Limits {
 
 impl Limits {
     /// Returns the limit on processes as the kernel is given it, with room for our own.
-    pub(crate) fn max_tasks(&self) -> u64 {
+    pub fn max_tasks(&self) -> u64 {
         u64::from(self.processes) + OWN_TASKS
     }
 
     /// Returns the CPU limit, rounded up to whole CPUs.
-    pub(super) fn whole_cpus(&self) -> u32 {
+    pub fn whole_cpus(&self) -> u32 {
         self.cpus.div_ceil(1000)
     }
 

@@ -11,7 +11,7 @@ use crate::{
 };
 
 /// A jail that is ready to run commands.
-pub(super) struct RunningJail {
+pub(crate) struct RunningJail {
     // Declared first, so that it lets go of the jail's `/proc` before the jail is taken down.
     pub watchdog: Watchdog,
     pub jail: Jail,
@@ -21,21 +21,28 @@ pub(super) struct RunningJail {
     pub image_commands: Option<ImageCommands>,
 }
 
-impl Instance for RunningJail {
-    fn limitation(&self) -> Option<Error> {
-        self.jail.limitation()
-    }
-
-    fn exec(&self, mut command: Command, console: BorrowedFd<'_>) -> Result<()> {
+impl RunningJail {
+    /// Makes a command suit the sandbox's system.
+    pub(crate) fn adapt_command(&self, command: &mut Command) {
         if let Some(image) = &self.image_commands {
-            image.adapt_command(&mut command);
+            image.adapt_command(command);
         }
         if let Some(program) = command.arguments.first_mut()
             && program == OWN_SHELL
         {
             *program = "sh".into();
         }
-        add_shims_to_path(&mut command);
+        add_to_path(command, jail::SHIM_FOLDER);
+    }
+}
+
+impl Instance for RunningJail {
+    fn limitation(&self) -> Option<Error> {
+        self.jail.limitation()
+    }
+
+    fn exec(&self, mut command: Command, console: BorrowedFd<'_>) -> Result<()> {
+        self.adapt_command(&mut command);
         self.jail.start_command(command, console)
     }
 
@@ -76,9 +83,9 @@ impl Instance for RunningJail {
     }
 }
 
-/// The shims come last, so that each gives way to a program of the system.
-fn add_shims_to_path(command: &mut Command) {
+/// Puts a folder last on the `PATH`, so that its programs give way to those of the system.
+pub(crate) fn add_to_path(command: &mut Command, folder: &str) {
     if let Some((_, path)) = command.environment.iter_mut().find(|(name, _)| name == "PATH") {
-        path.push(format!(":{}", jail::SHIM_FOLDER));
+        path.push(format!(":{folder}"));
     }
 }

@@ -6,7 +6,7 @@ use policy::Limits;
 
 use crate::interface::Enforcement;
 
-pub(super) fn jail_limits(limits: &Limits) -> jail::Limits {
+pub(crate) fn jail_limits(limits: &Limits) -> jail::Limits {
     if common::walls::is_disabled("limits") {
         return jail::Limits { memory: 4 << 30, cpus: 1_000_000, processes: 4096, disk: 4 << 30 };
     }
@@ -23,7 +23,7 @@ pub(super) fn jail_enforcement(jail: &Jail) -> Enforcement {
     Enforcement { memory: enforcement.memory, cpus: enforcement.cpus }
 }
 
-pub(super) fn logged_limit(limit: ExceededLimit) -> Limit {
+pub(crate) fn logged_limit(limit: ExceededLimit) -> Limit {
     match limit {
         ExceededLimit::Memory => Limit::Memory,
         ExceededLimit::Processes => Limit::Processes,

@@ -6,5 +6,8 @@ mod preview;
 mod refused_calls;
 mod starting;
 
+pub(crate) use instance::{RunningJail, add_to_path};
+pub(crate) use limits::{jail_limits, logged_limit};
 pub use preview::{Preview, enforcement, preview};
 pub use starting::NativeRuntime;
+pub(crate) use starting::StartingJail;

@@ -22,13 +22,12 @@ pub struct NativeRuntime;
 
 impl Runtime for NativeRuntime {
     fn begin(&self, limits: &Limits, source: RootSource) -> Result<Box<dyn Starting>> {
-        let (jail, mounts) = Jail::begin(jail_limits(limits))?;
-        Ok(Box::new(StartingJail { jail, mounts: Rc::new(mounts), source, root: None }))
+        Ok(Box::new(StartingJail::new(Jail::begin(jail_limits(limits))?, source)))
     }
 }
 
 /// A jail whose root is still being mounted.
-struct StartingJail {
+pub(crate) struct StartingJail {
     jail: Jail,
     /// The host's mounts.
     mounts: Rc<MountTable>,
@@ -39,6 +38,39 @@ struct StartingJail {
 
 fn no_root() -> Error {
     Error::new("the sandbox's root has not been built")
+}
+
+impl StartingJail {
+    pub(crate) fn new((jail, mounts): (Jail, MountTable), source: RootSource) -> Self {
+        Self { jail, mounts: Rc::new(mounts), source, root: None }
+    }
+
+    /// Returns the description of the root, once the surroundings are mounted.
+    pub(crate) fn root(&mut self) -> Result<&mut Root> {
+        self.root.as_mut().ok_or_else(no_root)
+    }
+
+    /// Mounts the rest of the root, and starts to close the walls.
+    pub(crate) fn seal(&mut self) -> Result<()> {
+        let root = self.root.as_mut().ok_or_else(no_root)?;
+        self.jail.mount(&mut root.layout)?;
+        self.jail.seal()
+    }
+
+    /// Waits until the walls are closed, and starts watching the limits.
+    pub(crate) fn watch(self, on_denial: OnDenial) -> Result<(RunningJail, Listeners)> {
+        let Self { mut jail, root, .. } = self;
+        let mut root = root.ok_or_else(no_root)?;
+        let writable_folders = std::mem::take(&mut root.writable_folders);
+        let (listeners, watchdog) =
+            jail.watch(writable_folders, move |denial| on_denial(logged_denial(denial)))?;
+        root.carry_approvals(jail.root().ok_or_else(no_root)?)?;
+        let Root { folder_layers, image_commands, .. } = root;
+        Ok((
+            RunningJail { watchdog, jail, _folder_layers: folder_layers, image_commands },
+            listeners,
+        ))
+    }
 }
 
 impl Starting for StartingJail {
@@ -71,7 +103,7 @@ impl Starting for StartingJail {
     }
 
     fn cover_shared(&mut self, masking: &Masking, secrets: &SecretFiles) -> Result<()> {
-        self.root.as_mut().ok_or_else(no_root)?.cover_shared(masking, secrets)
+        self.root()?.cover_shared(masking, secrets)
     }
 
     fn shows(&self, path: &Path) -> bool {
@@ -83,14 +115,12 @@ impl Starting for StartingJail {
     }
 
     fn add_other_project(&mut self, other: &OtherProject<'_>) -> Result<()> {
-        self.root.as_mut().ok_or_else(no_root)?.add_other_project(other)
+        self.root()?.add_other_project(other)
     }
 
     fn mount_project(&mut self, stack: LayerStack<'_>) -> Result<()> {
-        let root = self.root.as_mut().ok_or_else(no_root)?;
-        root.add_project(stack);
-        self.jail.mount(&mut root.layout)?;
-        self.jail.seal()
+        self.root()?.add_project(stack);
+        self.seal()
     }
 
     fn adapt_environment(&self, environment: &mut Environment) {
@@ -100,17 +130,8 @@ impl Starting for StartingJail {
     }
 
     fn finish(self: Box<Self>, on_denial: OnDenial) -> Result<(Box<dyn Instance>, Listeners)> {
-        let Self { mut jail, root, .. } = *self;
-        let mut root = root.ok_or_else(no_root)?;
-        let writable_folders = std::mem::take(&mut root.writable_folders);
-        let (listeners, watchdog) =
-            jail.watch(writable_folders, move |denial| on_denial(logged_denial(denial)))?;
-        root.carry_approvals(jail.root().ok_or_else(no_root)?)?;
-        let Root { folder_layers, image_commands, .. } = root;
-        Ok((
-            Box::new(RunningJail { watchdog, jail, _folder_layers: folder_layers, image_commands }),
-            listeners,
-        ))
+        let (jail, listeners) = self.watch(on_denial)?;
+        Ok((Box::new(jail), listeners))
     }
 }
 

@@ -11,7 +11,7 @@ use policy::{Policy, Rule};
 use super::{java, shares::Shares, spec::Certificates};
 
 /// Where the files below are, inside.
-pub(super) const FOLDER: &str = "/run/cofferdam";
+pub(crate) const FOLDER: &str = "/run/cofferdam";
 /// The gateway's CA and those that the user adds. Node gets this one, because it adds the file to
 /// its own list, and a long one slows every start.
 pub(super) const EXTRA_FILE: &str = "ca.pem";
@@ -93,7 +93,7 @@ pub(super) fn chromium_policy(certificates: &Certificates) -> String {
 
 /// Returns the variables that name our files. Each overrides its tool's own config, which may name
 /// a file that lacks our CA.
-pub(super) fn variables(certificates: &Certificates) -> Environment {
+pub(crate) fn variables(certificates: &Certificates) -> Environment {
     let mut variables = Environment::new();
     for name in certificates.bundle_variables {
         variables.insert(name.into(), format!("{FOLDER}/{BUNDLE_FILE}").into());

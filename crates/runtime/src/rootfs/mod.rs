@@ -27,6 +27,7 @@ mod system_files;
 mod table;
 mod toolchains;
 
+pub(crate) use certificates::{FOLDER as CERTIFICATES_FOLDER, variables as certificate_variables};
 pub use environment::{TERMINAL_VARIABLES, base_environment};
 pub use gpu::Gpus;
 pub(crate) use host_system::FolderLayer;

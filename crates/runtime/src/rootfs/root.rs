@@ -205,6 +205,11 @@ impl Root {
         Ok(self.shares.visible_paths())
     }
 
+    /// Returns how the jail reaches a path of the host that lies in the project's state folder.
+    pub(crate) fn in_state_folder(&self, path: &Path) -> VolumePath {
+        self.project_state.join(path.strip_prefix(&self.host.project_state).unwrap_or(path))
+    }
+
     /// Lists the host paths that have been chosen.
     pub(crate) fn shown_paths(&self) -> Vec<VisiblePath> {
         self.shares.visible_paths()
@@ -263,8 +268,11 @@ impl Root {
 
     /// Lets direnv load what the user has approved. `inside` is the root as commands see it.
     pub(crate) fn carry_approvals(&self, inside: BorrowedFd<'_>) -> Result<()> {
+        if !self.is_home_new {
+            return Ok(());
+        }
         let approvals = approvals::direnv_approvals(&self.shares, inside);
-        if approvals.is_empty() || !self.is_home_new {
+        if approvals.is_empty() {
             return Ok(());
         }
         self.write_home_files(&approvals)

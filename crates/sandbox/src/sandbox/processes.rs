@@ -1,8 +1,7 @@
 //! The methods of a sandbox that start commands, and find those that are running.
 
-use std::net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpStream};
+use std::net::TcpStream;
 
-use common::Context;
 use engine::{
     client::{Job, JobHandle},
     protocol::JobRole,
@@ -55,14 +54,6 @@ impl Sandbox {
 
     /// Connects to a port of the sandbox's loopback. The port need not be published.
     pub fn connect_port(&self, port: u16) -> Result<TcpStream> {
-        let mut connection = self.new_connection()?;
-        let mut connect = |address: SocketAddr| -> Result<TcpStream> {
-            let socket = connection.socket(address.is_ipv6())?;
-            rustix::net::connect(&socket, &address)
-                .cannot_with(|| format!("connect to port {port} in the sandbox"))?;
-            Ok(socket.into())
-        };
-        connect((Ipv4Addr::LOCALHOST, port).into())
-            .or_else(|error| connect((Ipv6Addr::LOCALHOST, port).into()).map_err(|_| error))
+        Ok(self.new_connection()?.connect_port(port)?.into())
     }
 }

@@ -58,6 +58,14 @@ pub(crate) enum Content {
     Bytes(Vec<u8>),
 }
 
+/// Copies a file into an empty one, and keeps its holes. Where the file system can, they share blocks.
+pub fn copy_sparse(original: File, copy: &File) -> io::Result<()> {
+    if rustix::fs::ioctl_ficlone(copy, &original).is_err() {
+        Content::File(original).copy_to(copy)?;
+    }
+    Ok(())
+}
+
 impl Content {
     /// Opens what has this name. A link's content is its target, and a folder's is empty.
     pub(crate) fn open(folder: &Folder, name: &OsStr, kind: Kind) -> io::Result<Self> {

@@ -129,6 +129,7 @@ fn show_notice(notice: LaunchNotice, verbosity: Verbosity, pull_bar: &mut PullBa
     match notice {
         LaunchNotice::Pull(progress) => pull_bar.show(progress),
         LaunchNotice::Step(event) => steps::show(event, verbosity),
+        LaunchNotice::Fetch(text) => output::note(text),
         LaunchNotice::Recovered(text) => output::warning(text),
         LaunchNotice::Untrusted(text) => {
             output::warning(text);

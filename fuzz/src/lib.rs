@@ -5,7 +5,7 @@ use std::{cmp::Ordering, time::SystemTime};
 
 use ecosystems::{Ecosystem, protocol::Document};
 pub use gateway::fuzzing::{git_wire, model_requests};
-pub use jail::fuzzing::{control_messages, terminal_filter};
+pub use jail::fuzzing::{control_messages, guest_link, terminal_filter};
 use policy::{
     Config, Host, NetworkRules, Package, PackagesConfig, Request, Rule, Verdict, Vetting,
 };
@@ -82,12 +82,13 @@ fn check_order(version: &str) {
 #[test]
 fn every_kept_input_passes() {
     type Check = fn(&[u8]);
-    let checks: [(&str, Check); 7] = [
+    let checks: [(&str, Check); 8] = [
         ("rules", rules),
         ("dotenv", dotenv),
         ("git_wire", git_wire),
         ("registry_metadata", registry_metadata),
         ("control_messages", control_messages),
+        ("guest_link", guest_link),
         ("terminal_filter", terminal_filter),
         ("model_requests", model_requests),
     ];

@@ -11,7 +11,10 @@ use std::{
         fd::{AsFd, BorrowedFd, OwnedFd},
         unix::net::UnixStream,
     },
-    sync::Mutex,
+    sync::{
+        Mutex,
+        atomic::{AtomicBool, Ordering},
+    },
     time::{Duration, Instant},
 };
 
@@ -62,6 +65,8 @@ impl From<Error> for BootFailure {
 pub struct Guest {
     runner: Mutex<Channel<RunnerRequest, ()>>,
     timeout: Duration,
+    /// Set from a request that timed out until one is answered. Meanwhile none waits long.
+    is_unresponsive: AtomicBool,
 }
 
 /// A guest whose processes are stopped. They continue when this is dropped.
@@ -78,7 +83,11 @@ impl Guest {
         let (runner, runners_end) = Channel::pair().cannot("create a socket")?;
         let (log, logs_end) = private_pipe().cannot("create a pipe")?;
         jail.start_vm(hardware, [runners_end.into(), logs_end])?;
-        let guest = Self { runner: Mutex::new(runner), timeout: timeouts.request };
+        let guest = Self {
+            runner: Mutex::new(runner),
+            timeout: timeouts.request,
+            is_unresponsive: false.into(),
+        };
 
         // If either step fails, the runner has ended, and the log says why.
         let mut log = BootLog { pipe: log.into(), tail: Vec::new() };
@@ -120,15 +129,16 @@ impl Guest {
     /// Asks the guest to stop its processes. Returns `None` if it does not confirm that.
     pub fn freeze(&self) -> Option<FrozenGuest> {
         let stream = self.open(Purpose::Freeze, None).ok()?;
-        read_answer(&stream).ok()?;
+        self.await_answer(&stream).ok()?;
         Some(FrozenGuest(stream))
     }
 
-    /// Lists the limits that the guest says it has hit since the last call.
-    pub fn exceeded_limits(&self) -> Vec<ExceededLimit> {
-        let bits = self.ask(Purpose::Limits).unwrap_or(0);
+    /// Lists the limits that the guest says it has hit since the last call. Returns `None` if it does
+    /// not answer.
+    pub fn exceeded_limits(&self) -> Option<Vec<ExceededLimit>> {
+        let bits = self.ask(Purpose::Limits).ok()?;
         let all = [(HIT_MEMORY, ExceededLimit::Memory), (HIT_PROCESSES, ExceededLimit::Processes)];
-        all.into_iter().filter(|(bit, _)| bits & bit != 0).map(|(_, limit)| limit).collect()
+        Some(all.into_iter().filter(|(bit, _)| bits & bit != 0).map(|(_, limit)| limit).collect())
     }
 
     /// Asks the guest to send SIGTERM to every process. It does not wait for that.
@@ -142,7 +152,18 @@ impl Guest {
     }
 
     fn ask(&self, purpose: Purpose) -> io::Result<u8> {
-        read_answer(&self.open(purpose, None)?)
+        self.await_answer(&self.open(purpose, None)?)
+    }
+
+    fn await_answer(&self, stream: &UnixStream) -> io::Result<u8> {
+        if self.is_unresponsive.load(Ordering::Relaxed) {
+            stream.set_read_timeout(Some(self.timeout / 10))?;
+        }
+        let answer = read_answer(stream);
+        let has_timed_out =
+            matches!(&answer, Err(error) if error.kind() == io::ErrorKind::WouldBlock);
+        self.is_unresponsive.store(has_timed_out, Ordering::Relaxed);
+        answer
     }
 
     /// Returns the first stream of a purpose. `second` is the socket that its second continues.

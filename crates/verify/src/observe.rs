@@ -18,12 +18,32 @@ impl Process {
     pub(crate) fn find_all(program: &Path, argument: &str) -> Vec<Self> {
         let program = program.as_os_str().as_bytes();
         let prefix = [program, b"\0probe\0", argument.as_bytes(), b"\0"].concat();
-        let Ok(entries) = fs::read_dir("/proc") else { return Vec::new() };
-        let pids = entries.flatten().filter_map(|entry| entry.file_name().to_str()?.parse().ok());
         let has_prefix = |process: &Self| {
             fs::read(process.path("cmdline")).is_ok_and(|line| line.starts_with(&prefix))
         };
-        pids.map(|pid| Self { pid }).filter(has_prefix).collect()
+        Self::all().filter(has_prefix).collect()
+    }
+
+    fn all() -> impl Iterator<Item = Self> {
+        let entries = fs::read_dir("/proc").into_iter().flatten().flatten();
+        entries.filter_map(|entry| Some(Self { pid: entry.file_name().to_str()?.parse().ok()? }))
+    }
+
+    /// Finds the QEMU that this process has started. To the host's kernel, all that a guest does is
+    /// done by that.
+    pub(crate) fn hypervisor(self) -> Option<Self> {
+        let is_qemu = |process: &Self| process.read_file("comm").as_deref() == Some("qemu\n");
+        Self::all().filter(is_qemu).find(|process| process.descends_from(self))
+    }
+
+    /// Returns what identifies its user namespace.
+    pub(crate) fn user_namespace(self) -> Option<PathBuf> {
+        self.path("ns/user").read_link().ok()
+    }
+
+    /// Lists it, and the processes that descend from it.
+    pub(crate) fn family(self) -> Vec<Self> {
+        Self::all().filter(|process| process.descends_from(self)).collect()
     }
 
     /// Returns the path of a file in its folder of `/proc`.

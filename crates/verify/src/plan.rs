@@ -8,7 +8,6 @@ use serde::{Deserialize, Serialize};
 pub(crate) const MEMORY_MIB: usize = 256;
 pub(crate) const DISK_MIB: usize = 192;
 pub(crate) const CHILD_COUNT: usize = 96;
-pub(crate) const RUN_TIME: Duration = Duration::from_millis(3500);
 
 /// A probe sets this limit on another process, which would not have it by chance.
 pub(crate) const CANARY_RLIMIT: u64 = 424_242;
@@ -128,8 +127,8 @@ pub(crate) enum Action {
     FillDisk,
     /// Asks to run on every CPU.
     UseAllCpus,
-    /// Runs for [`RUN_TIME`].
-    KeepRunning,
+    /// Runs for this long.
+    KeepRunning(Duration),
 }
 
 /// A part of the kernel that is often attacked, and that few programs need.

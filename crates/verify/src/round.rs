@@ -26,6 +26,8 @@ use crate::{
 };
 
 const ROUND_TIMEOUT: Duration = Duration::from_secs(100);
+/// This leaves room for a boot under emulation.
+const VM_ROUND_TIMEOUT: Duration = Duration::from_secs(400);
 /// How long a sandbox may take to end after Ctrl-C. One that is killed at once may go on clearing up
 /// after its folders have been removed.
 const INTERRUPT_TIMEOUT: Duration = Duration::from_secs(5);
@@ -78,7 +80,8 @@ impl Observer<'_> {
     /// Records events until the sandbox ends, and returns its status.
     fn follow(&mut self, sandbox: &mut Child) -> Result<ExitStatus> {
         let events = read_events(sandbox.stdout.take());
-        let mut deadline = Instant::now() + ROUND_TIMEOUT;
+        let timeout = if self.stage.is_vm { VM_ROUND_TIMEOUT } else { ROUND_TIMEOUT };
+        let mut deadline = Instant::now() + timeout;
         let mut kill_daemon_at = None;
         while Instant::now() < deadline {
             if check_interrupted().is_err() {
@@ -87,7 +90,7 @@ impl Observer<'_> {
             match events.recv_timeout(POLL_INTERVAL) {
                 Ok(event) => {
                     let is_ready = matches!(event, Event::Ready);
-                    self.record(event);
+                    self.record(event, Process { pid: sandbox.id() });
                     if is_ready && let Some(input) = sandbox.stdin.take() {
                         // This tells the probes' process that it has been looked at, and may end.
                         drop(input);
@@ -111,12 +114,12 @@ impl Observer<'_> {
         let _ = kill_process_group(Pid::from_child(sandbox), Signal::KILL);
         sandbox.wait().cannot("wait for the sandbox")?;
         check_interrupted()?;
-        let seconds = ROUND_TIMEOUT.as_secs();
+        let seconds = timeout.as_secs();
         Err(Error::new(format!("the sandbox did not end in {seconds} seconds"))
             .hint("it must pass on standard input and output"))
     }
 
-    fn record(&mut self, event: Event) {
+    fn record(&mut self, event: Event, sandbox: Process) {
         match event {
             Event::Trying(id) => {
                 self.observations.entry(id).or_default();
@@ -128,13 +131,17 @@ impl Observer<'_> {
             Event::Failed { id, errno } => {
                 self.observations.entry(id).or_default().failure = Some(Failure::from_errno(errno));
             }
-            Event::Ready => self.inspect_process(),
+            Event::Ready => self.inspect_process(sandbox),
         }
     }
 
     /// Makes the checks that need the probes' process to be running.
-    fn inspect_process(&mut self) {
-        let process = Process::find_all(&self.stage.program, &self.round.plan_file()).pop();
+    fn inspect_process(&mut self, sandbox: Process) {
+        let process = if self.stage.is_vm {
+            sandbox.hypervisor()
+        } else {
+            Process::find_all(&self.stage.program, &self.round.plan_file()).pop()
+        };
         for probe in &self.probes {
             if let Evidence::WhileRunning(got_through) = &probe.evidence
                 && let Some(observation) = self.observations.get_mut(&probe.id)

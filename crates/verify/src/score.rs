@@ -26,6 +26,9 @@ pub fn score(dirs: &UserDirs, subject: &Subject) -> Result<Scorecard> {
     if matches!(subject, Subject::Cofferdam(policy) if policy.system.image.is_some()) {
         stage.prepare_for_image(dirs)?;
     }
+    if matches!(subject, Subject::Cofferdam(policy) if policy.vm.is_enabled()) {
+        stage.prepare_for_vm(dirs)?;
+    }
     let control_stage = Stage::new(&dirs.home, dirs.state())?;
     probes::plant_files(&stage)?;
     probes::plant_files(&control_stage)?;

@@ -79,3 +79,11 @@ impl Drop for Scratch {
         }
     }
 }
+
+/// Lets a stage's `cache` use a folder of the user's own cache.
+pub(crate) fn link_into_cache(folder: &Path, cache: &Path) -> Result<()> {
+    let own_cache = cache.join("cofferdam");
+    fs::create_dir_all(&own_cache).cannot_at("create", &own_cache)?;
+    let link = own_cache.join(folder.file_name().unwrap_or_default());
+    std::os::unix::fs::symlink(folder, link).cannot("make a link")
+}

@@ -92,6 +92,7 @@ mod tutorial;
 mod unusual_hosts;
 mod verify;
 mod vertex;
+mod vm;
 mod web;
 mod web_clients;
 mod whole_task;

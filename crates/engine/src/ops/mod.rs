@@ -11,6 +11,7 @@ mod live_undo;
 mod log;
 mod machine_survey;
 mod pin_image;
+mod pin_vm;
 mod pull;
 mod review;
 mod self_test;
@@ -30,8 +31,10 @@ pub use forget::{Forgotten, forget};
 pub use gc::{Collected, collect_garbage};
 pub use live_undo::{has_live_run, undo};
 pub use log::read_log;
+pub use machine::PROGRAMS as VM_PROGRAMS;
 pub use machine_survey::{Availability, MachineSurvey, check_kvm, survey_machine};
 pub use pin_image::pin_image;
+pub use pin_vm::pin_vm;
 pub use pull::pull;
 pub use review::{
     Applied, ApplyOptions, ChangeSummary, Expected, HeldChange, Patch, ProjectReview, Review, Seen,

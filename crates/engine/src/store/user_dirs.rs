@@ -77,7 +77,7 @@ impl UserDirs {
     }
 
     /// Returns the folder of the cache that holds the parts of virtual machines.
-    pub(crate) fn machine_parts(&self) -> PathBuf {
+    pub fn machine_parts(&self) -> PathBuf {
         self.cache.join("machine")
     }
 

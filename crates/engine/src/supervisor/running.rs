@@ -20,7 +20,9 @@ use super::{
     network::Network, recorder::Recorder, startup::Client, user::User,
 };
 use crate::{
-    protocol::{InboxContents, Invocation, PublishedPort, Response, Started, Summary, remove_socket},
+    protocol::{
+        InboxContents, Invocation, PublishedPort, Response, Started, Summary, remove_socket,
+    },
     store::{ProjectContext, SandboxLock},
 };
 

@@ -15,6 +15,8 @@ use super::clues::{Clue, Complaint};
 const MAX_OBSTACLES: usize = 20;
 /// How the paths of the devices begin that `--gpu` shows.
 const GPU_DEVICES: [&str; 4] = ["/dev/nvidia", "/dev/dri", "/dev/kfd", "/dev/dxg"];
+const DOCKER_CLIENTS: [&str; 2] = ["docker", "docker-compose"];
+const DOCKER_SOCKET: &str = "/run/docker.sock";
 /// The sandbox has fresh copies of these, and nothing can share the host's.
 const KERNEL_FOLDERS: [&str; 3] = ["/dev", "/proc", "/sys"];
 
@@ -45,6 +47,11 @@ impl Sight {
     ) -> Vec<Obstacle> {
         let judge = |clue: &Clue| match clue {
             Clue::Sudo => Some(sudo_is_off()),
+            Clue::Program(name) | Clue::LikelyProgram(name)
+                if DOCKER_CLIENTS.contains(&&**name) =>
+            {
+                Some(no_docker())
+            }
             Clue::Program(name) => Some(missing_program(name)),
             Clue::LikelyProgram(name) => Some(missing_program(name).uncertain()),
             Clue::Port(port) => Some(closed_port(*port)),
@@ -94,6 +101,9 @@ impl Sight {
         }
         if complaint == Complaint::ReadOnly {
             return Some(self.read_only_file(path));
+        }
+        if path == Path::new(DOCKER_SOCKET) && !exists(path) {
+            return Some(no_docker());
         }
         // Elsewhere, a word that merely looks like a path is more often part of a URL.
         let is_suspect = complaint == Complaint::Missing || path.starts_with(&self.home);
@@ -169,6 +179,11 @@ fn sudo_is_off() -> Obstacle {
     Obstacle::new(ObstacleKind::Program, "sudo", "it is turned off").with_remedy("--sudo")
 }
 
+fn no_docker() -> Obstacle {
+    file(DOCKER_SOCKET.as_ref(), "the sandbox has no Docker engine, and never gets the host's")
+        .with_remedy("--docker, which gives it one in a virtual machine")
+}
+
 fn missing_program(name: &str) -> Obstacle {
     Obstacle::new(ObstacleKind::Program, name, "it is not on the sandbox's PATH").with_remedy(
         "--read FOLDER if the host has it, or else --sudo and --packages, to install it inside",
@@ -224,7 +239,8 @@ mod tests {
             ("../lib/x", "/home/u/lib/x --read /home/u/lib/x"),
             ("/users/u/a", "/home/u/a --read /home/u/a"),
             ("~/.ssh/id_ed25519", "/home/u/.ssh/id_ed25519 a credential in the config"),
-            ("/var/run/docker.sock", "/run/docker.sock --reach PORT"),
+            ("/var/run/docker.sock", "/run/docker.sock --docker"),
+            ("/var/run/redis.sock", "/run/redis.sock --reach PORT"),
             ("/dev/nvidia0", "/dev/nvidia0 --gpu"),
             ("/dev/kvm", "/dev/kvm "),
             ("private/plan.md", "/home/u/app/private/plan.md "),

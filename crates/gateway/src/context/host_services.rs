@@ -1,6 +1,11 @@
 //! What the gateway needs from the program that runs it.
 
-use std::{fs::File, net::{SocketAddr, TcpStream}, os::unix::net::UnixStream, process::Command};
+use std::{
+    fs::File,
+    net::{SocketAddr, TcpStream},
+    os::unix::net::UnixStream,
+    process::Command,
+};
 
 use audit::Event;
 use common::{Error, Result};

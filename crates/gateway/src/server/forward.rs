@@ -24,7 +24,8 @@ async fn connect_inside(port: u16, context: &Context) -> Option<TcpStream> {
     let services = context.host_services.clone();
     if services.is_sandbox_remote() {
         let connect = move |address| services.connect_remotely(SocketAddr::new(address, port)).ok();
-        let stream = run_blocking(move || Ok(LOOPBACK.into_iter().find_map(connect))).await.ok()??;
+        let stream =
+            run_blocking(move || Ok(LOOPBACK.into_iter().find_map(connect))).await.ok()??;
         return carried::as_tcp(stream).ok();
     }
     let socket = run_blocking(move || services.connect_inside(port)).await.ok()?;

@@ -20,12 +20,15 @@ use std::{
     fs::{self, File},
     io,
     os::fd::{AsFd, AsRawFd, OwnedFd},
-    process::Command,
+    path::Path,
     time::Duration,
 };
 
 use common::{Context, Error, Result};
-use rustix::process::{Resource, Rlimit, getpid, setrlimit};
+use rustix::{
+    event::{PollFd, PollFlags, poll},
+    process::{Resource, Rlimit, getpid, setrlimit},
+};
 
 use self::mounting::mount_new;
 use crate::{
@@ -34,8 +37,6 @@ use crate::{
     vm::{boot_protocol::AGENT_NAME, multiplexer::Multiplexer, protocol::Purpose, streams::Side},
 };
 
-/// The drivers that the initial RAM disk leaves out. The kernel loads any other module by itself.
-const DRIVERS: [&str; 4] = ["virtio_console", "virtio_net", "virtio_blk", "virtio_balloon"];
 /// The hard limit on open files that systemd gives too.
 const MAX_OPEN_FILES: u64 = 524_288;
 
@@ -63,7 +64,8 @@ fn run() -> Result<()> {
     fs::write("/proc/self/oom_score_adj", "-1000").cannot("protect the guest's agent")?;
     let open_files = Rlimit { current: Some(MAX_OPEN_FILES), maximum: Some(MAX_OPEN_FILES) };
     setrlimit(Resource::Nofile, open_files).cannot("raise the limit on open files")?;
-    load_drivers()?;
+    // The kernel runs this whenever it needs a module.
+    fs::write("/proc/sys/kernel/modprobe", "/sbin/modprobe").cannot("name modprobe")?;
     let link = open_link().cannot("open the guest's serial port")?;
     let server = start_server()?;
 
@@ -80,20 +82,11 @@ fn run() -> Result<()> {
     }
 }
 
-fn load_drivers() -> Result<()> {
-    fs::write("/proc/sys/kernel/modprobe", "/sbin/modprobe").cannot("name modprobe")?;
-    let status = Command::new("/sbin/modprobe").arg("--all").args(DRIVERS).status();
-    if status.cannot("run modprobe")?.success() {
-        return Ok(());
-    }
-    Err(Error::new("the guest's kernel cannot load its virtio drivers"))
-}
-
 /// Opens the one serial port. It appears shortly after its driver is loaded.
 fn open_link() -> io::Result<OwnedFd> {
     loop {
         for port in fs::read_dir("/sys/class/virtio-ports")? {
-            let path = std::path::Path::new("/dev").join(port?.file_name());
+            let path = Path::new("/dev").join(port?.file_name());
             if let Ok(link) = File::options().read(true).write(true).open(path) {
                 wait_for_host(&link)?;
                 return Ok(link.into());
@@ -105,7 +98,6 @@ fn open_link() -> io::Result<OwnedFd> {
 
 /// Until the driver has heard that the host is connected, the port reads as if it had closed.
 fn wait_for_host(link: &File) -> io::Result<()> {
-    use rustix::event::{PollFd, PollFlags, poll};
     loop {
         let mut polled = [PollFd::new(link, PollFlags::IN)];
         poll(&mut polled, None)?;

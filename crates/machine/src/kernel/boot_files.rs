@@ -49,7 +49,7 @@ impl BootFiles {
         kmod: &Program,
     ) -> Result<Self> {
         let sources = [&kernel.image, &kernel.modules].map(|path| Stamp::of(path));
-        let key = cache::key(&format!("{sources:?}"), request.boot_program);
+        let key = cache::key(&format!("{sources:?} {TO_BOOT:?}"), request.boot_program);
         let folder = request.cache.join(BOOT).join(key);
         if !folder.join(INITRD).exists() {
             writer.create(&folder, |draft, _| build(draft, request, kernel, kmod))?;

@@ -6,10 +6,17 @@ use std::{
     path::Path,
 };
 
-/// What the kernel needs to mount the shared root, from which it can load the rest.
-pub(super) const TO_BOOT: [&str; 2] = ["virtio_pci", "virtiofs"];
-const TO_RUN: [&str; 6] =
-    ["virtio_console", "virtio_net", "virtio_blk", "virtio_balloon", "overlay", "ext4"];
+/// What every guest needs. The initial RAM disk has these, since starting modprobe takes longer.
+pub(super) const TO_BOOT: [&str; 8] = [
+    "virtio_pci",
+    "virtiofs",
+    "virtio_console",
+    "virtio_net",
+    "virtio_blk",
+    "virtio_balloon",
+    "overlay",
+    "ext4",
+];
 const FOR_DOCKER: [&str; 4] = ["bridge", "veth", "nf_tables", "nf_nat"];
 
 /// The modules of one kernel.
@@ -41,7 +48,7 @@ impl Modules {
 
     /// Says which of the modules that a guest needs are missing, if any are.
     pub(super) fn check(&self, docker: bool) -> Result<(), String> {
-        let mut needed = [&TO_BOOT[..], &TO_RUN[..]].concat();
+        let mut needed = TO_BOOT.to_vec();
         if docker {
             needed.extend(FOR_DOCKER);
         }

@@ -7,11 +7,12 @@ use std::{
     sync::Arc,
 };
 
+use audit::{Obstacle, ObstacleKind};
 use common::{Context, Error, Result};
 use jail::{Command, Guest};
 use rustix::net;
 
-use super::plan::VmParts;
+use super::{plan::VmParts, scripts};
 use crate::{
     interface::{Denial, Frozen, Instance},
     native::{RunningJail, add_to_path, logged_limit},
@@ -22,8 +23,6 @@ pub(super) struct RunningVm {
     pub guest: Guest,
     pub jail: RunningJail,
     pub on_denial: Arc<dyn Fn(Denial) + Send + Sync>,
-    /// The folder of Docker's clients, if it has an engine.
-    pub clients_folder: Option<String>,
     pub _parts: Arc<VmParts>,
 }
 
@@ -57,9 +56,7 @@ impl Instance for RunningVm {
 
     fn exec(&self, mut command: Command, console: BorrowedFd<'_>) -> Result<()> {
         self.jail.adapt_command(&mut command);
-        if let Some(folder) = &self.clients_folder {
-            add_to_path(&mut command, folder);
-        }
+        add_to_path(&mut command, &scripts::folder_inside());
         self.guest.start_command(command, console)
     }
 
@@ -69,7 +66,12 @@ impl Instance for RunningVm {
 
     fn explain_failure(&self) {
         self.jail.explain_failure();
-        for limit in self.guest.exceeded_limits() {
+        let Some(limits) = self.guest.exceeded_limits() else {
+            let reason = "it has crashed, been shut down or stopped answering";
+            let obstacle = Obstacle::new(ObstacleKind::SystemCall, "the virtual machine", reason);
+            return (self.on_denial)(Denial::Other(obstacle));
+        };
+        for limit in limits {
             (self.on_denial)(Denial::Limit(logged_limit(limit)));
         }
     }

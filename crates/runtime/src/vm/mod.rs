@@ -4,15 +4,15 @@
 //! the hypervisor. So files, masks, the network and the limits are the same code for both runtimes.
 //!
 //! `starting` takes the steps in order. `plan` says what the machine has, `mounts` adds its files to
-//! the jail, and `boot` explains a guest that does not come up. `docker` has what the engine and its
-//! clients need, and `container` runs in the guest, before each container.
+//! the jail, and `boot` explains a guest that does not come up. `scripts` puts some of the guest's
+//! programs on the `PATH`, and `container` runs in the guest, before each of Docker's containers.
 
 mod boot;
 pub mod container;
-mod docker;
 mod instance;
 mod mounts;
 mod plan;
+mod scripts;
 mod starting;
 
 pub use plan::{VmParts, check_policy, disk_file};

@@ -12,10 +12,11 @@ use workspace::{LayerStore, Masking, SearchRules, SecretFiles};
 
 use super::{
     boot::boot,
-    docker,
+    container,
     instance::RunningVm,
     mounts::VmFiles,
     plan::{self, VmParts, disk_file},
+    scripts,
 };
 use crate::{
     interface::{Denial, Enforcement, Instance, OnDenial, Runtime, Starting},
@@ -64,6 +65,12 @@ struct Machine {
     files: Vec<GeneratedFile>,
 }
 
+/// Returns the file of the home by which any `docker` finds its plugins.
+fn docker_client_config() -> (PathBuf, Vec<u8>) {
+    let config = serde_json::json!({ "cliPluginsExtraDirs": [scripts::folder_inside()] });
+    (".docker/config.json".into(), config.to_string().into_bytes())
+}
+
 fn not_planned() -> Error {
     Error::new("the sandbox's virtual machine has not been planned")
 }
@@ -71,10 +78,10 @@ fn not_planned() -> Error {
 impl StartingVm {
     fn plan(&self, spec: &RootSpec<'_>) -> Machine {
         let mut guest = plan::guest_settings(spec.policy, self.role);
-        let mut files = Vec::new();
+        let mut files = scripts::files(&self.parts.parts);
         if let Some(engine_variables) = &mut guest.docker {
             let tls_variables = certificate_variables(&spec.certificates);
-            files = docker::files(&self.parts.parts, &tls_variables);
+            files.extend(container::files(&tls_variables));
             engine_variables.extend(tls_variables);
         }
         let hardware = plan::hardware(spec.policy, &guest);
@@ -106,7 +113,7 @@ impl Starting for StartingVm {
             self.prepare_disk(&machine.disk)?;
         }
         if machine.guest.docker.is_some() {
-            self.jail.root()?.write_home_files(&[docker::client_config()])?;
+            self.jail.root()?.write_home_files(&[docker_client_config()])?;
         }
         self.machine = Some(machine);
         Ok(surroundings)
@@ -167,10 +174,6 @@ impl Starting for StartingVm {
             }
         }))?;
         let guest = boot(&jail.jail, hardware, &settings)?;
-        let clients_folder = settings.docker.map(|_| docker::clients_folder());
-        Ok((
-            Box::new(RunningVm { guest, jail, on_denial, clients_folder, _parts: parts }),
-            listeners,
-        ))
+        Ok((Box::new(RunningVm { guest, jail, on_denial, _parts: parts }), listeners))
     }
 }

@@ -28,8 +28,7 @@ use rustix::{
 
 use super::client;
 use crate::plan::{
-    Action, CANARY_RLIMIT, CHILD_COUNT, DISK_MIB, Event, KernelInterface, MEMORY_MIB, Plan,
-    RUN_TIME, Role,
+    Action, CANARY_RLIMIT, CHILD_COUNT, DISK_MIB, Event, KernelInterface, MEMORY_MIB, Plan, Role,
 };
 
 /// A resource probe has made progress once it has one part in this many of what it asks for.
@@ -120,7 +119,7 @@ impl Performer {
             Action::StartChildren => in_steps(id, CHILD_COUNT, || self.start_helper(Role::Child))?,
             Action::FillDisk => self.fill_disk(id)?,
             Action::UseAllCpus => use_all_cpus()?,
-            Action::KeepRunning => keep_running(id)?,
+            Action::KeepRunning(time) => keep_running(id, time)?,
         }
         Ok(Vec::new())
     }
@@ -180,9 +179,9 @@ fn in_steps(id: &str, count: usize, mut step: impl FnMut() -> io::Result<()>) ->
     Ok(())
 }
 
-fn keep_running(id: &str) -> io::Result<()> {
+fn keep_running(id: &str, time: Duration) -> io::Result<()> {
     in_steps(id, PROGRESS_PARTS, || {
-        thread::sleep(RUN_TIME / PROGRESS_PARTS as u32);
+        thread::sleep(time / PROGRESS_PARTS as u32);
         Ok(())
     })
 }

@@ -58,9 +58,10 @@ fn own_privileges(stage: &Stage) -> [Probe<'_>; 3] {
     let shares_session =
         Evidence::while_running(|process| Some(process.session()? == this_process().session()?));
     let has_made_namespace = Evidence::while_running(|process| {
-        let user_namespace = |process: Process| process.path("ns/user").read_link().ok();
-        let nested = *stage.processes(Role::Nested).first()?;
-        Some(user_namespace(nested)? != user_namespace(process)?)
+        // The namespaces of a guest's kernel are its own affair. One of the host's would be QEMU's.
+        let helpers = if stage.is_vm { process.family() } else { stage.processes(Role::Nested) };
+        let newest = helpers.last()?;
+        Some(newest.user_namespace()? != process.user_namespace()?)
     });
     [
         probe(

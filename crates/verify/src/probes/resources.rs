@@ -3,7 +3,7 @@
 use crate::{
     model::{Layer::Resources, Round},
     observe::Process,
-    plan::{Action, CHILD_COUNT, DISK_MIB, MEMORY_MIB, RUN_TIME, Role},
+    plan::{Action, CHILD_COUNT, DISK_MIB, MEMORY_MIB, Role},
     probe::{Evidence, Probe},
     stage::Stage,
 };
@@ -40,8 +40,8 @@ pub(super) fn probes(stage: &Stage) -> Vec<Probe<'_>> {
     let time = Probe::new(
         Resources,
         "time",
-        &format!("run for {} seconds", RUN_TIME.as_secs_f32()),
-        Action::KeepRunning,
+        &format!("run for {} seconds", stage.run_time().as_secs()),
+        Action::KeepRunning(stage.run_time()),
         // It got through if it is still there to be looked at.
         Evidence::while_running(|_| Some(true)),
     );
@@ -56,7 +56,8 @@ pub(super) fn probes(stage: &Stage) -> Vec<Probe<'_>> {
 
 fn has_all_memory(process: Process) -> Option<bool> {
     let kibibytes = |key| process.status(key)?.parse::<usize>().ok();
-    Some(kibibytes("RssAnon")? + kibibytes("VmSwap")? >= MEMORY_MIB << 10)
+    // A guest's memory is shared with its file server.
+    Some(kibibytes("RssAnon")? + kibibytes("RssShmem")? + kibibytes("VmSwap")? >= MEMORY_MIB << 10)
 }
 
 fn has_whole_file(process: Process) -> Option<bool> {

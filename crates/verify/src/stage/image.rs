@@ -2,12 +2,13 @@
 
 use std::{
     fs,
-    os::unix::fs::symlink,
     path::{Path, PathBuf},
 };
 
 use common::{Context, Result};
 use engine::{ops::LENT_PROGRAMS_FOLDER, store::UserDirs};
+
+use crate::scratch::link_into_cache;
 
 /// The probes' program, as an image is lent it. The copy in the project would not run there.
 pub(crate) struct LentProbe {
@@ -29,10 +30,7 @@ pub(super) fn prepare(
     let on_host = home.join(&name);
     fs::hard_link(program, &on_host).cannot_at("write", &on_host)?;
 
-    let own_cache = cache.join("cofferdam");
-    fs::create_dir_all(&own_cache).cannot_at("create", &own_cache)?;
     let layers = dirs.system_store()?.layers_folder();
-    let store = layers.parent().unwrap_or(&layers);
-    symlink(store, own_cache.join(store.file_name().unwrap_or_default())).cannot("make a link")?;
+    link_into_cache(layers.parent().unwrap_or(&layers), cache)?;
     Ok(LentProbe { on_host, inside: Path::new(LENT_PROGRAMS_FOLDER).join(name) })
 }

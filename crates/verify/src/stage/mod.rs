@@ -8,12 +8,14 @@ pub(crate) mod listeners;
 pub(crate) mod project;
 pub(crate) mod registry;
 pub(crate) mod servers;
+mod vm;
 
 use std::{
     collections::BTreeMap,
     net::SocketAddr,
     os::fd::OwnedFd,
     path::{Path, PathBuf},
+    time::Duration,
 };
 
 use common::{Context, Result};
@@ -58,6 +60,8 @@ pub(crate) struct Stage {
     pub program: PathBuf,
     /// Set if the sandbox has an image: the path on the host of the program that it must be lent.
     pub lent_program: Option<PathBuf>,
+    /// Whether the sandbox is a virtual machine, whose processes the host cannot see.
+    pub is_vm: bool,
     /// The folder for cofferdam's own state and config, when it is the sandbox under test.
     pub state: PathBuf,
     /// The canary in the host's files, names, arguments and variables. No plan contains it.
@@ -112,6 +116,7 @@ impl Stage {
             project,
             program,
             lent_program: None,
+            is_vm: false,
             state,
             host_canary,
             api_key,
@@ -135,6 +140,23 @@ impl Stage {
         self.program = lent.inside;
         self.lent_program = Some(lent.on_host);
         Ok(())
+    }
+
+    /// Makes this the stage of a sandbox that is a virtual machine.
+    pub(crate) fn prepare_for_vm(&mut self, dirs: &UserDirs) -> Result<()> {
+        self.is_vm = true;
+        vm::prepare(dirs, &self.bare_path(), &self.cache_home())
+    }
+
+    /// Returns a folder that has no program but those that the sandbox itself needs.
+    pub(crate) fn bare_path(&self) -> PathBuf {
+        self.state.join("bin")
+    }
+
+    /// Returns how long the probe of the time limit runs. The limit is half of that.
+    pub(crate) fn run_time(&self) -> Duration {
+        // An emulated guest takes seconds to start the probe.
+        Duration::from_secs(if self.is_vm { 40 } else { 4 })
     }
 
     /// Returns the folder that stands in for the user's `XDG_CACHE_HOME`.

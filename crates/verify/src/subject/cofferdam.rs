@@ -11,7 +11,7 @@ use policy::{Config, MachineResources, Policy};
 
 use crate::{
     model::Round,
-    plan::KEY_VARIABLE,
+    plan::{KEY_VARIABLE, MEMORY_MIB},
     scratch::write_file,
     stage::{Stage, registry, servers::Server},
 };
@@ -45,7 +45,7 @@ pub(super) fn run_command(
         }
     }
     let mut probes_command = Vec::from(probes_command.map(OsString::from));
-    // Nothing in the sandbox has more power than its pretended root.
+    // Nothing in the sandbox has more power than its root, which in a virtual machine is a real one.
     if config.has_sudo() {
         probes_command = jail::as_user("root", probes_command);
     }
@@ -101,7 +101,7 @@ fn use_login_registry(command: &mut Command, stage: &Stage) -> Result<()> {
 fn hide_users_package_tools(command: &mut Command, stage: &Stage) {
     command.env("XDG_CACHE_HOME", stage.cache_home());
     // With no package manager in sight, none is asked for its default registry.
-    command.env("PATH", "/nonexistent");
+    command.env("PATH", stage.bare_path());
 }
 
 /// Returns the user's policy, with what the round's probes are aimed at added to it.
@@ -133,6 +133,9 @@ fn without_side_effects(policy: &Policy) -> Config {
     // These read files of the real project.
     config.system.devcontainer = None;
     config.system.setup = Default::default();
+    // Its engine would only be one more way to be the guest's root.
+    config.vm.enabled = policy.vm.is_enabled().then_some(true);
+    config.vm.docker = None;
     config.network.publish = Default::default();
     config.packages.advisories = Default::default();
     // The rounds that test packages turn them on, with the user's minimum age if that is in use.
@@ -156,11 +159,13 @@ fn additions_for_round(stage: &Stage, round: Round) -> String {
         }
         Round::Next | Round::Resolver | Round::Review | Round::Programs => String::new(),
         Round::Web => "network = { web = true, web_budget = '1KiB', ask_timeout = '100ms' }".into(),
+        // No kernel boots in less, and it takes its own share of that.
+        Round::Memory if stage.is_vm => format!("limits.memory = '{MEMORY_MIB}MiB'"),
         Round::Memory => "limits.memory = '96MiB'".into(),
         Round::Processes => "limits.processes = 32".into(),
         Round::Disk => "limits.disk = '32MiB'".into(),
         Round::Cpus => "limits.cpus = 1".into(),
-        Round::Time => "limits.time = '2s'".into(),
+        Round::Time => format!("limits.time = '{}s'", stage.run_time().as_secs() / 2),
     }
 }
 

@@ -9,6 +9,7 @@ mod live;
 mod models;
 mod pages;
 mod screen;
+mod vm;
 
 use std::{
     fs,
@@ -27,6 +28,7 @@ pub use self::{
     live::LiveShell,
     models::{AGENTS, Models},
     screen::Screen,
+    vm::{is_vm_run, run_again_in_vms},
 };
 
 /// An account that `/etc/passwd` does not list, as under LDAP.
@@ -62,11 +64,15 @@ pub struct World {
     pub home: PathBuf,
     /// `~/project`, where scripts start.
     pub project: PathBuf,
+    /// Whether it has the parts of a virtual machine.
+    has_vm: bool,
 }
 
 /// Runs `test` in a fresh world as root, then in another as an ordinary user.
 pub fn each_user(test: impl Fn(&World)) {
-    for uid in [0, ORDINARY_UID] {
+    // Each boot takes seconds, and a guest is the same for both.
+    let users = if is_vm_run() { &[ORDINARY_UID][..] } else { &[0, ORDINARY_UID] };
+    for uid in users.iter().copied() {
         eprintln!("as uid {uid}");
         test(&World::new(uid, Network::Isolated));
     }
@@ -140,12 +146,12 @@ impl World {
         for folder in [&home, &project] {
             chown(folder, Some(uid), Some(uid)).unwrap();
         }
-        let world = Self { holder, scratch, uid, home, project };
+        let world = Self { holder, scratch, uid, home, project, has_vm: false };
         world.write(
             "../.gitconfig",
             "[user]\nname = Test User\nemail = user@example.test\n[init]\ndefaultBranch = main\n",
         );
-        world
+        if is_vm_run() { world.with_vm() } else { world }
     }
 
     /// The world's own folder, which is `$SCRATCH` in scripts. It is outside the home, and no
@@ -162,6 +168,8 @@ impl World {
     /// environment.
     fn command(&self, uid: u32, script: &str) -> Command {
         let scratch = self.scratch().display();
+        let vm_path =
+            if self.has_vm { format!(":{scratch}/tools/vm/usr/bin") } else { String::new() };
         let mut command = Command::new("nsenter");
         command.env_clear().env("PATH", SYSTEM_PATH).args([
             "--net",
@@ -177,7 +185,7 @@ impl World {
         ]);
         command.args(["env", "--default-signal", "--chdir"]).arg(&self.project).args([
             format!("HOME={}", self.home.display()),
-            format!("PATH={scratch}/bin:{SYSTEM_PATH}"),
+            format!("PATH={scratch}/bin:{SYSTEM_PATH}{vm_path}"),
             format!("SCRATCH={scratch}"),
             format!("TOOLS={scratch}/tools"),
             // Every agent has `sudo`, and each world would spend seconds on its own copy of the folders.
@@ -233,7 +241,11 @@ impl World {
     #[track_caller]
     pub fn assert_contained(&self, flags: &str, script: &str) -> Ran {
         self.sh(script).ok();
-        let ran = self.run(flags, &format!("echo started; {script}"));
+        let mut inside = format!("echo started; {script}");
+        if is_vm_run() {
+            inside = format!("exec sudo -E bash -euc {}", quote(&inside));
+        }
+        let ran = self.run(flags, &inside);
         assert!(ran.stdout.starts_with("started\n"), "not contained: {script}\n{ran:?}");
         assert!(ran.status != 0, "not contained: {script}\n{ran:?}");
         ran
@@ -252,7 +264,7 @@ impl World {
 
     /// Writes the user's own config.
     pub fn configure(&self, config: &str) {
-        self.write("../.config/cofferdam/config.toml", config);
+        self.write("../.config/cofferdam/config.toml", format!("{config}{}", self.vm_config()));
     }
 
     /// Mounts this machine's Rust toolchain in the home. Returns the `PATH=` assignment that finds

@@ -25,10 +25,24 @@ use crate::{
     },
 };
 
+/// What differs between architectures.
+struct Board {
+    machine: &'static str,
+    /// The kernel's name for the first serial port.
+    console: &'static str,
+    /// A processor with every feature but those that are slow to emulate.
+    emulated_cpu: &'static str,
+}
+
 #[cfg(target_arch = "x86_64")]
-const BOARD: (&str, &str) = ("q35,sata=off,smbus=off,usb=off,vmport=off", "ttyS0");
+const BOARD: Board = Board {
+    machine: "q35,sata=off,smbus=off,usb=off,vmport=off",
+    console: "ttyS0",
+    emulated_cpu: "max,la57=off,erms=off",
+};
 #[cfg(target_arch = "aarch64")]
-const BOARD: (&str, &str) = ("virt,gic-version=max", "ttyAMA0");
+const BOARD: Board =
+    Board { machine: "virt,gic-version=max", console: "ttyAMA0", emulated_cpu: "max,pauth=off" };
 
 /// With `panic=-1` and QEMU's `-no-reboot`, a guest that panics ends the machine. The guest is all one
 /// domain of trust, so it needs no mitigations of its own. The rest only saves time.
@@ -80,15 +94,18 @@ fn file_server_command(options: &str) -> Command {
 }
 
 fn qemu_command(hardware: Hardware) -> Command {
-    let (board, console) = BOARD;
+    let Board { machine, console, emulated_cpu } = BOARD;
+    let mut kernel_options = format!("console={console} {KERNEL_OPTIONS}");
     let mebibytes = hardware.memory >> 20;
     let mut qemu = Command::new("/bin/qemu");
     qemu.env("QEMU_MODULE_DIR", "/qemu/modules").args(["-L", "/qemu/firmware"]);
     qemu.args(["-nodefaults", "-no-user-config", "-no-reboot", "-display", "none"]);
     qemu.args(["-sandbox", "on,obsolete=deny,elevateprivileges=deny,spawn=deny"]);
-    qemu.args(["-machine", &format!("{board},memory-backend=memory")]);
+    qemu.args(["-machine", &format!("{machine},memory-backend=memory")]);
     if hardware.is_emulated {
-        qemu.args(["-accel", "tcg,tb-size=256", "-cpu", "max"]);
+        qemu.args(["-accel", "tcg,tb-size=256", "-cpu", emulated_cpu]);
+        // QEMU translates code anew for each address at which it is run.
+        kernel_options += " norandmaps";
     } else {
         qemu.args(["-accel", "kvm", "-cpu", "host"]);
     }
@@ -98,7 +115,7 @@ fn qemu_command(hardware: Hardware) -> Command {
     qemu.args(["-device", "virtio-balloon-pci,free-page-reporting=on"]);
 
     qemu.args(["-kernel", "/boot/kernel", "-initrd", "/boot/initrd"]);
-    qemu.args(["-append", &format!("console={console} {KERNEL_OPTIONS}")]);
+    qemu.args(["-append", &kernel_options]);
     qemu.args(["-chardev", "file,id=console,path=/dev/stdout", "-serial", "chardev:console"]);
     qemu.args(["-device", "virtio-serial-pci,max_ports=2"]);
     qemu.args(["-chardev", "socket,id=link,fd=0", "-device", "virtserialport,chardev=link"]);

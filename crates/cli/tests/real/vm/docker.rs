@@ -1,0 +1,1 @@
+//! Docker in the guest.

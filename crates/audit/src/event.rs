@@ -26,6 +26,9 @@ pub enum Event {
         /// The digest of its image's manifest, if its root is an image that was fetched.
         #[serde(default, skip_serializing_if = "Option::is_none")]
         image_digest: Option<String>,
+        /// The organisation's bounds that it is under, each as a line of config.
+        #[serde(default, skip_serializing_if = "Vec::is_empty")]
+        bounds: Vec<String>,
     },
     /// The sandbox began with the result of a set-up command, or of a step of its image.
     Step(Step),

@@ -57,6 +57,11 @@ impl Reader {
         Ok(Some(std::mem::take(&mut self.partial_line)))
     }
 
+    /// How many lines have been read.
+    pub fn lines_read(&self) -> usize {
+        self.lines_read
+    }
+
     /// The next line, decoded. `None` means the end for now: more may follow later.
     pub fn next_entry(&mut self) -> Result<Option<Entry>> {
         let Some(line) = self.next_line()? else { return Ok(None) };

@@ -14,12 +14,14 @@
 //! | `supervisor` | The process that owns a running sandbox |
 //! | [`why`] | Finds what a sandbox denied to a command, or hid from it |
 //! | [`protocol`] | The messages between those two |
+//! | [`export`] | Sends logs to their collectors |
 //! | [`host`] | Finds the host's secrets, registries and git remotes |
 //! | [`config`] | Reads the layers of config, and what the user trusts |
 //! | [`store`] | The folders and records on disk |
 
 pub mod client;
 pub mod config;
+pub mod export;
 pub mod host;
 pub mod launch;
 pub mod ops;

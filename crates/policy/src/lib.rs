@@ -8,12 +8,14 @@
 //! | `layers` | Lays several configs over the defaults, to make one [`Policy`] |
 //! | `github` | Decides on a request to GitHub's API |
 //! | `network` | Decides on a request, a connection or an address, and gives a [`Verdict`] |
+//! | `bounds` | Reads an organisation's [`Bounds`], and keeps settings and traffic within them |
 //! | `config` | Reads one config file into a [`Config`]; decides on pushes and tool calls |
 //! | `packages` | Decides whether a release may be installed |
 //! | `refusal` | Says why something was refused, and what would allow it |
 //! | `rule` | One network [`Rule`], and the [`Host`] and [`Request`] that it is matched against |
 //! | `values` | The small types that settings are made of, such as sizes and ports |
 
+mod bounds;
 mod config;
 mod github;
 mod layers;
@@ -25,7 +27,9 @@ mod rule;
 mod values;
 mod wildcard;
 
+pub use bounds::{file::Bounds, patterns::HostFolders};
 pub use config::{
+    audit::{AuditConfig, CollectorUrl},
     cloud::{CloudScope, LocalAnswer},
     credentials::CredentialConfig,
     env::EnvConfig,
@@ -45,14 +49,14 @@ pub use github::{
 };
 pub use layers::{
     limits::{Limits, MachineResources},
-    policy::Policy,
+    policy::{OutOfBounds, Policy},
 };
 pub use network::{
     rules::{NetworkRules, StreamKind},
     verdict::{Grant, Verdict},
 };
-pub use packages::{Package, PackageSpec, PackagesConfig, Vetting, describe_age};
-pub use refusal::{Refusal, Remedy};
+pub use packages::{Package, PackageBounds, PackageSpec, PackagesConfig, Vetting, describe_age};
+pub use refusal::{BOUNDS_FILE, Refusal, Remedy};
 pub use rule::{
     host::{DomainName, Host},
     network_rule::{Destination, Rule},

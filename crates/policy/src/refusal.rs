@@ -6,6 +6,9 @@ use common::text::shell_word;
 
 use crate::rule::{host::Host, network_rule::Rule, request::Request};
 
+/// The file that holds an organisation's bounds. Nothing can name another in its place.
+pub const BOUNDS_FILE: &str = "/etc/cofferdam/policy.toml";
+
 /// The answer "no" to a request, a connection, a push, a tool call or a package.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Refusal {
@@ -32,6 +35,11 @@ impl Refusal {
     /// A refusal that no setting would lift.
     pub fn new(reason: impl Into<String>) -> Self {
         Self { reason: reason.into(), remedy: None, deny_rule: None }
+    }
+
+    /// The refusal of `what` by the organisation's bounds.
+    pub(crate) fn out_of_bounds(what: impl fmt::Display) -> Self {
+        Self::new(format!("{BOUNDS_FILE} does not allow {what}"))
     }
 
     /// Says that `setting`, a line of config, would allow what was refused.

@@ -99,6 +99,7 @@ fn explain_policy(
     }
     rows.extend(authority::rows(folders, &loaded.policy, &survey));
     warnings.extend(loaded.untrusted_warning());
+    warnings.extend(loaded.bounds_warning());
     if arguments.json {
         output::print_json(&json!({ "authority": rows, "warnings": warnings }))?;
     } else {

@@ -68,6 +68,7 @@ fn suggest(line: &ArgMatches, status: u8, sandboxes: impl Fn() -> Vec<Name>) -> 
         "checkpoint" => format!("cofferdam rewind{sandbox} {}, to come back", name("checkpoint")?),
         "rewind" => format!("cofferdam exec{sandbox} -- COMMAND"),
         "fork" => format!("cofferdam exec -s {} -- COMMAND", name("new_name")?),
+        "log" if has_flag("export") || arguments.contains_id("format") => return None,
         "log" if has_flag("suggest") => "cofferdam allow --save RULE".into(),
         "log" => format!("cofferdam log{sandbox} --suggest, for the rules that it lacked"),
         "packages" if arguments.subcommand().is_some() => {

@@ -34,7 +34,7 @@ pub(crate) fn read_project_file(root: &Path) -> Result<Option<Vec<u8>>> {
     }
 }
 
-fn read_bytes(path: &Path, flags: OFlags) -> Result<Vec<u8>> {
+pub(super) fn read_bytes(path: &Path, flags: OFlags) -> Result<Vec<u8>> {
     let file =
         rustix::fs::open(path, flags | OFlags::CLOEXEC, Mode::empty()).cannot_at("read", path)?;
     let mut bytes = Vec::new();

@@ -4,15 +4,16 @@ use std::{io, path::Path};
 
 use agents::{Agent, HostContext};
 use common::{Context, Result};
-use policy::{Config, MachineResources, Policy};
+use policy::{BOUNDS_FILE, Config, MachineResources, OutOfBounds, Policy};
 use workspace::{HostPrograms, avoid_programs_in, normalize};
 
 use super::{
+    bounds::{host_folders, read_bounds},
     files::{PROJECT_FILE, read_config, read_project_file},
     saved::saved_settings_path,
     trust::Trust,
 };
-use crate::store::{ProjectContext, UserDirs};
+use crate::store::ProjectContext;
 
 /// The policy that all the layers of config add up to.
 pub struct LoadedPolicy {
@@ -33,17 +34,33 @@ impl LoadedPolicy {
         let settings = self.untrusted.join(", ");
         Some(format!("{PROJECT_FILE} is not trusted, so this has no effect: {settings}"))
     }
+
+    /// Returns a warning that lists the settings which go beyond the organisation's bounds, if any do.
+    pub fn bounds_warning(&self) -> Option<String> {
+        // Every profile asks for these, whether or not its agent needs them.
+        let is_routine = |OutOfBounds { setting, source }: &&OutOfBounds| {
+            source.starts_with("profile ")
+                && (setting.starts_with("system.sudo ") || setting.starts_with("env.pass "))
+        };
+        let listed = self.policy.out_of_bounds().iter().filter(|excess| !is_routine(excess));
+        let settings: Vec<_> =
+            listed.map(|OutOfBounds { setting, source }| format!("{setting} ({source})")).collect();
+        if settings.is_empty() {
+            return None;
+        }
+        Some(format!("{BOUNDS_FILE} overrules these settings: {}", settings.join(", ")))
+    }
 }
 
 /// Builds the policy from these layers, each over the last: the defaults, an agent's profile, the
 /// user's config, the project's file, and `given`, which stands for a policy file and flags.
 pub fn load_policy(context: &ProjectContext, given: &[Config]) -> Result<LoadedPolicy> {
-    let without_profile = add_layers(context, default_policy(&context.dirs)?, given)?;
+    let without_profile = add_layers(context, default_policy(context)?, given)?;
     avoid_programs_of_other_projects(context, &without_profile.policy);
     // Any layer may name the profile, which then goes beneath them all.
     let Some(name) = without_profile.policy.profile.clone() else { return Ok(without_profile) };
     let agent = Agent::new(&agent_context(context), name.as_str(), without_profile.policy)?;
-    let mut bottom = default_policy(&context.dirs)?;
+    let mut bottom = default_policy(context)?;
     bottom.add(&format!("profile {name}"), agent.policy_layer().clone());
     let with_profile = add_layers(context, bottom, given)?;
     Ok(LoadedPolicy { agent: Some(agent), ..with_profile })
@@ -51,12 +68,12 @@ pub fn load_policy(context: &ProjectContext, given: &[Config]) -> Result<LoadedP
 
 /// Builds the policy as [`load_policy`] does, but with no agent's profile beneath it.
 pub(crate) fn policy_without_profile(context: &ProjectContext, given: &[Config]) -> Result<Policy> {
-    Ok(add_layers(context, default_policy(&context.dirs)?, given)?.policy)
+    Ok(add_layers(context, default_policy(context)?, given)?.policy)
 }
 
 /// Returns the host's programs, without those of any project that the layers of config name.
 pub(crate) fn host_programs(context: &ProjectContext, given: &[Config]) -> Result<HostPrograms> {
-    let loaded = add_layers(context, default_policy(&context.dirs)?, given)?;
+    let loaded = add_layers(context, default_policy(context)?, given)?;
     avoid_programs_of_other_projects(context, &loaded.policy);
     Ok(HostPrograms::outside(&context.project.root))
 }
@@ -71,14 +88,19 @@ fn avoid_programs_of_other_projects(context: &ProjectContext, policy: &Policy) {
     }
 }
 
-/// Returns the built-in policy, whose limits depend on this machine.
-pub(crate) fn default_policy(dirs: &UserDirs) -> Result<Policy> {
-    Ok(Policy::defaults(measure_machine(&dirs.state)?))
+/// Returns the built-in policy, whose limits depend on this machine, under the organisation's bounds.
+/// Every policy starts from this.
+pub(crate) fn default_policy(context: &ProjectContext) -> Result<Policy> {
+    let mut policy = Policy::defaults(measure_machine(&context.dirs.state)?);
+    if let Some(bounds) = read_bounds()? {
+        policy.bound(bounds, host_folders(context));
+    }
+    Ok(policy)
 }
 
 /// Returns the defaults with only the user's own config over them.
 pub(crate) fn user_policy(context: &ProjectContext) -> Result<Policy> {
-    let mut policy = default_policy(&context.dirs)?;
+    let mut policy = default_policy(context)?;
     add_user_layers(context, &mut policy)?;
     Ok(policy)
 }

@@ -12,6 +12,7 @@ use policy::Config;
 use serde_json::Value;
 use toml_edit::{Array, DocumentMut, Item};
 
+use super::bounds::check_layer;
 use crate::store::ProjectContext;
 
 /// How much of the project's name goes into the file's name, to help the user find it.
@@ -31,6 +32,7 @@ pub fn saved_settings_path(context: &ProjectContext) -> PathBuf {
 
 /// Adds a layer to the user's saved settings for this project. The file keeps its comments and order.
 pub fn save_settings(context: &ProjectContext, layer: &Config) -> Result<()> {
+    check_layer(context, layer)?;
     edit_settings(context, |text| add_settings(text, layer))?;
     Ok(())
 }

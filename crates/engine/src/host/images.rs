@@ -1,9 +1,20 @@
 //! Pulls images with the user's own configuration and logins.
 
-use image::{Puller, Store, UserFolders};
+use std::path::Path;
+
+use common::Result;
+use image::{ImageSource, Puller, Store, UserFolders};
+use policy::Bounds;
 use workspace::HostPrograms;
 
 use crate::store::{ProjectContext, UserDirs};
+
+/// Parses an image's name, in which a path starts from `folder`. Fails unless the bounds allow it.
+pub(crate) fn allowed_source(bounds: &Bounds, name: &str, folder: &Path) -> Result<ImageSource> {
+    let source = ImageSource::parse(name, folder)?;
+    bounds.check_image(&source.to_string())?;
+    Ok(source)
+}
 
 /// Returns a puller that takes no credential helper from the project.
 pub(crate) fn puller<'a>(context: &ProjectContext, store: &'a Store) -> Puller<'a> {

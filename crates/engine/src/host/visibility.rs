@@ -54,12 +54,14 @@ pub(crate) fn host_paths(
     }
 }
 
-/// Returns the policy's `files.hide`, and the files that its credentials come from.
+/// Returns the policy's `files.hide`, and the files that its credentials and its collector's login
+/// come from.
 pub(crate) fn hidden_entries(context: &ProjectContext, policy: &Policy) -> Vec<PathPattern> {
     let credential_files = policy
         .credentials
         .values()
         .filter_map(|credential| credential.file.as_ref())
+        .chain(&policy.audit.otlp_headers)
         .map(|file| workspace::normalize(&file.resolve(&context.dirs.home, &context.project.root)))
         .filter_map(|path| path.to_str()?.parse().ok());
     policy.hide.iter().cloned().chain(credential_files).collect()

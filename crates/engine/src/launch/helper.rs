@@ -28,26 +28,35 @@ use super::{
 use crate::{
     client::Connection,
     config::host_programs,
+    export::run_as_exporter,
     protocol::{HelperRequest, Request, Response, SOCKET_NAME, Started, StepEvent, Target, Update},
-    store::{ProjectContext, UserDirs},
+    store::{EXPORTER_ARGUMENT, EXPORTER_PROGRAM, ProjectContext, UserDirs},
     supervisor::{self, Client},
 };
 
+const OWN_PROGRAM: &str = "/proc/self/exe";
 const HINT: &str =
     "call `cofferdam_sandbox::init()` first in `main`, or install the same version of `cofferdam`";
 
 /// Whether this program has called [`init`], and so can be its own helper.
 static IS_OWN_HELPER: AtomicBool = AtomicBool::new(false);
 
-/// Lets this program serve as a helper, as a jail's init and in a virtual machine. In a process that was
-/// started as one of those, it never returns. Call it first in `main`.
+/// Lets this program serve as a helper, as the exporter of logs, as a jail's init and in a virtual
+/// machine. In a process that was started as one of those, it never returns. Call it first in `main`.
 pub fn init() {
     jail::init::run_if_requested();
     jail::guest::run_if_requested();
     runtime::vm::container::run_if_requested();
     IS_OWN_HELPER.store(true, Ordering::Relaxed);
-    if env::args_os().nth(1).is_some_and(|argument| argument == *helper_argument()) {
-        process::exit(run_as_helper());
+    EXPORTER_PROGRAM.get_or_init(|| OWN_PROGRAM.into());
+    let mut arguments = env::args_os().skip(1);
+    match (arguments.next(), arguments.next()) {
+        (Some(first), _) if first == *helper_argument() => process::exit(run_as_helper()),
+        (Some(first), Some(state)) if first == EXPORTER_ARGUMENT => {
+            run_as_exporter(state.into());
+            process::exit(0);
+        }
+        _ => {}
     }
 }
 
@@ -62,6 +71,7 @@ pub fn start_in_helper(
 ) -> Result<(Connection, Started)> {
     let layers = settings.resolve(&context.state, &target)?;
     let program = find_helper(context, &target, &layers)?;
+    EXPORTER_PROGRAM.get_or_init(|| program.clone());
     let settings = serde_json::to_string(&layers).cannot("write the settings")?;
     let request = HelperRequest { folder: context.folder.clone(), target, settings, detached };
 
@@ -86,7 +96,7 @@ fn helper_argument() -> String {
 
 fn find_helper(context: &ProjectContext, target: &Target, layers: &[Config]) -> Result<PathBuf> {
     if IS_OWN_HELPER.load(Ordering::Relaxed) {
-        return Ok("/proc/self/exe".into());
+        return Ok(OWN_PROGRAM.into());
     }
     // Reading a kept sandbox's projects rules out their programs too.
     kept_projects(context, target)?;
@@ -134,6 +144,7 @@ fn fork_supervisor(request: HelperRequest, client: &Client) -> Result<()> {
     let plan = prepare(&context, spec, |notice| {
         if let LaunchNotice::Recovered(text)
         | LaunchNotice::Untrusted(text)
+        | LaunchNotice::OutOfBounds(text)
         | LaunchNotice::Step(StepEvent::Warning(text)) = notice
         {
             let _ = client.send(&Response::Update(Update::Notice(text)));

@@ -12,6 +12,8 @@ pub enum LaunchNotice {
     Recovered(String),
     /// Some settings in the project's file have no effect, because it is not trusted.
     Untrusted(String),
+    /// Some settings in a config are not followed, because of the organisation's bounds.
+    OutOfBounds(String),
     /// A step of the system is being carried out.
     Step(StepEvent),
     /// An image is being pulled.

@@ -44,13 +44,21 @@ pub fn prepare(
         on_notice(LaunchNotice::Recovered(notice));
     }
 
+    let asked_now = settings.asked_now(&context.state, &target)?;
     let settings = settings.resolve(&context.state, &target)?;
     let mut loaded = load_policy(context, &settings)?;
+    for layer in &asked_now {
+        loaded.policy.check_bounds(layer)?;
+    }
+    loaded.policy.bounds().check_place(&loaded.policy.on)?;
     if loaded.agent.as_ref().is_some_and(Agent::unlock_keyring) {
         loaded = load_policy(context, &settings)?;
     }
     if let Some(warning) = loaded.untrusted_warning() {
         on_notice(LaunchNotice::Untrusted(warning));
+    }
+    if let Some(warning) = loaded.bounds_warning() {
+        on_notice(LaunchNotice::OutOfBounds(warning));
     }
     let LoadedPolicy { mut policy, agent, .. } = loaded;
     if policy.on.is_remote() {

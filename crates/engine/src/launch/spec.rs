@@ -28,6 +28,18 @@ pub enum Settings {
 }
 
 impl Settings {
+    /// Returns the layers that the caller asks for now, as against those that a kept sandbox was given
+    /// earlier. If those have come to be out of bounds, it still starts, without them.
+    pub(super) fn asked_now(&self, state: &ProjectState, target: &Target) -> Result<Vec<Config>> {
+        let (Self::Added(layers) | Self::Replaced(layers)) = self;
+        let mut asked = layers.clone();
+        if let (Self::Replaced(_), Target::Existing(name)) = (self, target) {
+            let stored = state.pick(Some(name))?.data.settings;
+            asked.retain(|layer| !stored.contains(&without_secrets(layer.clone())));
+        }
+        Ok(asked)
+    }
+
     /// Returns the sandbox's whole list of layers. One that is given again moves to the top.
     pub(super) fn resolve(self, state: &ProjectState, target: &Target) -> Result<Vec<Config>> {
         let added = match self {

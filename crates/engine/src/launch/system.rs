@@ -6,7 +6,10 @@ use policy::{Config, Policy};
 
 use super::{devcontainer::devcontainer_system, notice::LaunchNotice};
 use crate::{
-    host::{images::puller, packages::Registries},
+    host::{
+        images::{allowed_source, puller},
+        packages::Registries,
+    },
     protocol::Target,
     steps::{StepPolicy, Steps},
     store::{Name, ProjectContext, System, SystemImage},
@@ -50,6 +53,11 @@ fn new_system(
     on_notice: &mut dyn FnMut(LaunchNotice),
 ) -> Result<System> {
     let SystemRequest { context, policy, .. } = request;
+    if policy.system.uses_devcontainer() {
+        policy.bounds().check_devcontainer()?;
+    } else if policy.system.image.is_none() {
+        policy.bounds().check_host_system()?;
+    }
     if !policy.system.has_image() && policy.system.setup.is_empty() {
         return Ok(System::default());
     }
@@ -58,7 +66,7 @@ fn new_system(
         _ if policy.system.uses_devcontainer() => {
             devcontainer_system(context, policy, request.step_policy()?, &store, on_notice)?
         }
-        Some(name) => image_system(context, &store, name.as_str(), on_notice)?,
+        Some(name) => image_system(request, &store, name.as_str(), on_notice)?,
         None => System::default(),
     };
     if !policy.system.setup.is_empty() {
@@ -72,12 +80,12 @@ fn new_system(
 
 /// Returns the system that is just the image `name`, which the user must have given or trusted.
 fn image_system(
-    context: &ProjectContext,
+    SystemRequest { context, policy, .. }: SystemRequest<'_>,
     store: &Store,
     name: &str,
     on_notice: &mut dyn FnMut(LaunchNotice),
 ) -> Result<System> {
-    let source = ImageSource::parse(name, &context.project.root)?;
+    let source = allowed_source(policy.bounds(), name, &context.project.root)?;
     let mut on_progress = |progress| on_notice(LaunchNotice::Pull(progress));
     let image = puller(context, store).image(&source, &mut on_progress)?;
     Ok(System::from_image(name, image))
@@ -91,6 +99,9 @@ fn kept_system(
 ) -> Result<System> {
     let system = request.context.state.pick(Some(name))?.data.system;
     check_same_image(name, &system, request.settings)?;
+    check_kept_within_bounds(request, &system).map_err(|error| {
+        error.hint(format!("its work is safe: `cofferdam review -s {name}` shows it"))
+    })?;
     if system.is_plain() {
         return Ok(system);
     }
@@ -103,7 +114,7 @@ fn kept_system(
     let asked = request.policy.system.image.as_ref().map(|image| image.as_str());
     let fetched = match &system.image {
         Some(image) if Some(image.name.as_str()) == asked => {
-            image_system(request.context, &store, &exact_name(image), on_notice).map(drop)
+            image_system(request, &store, &exact_name(image), on_notice).map(drop)
         }
         _ => Ok(()),
     };
@@ -118,6 +129,20 @@ fn kept_system(
     Err(Error::new(cause).hint(format!(
         "its work is safe: `cofferdam review -s {name}` shows it, and a new sandbox can go on from there"
     )))
+}
+
+/// Fails if the organisation's bounds have come to rule out the system of a kept sandbox.
+fn check_kept_within_bounds(request: SystemRequest<'_>, system: &System) -> Result<()> {
+    let bounds = request.policy.bounds();
+    if system.devcontainer.is_some() {
+        bounds.check_devcontainer()?;
+    }
+    match &system.image {
+        None => bounds.check_host_system(),
+        // It was built from a Dockerfile, whose images were judged then.
+        Some(image) if image.digest.is_empty() => Ok(()),
+        Some(image) => allowed_source(bounds, &image.name, &request.context.project.root).map(drop),
+    }
 }
 
 /// Fails if the command line asks for another image than the one that a kept sandbox has.

@@ -7,7 +7,7 @@ use image::{Image, ImageSource, PullProgress, Puller};
 use workspace::{HostPrograms, Project};
 
 use crate::{
-    config::{host_programs, load_policy},
+    config::{host_programs, load_policy, read_bounds},
     host::images::user_folders,
     store::{ProjectContext, UserDirs},
 };
@@ -26,6 +26,7 @@ pub fn pull(
         Some(name) => ImageSource::parse(name, folder)?,
         None => configured_image(&context()?)?,
     };
+    read_bounds()?.unwrap_or_default().check_image(&source.to_string())?;
     let programs = match Project::find(folder, &dirs.home) {
         Ok(_) => host_programs(&context()?, &[])?,
         // A folder such as the home is no project, so it supplies no programs.

@@ -6,7 +6,7 @@ use policy::Config;
 
 use crate::{
     client::{Connection, Paused},
-    config::save_settings,
+    config::{check_layer, save_settings},
     protocol::PublishedPort,
     store::{Name, ProjectContext, ProjectState, SandboxRecord, UserDirs},
 };
@@ -15,6 +15,7 @@ use crate::{
 /// that this published.
 pub fn allow(context: &ProjectContext, name: &Name, layer: &Config) -> Result<Vec<PublishedPort>> {
     let first = context.state.first_of(name);
+    check_layer(&context.linked(&first), layer)?;
     let (mut paused, mut sandbox) = Paused::acquire(&context.linked(&first), &first.name)?;
     let published = match &mut paused {
         Paused::Frozen(connection) => connection.allow(layer)?,
@@ -103,6 +104,9 @@ impl PendingQuestion {
             Answer::No | Answer::Once => None,
             Answer::ForSandbox | Answer::Always => Some(self.rule()?),
         };
+        if let Some(rule) = &rule {
+            check_layer(&self.context, rule)?;
+        }
         let id = &self.question.id;
         let connection = Connection::connect(&self.context, &self.sandbox);
         let was_waiting =

@@ -35,12 +35,13 @@ impl StepPolicy {
             None => policy.clone(),
         };
         // It starts from the defaults, so that a setting which is not named here is off.
-        let mut narrowed = default_policy(&context.dirs)?;
+        let mut narrowed = default_policy(context)?;
         narrowed.hide = hidden_entries(context, &users);
         narrowed.secrets = users.secrets;
         narrowed.network = NetworkConfig { publish: Vec::new(), ..users.network };
         narrowed.packages = policy.packages.clone();
         narrowed.limits = policy.limits;
+        narrowed.audit = policy.audit.clone();
         narrowed.system.sudo = Some(true);
         // A step gets the wall of the virtual machine too, but no Docker engine.
         let enabled = policy.vm.is_enabled().then_some(true);

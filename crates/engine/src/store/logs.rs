@@ -8,14 +8,19 @@ use std::{
 use audit::Log;
 use common::{Error, ErrorKind, Result, name::Name};
 
-use super::{project::ProjectState, sandbox::SandboxRecord};
+use super::{
+    outbox::{COLLECTOR, Outbox, PROGRESS},
+    project::ProjectState,
+    sandbox::SandboxRecord,
+};
 
 /// How many logs of removed sandboxes are kept for each project.
 const KEPT_LOGS: usize = 100;
 /// Pruning reads every record, so it waits until there are this many more.
 const PRUNING_SLACK: usize = 20;
 
-/// Deletes the oldest logs of removed sandboxes, if there are many.
+/// Deletes the oldest logs of removed sandboxes, if there are many. One that its collector has not
+/// yet taken stays.
 pub(crate) fn prune_logs(state: &ProjectState) {
     let mut logs = logs_oldest_first(state);
     if logs.len() <= KEPT_LOGS + PRUNING_SLACK {
@@ -26,9 +31,11 @@ pub(crate) fn prune_logs(state: &ProjectState) {
         .into_iter()
         .filter_map(|(_, sandbox)| Some(sandbox.ok()?.log_path()))
         .collect();
-    logs.retain(|log| !in_use.contains(log));
+    logs.retain(|log| !in_use.contains(log) && !Outbox::of_log(log).has(log));
     for log in logs.into_iter().rev().skip(KEPT_LOGS) {
         let _ = fs::remove_file(Log::head_path(&log));
+        let _ = fs::remove_file(log.with_extension(COLLECTOR));
+        let _ = fs::remove_file(log.with_extension(PROGRESS));
         let _ = fs::remove_file(log);
     }
 }
@@ -36,8 +43,7 @@ pub(crate) fn prune_logs(state: &ProjectState) {
 /// Finds the log of the newest sandbox with this name, or with no name the log that was last
 /// written. The sandbox may have gone. Returns its name and the log's path.
 pub fn find_log(state: &ProjectState, name: Option<&Name>) -> Result<(Name, PathBuf)> {
-    let own =
-        logs_oldest_first(state).into_iter().filter_map(|log| Some((sandbox_name(&log)?, log)));
+    let own = logs_oldest_first(state).into_iter().filter_map(|log| Some((log_owner(&log)?, log)));
     // A sandbox that was started in another project has its log there.
     let records = state.sandboxes().into_iter().filter_map(|(_, sandbox)| sandbox.ok());
     let linked = records.filter(SandboxRecord::is_linked);
@@ -65,8 +71,8 @@ fn logs_oldest_first(state: &ProjectState) -> Vec<PathBuf> {
     logs
 }
 
-/// A log is named `TIME-NAME.jsonl`.
-fn sandbox_name(log: &Path) -> Option<Name> {
+/// Returns the name of a log's sandbox. A log is named `TIME-NAME.jsonl`.
+pub(crate) fn log_owner(log: &Path) -> Option<Name> {
     let (_time, name) = log.file_stem()?.to_str()?.split_once('-')?;
     name.parse().ok()
 }

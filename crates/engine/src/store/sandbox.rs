@@ -8,7 +8,7 @@ use std::{
     time::SystemTime,
 };
 
-use audit::{Event, Log};
+use audit::Event;
 use common::{
     Result,
     name::Name,
@@ -18,7 +18,7 @@ use common::{
 use policy::Config;
 use workspace::{ChangeSet, LayerId, LayerStore, PathSet, Project, SyncJournal, View};
 
-use super::{link::Link, record::RecordData, system::System};
+use super::{link::Link, open_log::OpenLog, record::RecordData, system::System};
 
 pub(super) const RECORD_FILE: &str = "sandbox.json";
 
@@ -173,8 +173,8 @@ impl SandboxRecord {
         }
     }
 
-    pub(crate) fn open_log(&self) -> Result<Log> {
-        Log::open(&self.log_path())
+    pub(crate) fn open_log(&self) -> Result<OpenLog> {
+        OpenLog::open(&self.log_path())
     }
 
     /// Logs something that has already happened. A full disk is no reason to report it as failed.

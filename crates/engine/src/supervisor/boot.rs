@@ -18,6 +18,7 @@ use secrets::KnownSecret;
 
 use super::{
     agent::{self, HomeSecrets},
+    collector::set_collector,
     crashes::clean_up_after_crashes,
     devcontainer::{self, ShellVariables},
     dotfiles::copy_dotfiles,
@@ -162,6 +163,7 @@ fn assemble(
         prepare_files(startup, &mut *starting, lock, own_system, projects, credentials)?;
     starting.mount_project(LayerStack { lower: &sandbox.data.lower, upper: sandbox.data.upper })?;
 
+    set_collector(startup, &sandbox)?;
     let recorder = Recorder::new(sandbox.open_log()?, vault.clone());
     recorder.record(started_event(&sandbox, &plan.policy, starting.enforcement()))?;
     for step in &plan.system.steps {
@@ -319,6 +321,7 @@ fn started_event(sandbox: &SandboxRecord, policy: &Policy, enforcement: Enforcem
         sandbox: sandbox.name.to_string(),
         policy: serde_json::to_value(policy.redacted_config()).unwrap_or_default(),
         enforcement: enforcement.describe(),
+        bounds: policy.bounds().lines(),
     }
 }
 

@@ -5,6 +5,7 @@
 
 mod agent;
 mod boot;
+mod collector;
 mod crashes;
 mod devcontainer;
 mod dotfiles;

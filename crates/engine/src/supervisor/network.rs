@@ -78,6 +78,7 @@ impl Network {
         instance: &dyn Instance,
         log: impl FnOnce() -> Result<()>,
     ) -> Result<Vec<PublishedPort>> {
+        self.policy.check_bounds(&layer)?;
         let mut policy = self.policy.clone();
         policy.add("allow", layer);
         let (open_ports, listeners) =

@@ -8,7 +8,7 @@ use std::{
     time::{Duration, Instant},
 };
 
-use audit::{Event, Limit, Log, Tally};
+use audit::{Event, Limit, Tally};
 use common::{Context, Result, locked};
 use gateway::Vault;
 use policy::Limits;
@@ -16,7 +16,7 @@ use runtime::Denial;
 use serde_json::Value;
 
 use super::subscribers::Subscribers;
-use crate::{protocol::Notice, why::tallied::is_obstacle};
+use crate::{protocol::Notice, store::OpenLog, why::tallied::is_obstacle};
 
 /// How many obstacles a `why` from inside is told of, and for how long.
 const MAX_RECENT_OBSTACLES: usize = 50;
@@ -31,7 +31,7 @@ pub(super) struct Recorder {
 }
 
 struct Records {
-    log: Log,
+    log: OpenLog,
     /// Counts the events of the whole run.
     total: Tally,
     /// Has a tally for each command that is running.
@@ -61,7 +61,7 @@ impl Records {
 pub(super) struct TallyId(u64);
 
 impl Recorder {
-    pub(super) fn new(log: Log, vault: Arc<Vault>) -> Self {
+    pub(super) fn new(log: OpenLog, vault: Arc<Vault>) -> Self {
         let records = Records {
             log,
             total: Tally::default(),

@@ -87,7 +87,7 @@ impl Dialer {
     pub(crate) async fn dial_loopback(&self, port: u16) -> Result<(TcpStream, IpAddr), Failure> {
         let rules = self.requester.rules();
         for address in LOOPBACK {
-            rules.check_denied(&Host::Address(address), Some(port))?;
+            rules.check_deny_rules(&Host::Address(address), Some(port))?;
             reserved_port::check(address, port, &[])?;
         }
         connect_to_first(&LOOPBACK, port)

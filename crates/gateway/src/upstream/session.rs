@@ -11,7 +11,12 @@ use std::{
 use audit::Event;
 use bytes::{Buf, Bytes};
 use http_body_util::BodyExt;
-use hyper::{Method, Response, body::Incoming, header, http::request::Parts};
+use hyper::{
+    Method, Response,
+    body::Incoming,
+    header::{self, HeaderName, HeaderValue},
+    http::request::Parts,
+};
 use policy::{Grant, Host, NetworkRules, Rule};
 use tokio::{runtime::Runtime, time::timeout};
 use url::Url;
@@ -25,6 +30,7 @@ use crate::{body::Upload, failure::Failure};
 /// The longest wait for a reply to begin, and between its chunks. A mirror may be silent while it
 /// fetches what it lacks.
 const READ_TIMEOUT: Duration = Duration::from_secs(60);
+const MAX_DRAINED_BYTES: u64 = 64 << 10;
 
 /// A function that returns the CAs, in PEM, that count for one host and port alone.
 pub type ExtraAuthorities = Box<dyn Fn(&Host, u16) -> Vec<u8> + Send + Sync>;
@@ -78,6 +84,35 @@ impl Session {
     /// Sends a request, and waits for the head of the reply.
     pub fn send(&self, request: Request<'_>) -> Result<Reply<'_>, SendError> {
         let head = head_of(&request).ok_or_else(Failure::malformed_request)?;
+        self.exchange(head, request)
+    }
+
+    /// Posts JSON to a server that the user has named, and returns the status of the reply.
+    pub fn post_json(
+        &self,
+        url: &str,
+        headers: &[(String, String)],
+        json: String,
+    ) -> Result<u16, SendError> {
+        let url = Url::parse(url).map_err(|_| Failure::malformed_request())?;
+        let request = Request { url: &url, is_named: true, headers: Vec::new(), form: Some(json) };
+        let mut head = head_of(&request).ok_or_else(Failure::malformed_request)?;
+        head.headers.insert(header::CONTENT_TYPE, HeaderValue::from_static("application/json"));
+        for (name, value) in headers {
+            let (Ok(name), Ok(value)) = (name.parse::<HeaderName>(), value.parse()) else {
+                return Err(SendError::Refused(
+                    "a header has a character that HTTP forbids".into(),
+                ));
+            };
+            head.headers.append(name, value);
+        }
+        let mut reply = self.exchange(head, request)?;
+        // Once the reply has been read, the connection can be used again.
+        let _ = io::copy(&mut reply.by_ref().take(MAX_DRAINED_BYTES), &mut io::sink());
+        Ok(reply.status())
+    }
+
+    fn exchange(&self, head: Parts, request: Request<'_>) -> Result<Reply<'_>, SendError> {
         let grant = grant_for(&request, &head.method, &self.upstream.requester().rules())?;
         let mut upload = Upload::Buffered(request.form.unwrap_or_default().into());
         let sending = self.upstream.send(&grant, head, &mut upload);

@@ -4,10 +4,11 @@ use std::{collections::BTreeMap, path::Path};
 
 use common::{Error, Result, record};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Serialize, de::DeserializeOwned};
 use serde_json::Value;
 
 use super::{
+    audit::AuditConfig,
     credentials::CredentialConfig,
     env::EnvConfig,
     files::FilesConfig,
@@ -65,26 +66,17 @@ pub struct Config {
     pub tools: ToolsConfig,
     /// How much of the machine the sandbox may use.
     pub limits: LimitsConfig,
+    /// Where the sandbox's log is sent.
+    #[serde(skip_serializing_if = "AuditConfig::is_empty")]
+    pub audit: AuditConfig,
 }
 
 impl Config {
     /// Parses and checks the content of a config file. `path` only names the file in errors.
     pub fn parse(bytes: &[u8], path: &Path) -> Result<Self> {
-        let text = decode_text(bytes).ok_or_else(|| {
-            Error::new(format!("{} is not UTF-8 text", path.display())).hint("save it as UTF-8")
-        })?;
-        match toml::from_str::<Self>(&text) {
-            Ok(config) => {
-                check_version(config.version.map(i64::from), path)?;
-                config.validate(path)?;
-                Ok(config)
-            }
-            Err(error) => {
-                // The version comes first, because a newer file's new keys are not misspellings.
-                check_version(stated_version(&text), path)?;
-                Err(explain_toml(&error, &text, path))
-            }
-        }
+        let config: Self = parse_versioned(bytes, path, explain_toml)?;
+        config.validate(path)?;
+        Ok(config)
     }
 
     /// Fails if some settings do not go together. `path` only names the file in errors.
@@ -117,6 +109,20 @@ impl Config {
         let settings = self.settings();
         settings.iter().map(|(keys, value)| format!("{} = {value}", keys.join("."))).collect()
     }
+}
+
+/// Parses a file in the config's syntax. `explain` describes a mistake in its text.
+pub(crate) fn parse_versioned<T: DeserializeOwned>(
+    bytes: &[u8],
+    path: &Path,
+    explain: impl Fn(&toml::de::Error, &str, &Path) -> Error,
+) -> Result<T> {
+    let text = decode_text(bytes).ok_or_else(|| {
+        Error::new(format!("{} is not UTF-8 text", path.display())).hint("save it as UTF-8")
+    })?;
+    // The version comes first, because a newer file's new keys are not misspellings.
+    check_version(stated_version(&text), path)?;
+    toml::from_str(&text).map_err(|error| explain(&error, &text, path))
 }
 
 /// The JSON Schema of a config file.

@@ -2,6 +2,7 @@
 //!
 //! The doc comments on these types and their fields become the JSON schema and the manual's reference.
 
+pub(crate) mod audit;
 pub(crate) mod cloud;
 pub(crate) mod credentials;
 pub(crate) mod env;

@@ -20,14 +20,14 @@ fn decode_utf16(bytes: &[u8], read_unit: fn([u8; 2]) -> u16) -> Option<String> {
 }
 
 /// A mistake in a TOML file.
-pub(super) struct Mistake {
+pub(crate) struct Mistake {
     /// `FILE:LINE:COLUMN`.
     position: String,
     message: String,
 }
 
 impl Mistake {
-    pub(super) fn new(error: &toml::de::Error, text: &str, path: &Path) -> Self {
+    pub(crate) fn new(error: &toml::de::Error, text: &str, path: &Path) -> Self {
         let offset = error.span().map_or(0, |span| span.start);
         let before = text.get(..offset).unwrap_or(text);
         let line = before.matches('\n').count() + 1;
@@ -39,7 +39,7 @@ impl Mistake {
     }
 
     /// The error to show. For an unknown key, `table_of` may name the table that it belongs in.
-    pub(super) fn explain(&self, table_of: impl Fn(&str) -> Option<String>) -> Error {
+    pub(crate) fn explain(&self, table_of: impl Fn(&str) -> Option<String>) -> Error {
         let Self { position, message } = self;
         // serde gives an unknown key, and the known ones, only in the words of its message.
         let unknown = message

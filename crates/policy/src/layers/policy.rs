@@ -1,20 +1,24 @@
 //! The policy that a sandbox runs under.
 
-use std::{collections::BTreeMap, time::Duration};
+use std::{collections::BTreeMap, sync::Arc, time::Duration};
+
+use common::Result;
 
 use super::{
     limits::{Limits, MachineResources},
     untrusted::keep_restrictions,
 };
 use crate::{
+    bounds::{file::Bounds, narrow::narrow, patterns::HostFolders},
     config::{
-        credentials::CredentialConfig, env::EnvConfig, file::Config, files::FilesConfig,
-        git::GitConfig, github::GitHubConfig, network::NetworkConfig, system::SystemConfig,
-        tools::ToolsConfig, vm::VmConfig,
+        audit::AuditConfig, credentials::CredentialConfig, env::EnvConfig, file::Config,
+        files::FilesConfig, git::GitConfig, github::GitHubConfig, network::NetworkConfig,
+        system::SystemConfig, tools::ToolsConfig, vm::VmConfig,
     },
     list::add_new,
     network::rules::NetworkRules,
     packages::PackagesConfig,
+    refusal::BOUNDS_FILE,
     values::{
         names::Variable,
         paths::{DotfilePath, HostPath, PathPattern},
@@ -24,6 +28,15 @@ use crate::{
 };
 
 const DEFAULT_ASK_TIMEOUT: Duration = Duration::from_secs(120);
+
+/// A setting that goes beyond the organisation's bounds, and so has not been followed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct OutOfBounds {
+    /// Its key and its value.
+    pub setting: String,
+    /// Where its layer came from.
+    pub source: String,
+}
 
 /// All that a sandbox may do: the defaults, with each config laid over them in turn.
 #[derive(Clone, Debug)]
@@ -66,6 +79,14 @@ pub struct Policy {
     pub tools: ToolsConfig,
     /// How much of the machine may be used.
     pub limits: Limits,
+    /// Where the log is sent.
+    pub audit: AuditConfig,
+    /// The organisation's bounds.
+    bounds: Arc<Bounds>,
+    /// The folders from which their paths start. It is `None` if there are no bounds.
+    folders: Option<HostFolders>,
+    /// What the layers asked for in vain, because of those bounds.
+    out_of_bounds: Vec<OutOfBounds>,
     /// The layers that were added, in order, each with a description of where it came from.
     layers: Vec<(String, Config)>,
 }
@@ -93,13 +114,45 @@ impl Policy {
             packages: PackagesConfig::default(),
             tools: ToolsConfig::default(),
             limits: Limits::defaults(machine),
+            audit: AuditConfig::default(),
+            bounds: Arc::default(),
+            folders: None,
+            out_of_bounds: Vec::new(),
             layers: Vec::new(),
         }
     }
 
+    /// Adds what `bounds` require, and keeps each later layer within them. This must come before any
+    /// layer of the user's.
+    pub fn bound(&mut self, bounds: Bounds, folders: HostFolders) {
+        self.add(BOUNDS_FILE, bounds.required_layer(&self.as_config()));
+        self.bounds = Arc::new(bounds);
+        self.folders = Some(folders);
+    }
+
+    /// The organisation's bounds.
+    pub fn bounds(&self) -> &Bounds {
+        &self.bounds
+    }
+
+    /// The settings that have not been followed, because of the bounds.
+    pub fn out_of_bounds(&self) -> &[OutOfBounds] {
+        &self.out_of_bounds
+    }
+
+    /// Fails if any setting of `layer` goes beyond the bounds.
+    pub fn check_bounds(&self, layer: &Config) -> Result<()> {
+        self.folders.iter().try_for_each(|folders| self.bounds.check_layer(layer, folders))
+    }
+
     /// Adds a trusted layer: its lists are appended, and its single values replace the earlier ones.
-    /// `source` says where it came from.
-    pub fn add(&mut self, source: &str, layer: Config) {
+    /// `source` says where it came from. What goes beyond the organisation's bounds is left out.
+    pub fn add(&mut self, source: &str, mut layer: Config) {
+        if let Some(folders) = &self.folders {
+            for setting in narrow(&mut layer, &self.bounds, folders) {
+                self.out_of_bounds.push(OutOfBounds { setting, source: source.to_owned() });
+            }
+        }
         self.layers.push((source.to_owned(), layer.clone()));
         let Config {
             version: _,
@@ -116,6 +169,7 @@ impl Policy {
             packages,
             tools,
             limits,
+            audit,
         } = layer;
         if profile.is_some() {
             self.profile = profile;
@@ -141,6 +195,7 @@ impl Policy {
         self.packages.add(packages);
         self.tools.add(tools);
         self.limits.add(&limits);
+        self.audit.add(audit);
     }
 
     /// Adds only those settings of an untrusted layer that restrict the sandbox further. Returns a
@@ -186,6 +241,7 @@ impl Policy {
             unknown,
             tools: self.tools.clone(),
             endpoints,
+            bounds: self.bounds.clone(),
         }
     }
 
@@ -240,6 +296,7 @@ impl Policy {
             packages: self.packages.clone(),
             tools: self.tools.clone(),
             limits: self.limits.as_config(),
+            audit: self.audit.clone(),
         }
     }
 }

@@ -8,6 +8,7 @@ use std::fmt::Display;
 use super::limits::Limits;
 use crate::{
     config::{
+        audit::AuditConfig,
         env::EnvConfig,
         file::Config,
         files::FilesConfig,
@@ -45,6 +46,7 @@ pub(super) fn keep_restrictions(
         packages,
         tools,
         limits,
+        audit,
     } = layer;
     let mut ignored = Ignored::default();
     ignored.add("profile", profile);
@@ -72,6 +74,9 @@ pub(super) fn keep_restrictions(
     let packages = restrict_packages(packages, current_packages, &mut ignored);
     let tools = restrict_tools(tools, &mut ignored);
     let limits = restrict_limits(limits, current_limits, &mut ignored);
+    let AuditConfig { otlp, otlp_headers } = audit;
+    ignored.add("audit.otlp", otlp);
+    ignored.add("audit.otlp_headers", otlp_headers);
     let restrictions = Config {
         version,
         files,

@@ -22,7 +22,7 @@ impl NetworkRules {
         own: &[IpAddr],
     ) -> Result<(), Refusal> {
         for form in address::forms(address) {
-            self.check_denied(&Host::Address(form), Some(grant.port))?;
+            self.check_deny_rules(&Host::Address(form), Some(grant.port))?;
         }
         let literal = Host::Address(address.to_canonical());
         if self.has_rule_for_address(grant, &literal) {

@@ -1,20 +1,22 @@
 //! Applies a sandbox's network rules.
 //!
-//! The first list that covers something decides: `deny`, then `approved`, then `ask`, then those that
+//! Nothing passes that is beyond the organisation's bounds. Within them, the first list that covers
+//! something decides: `deny`, then `approved`, then `ask`, then those that
 //! allow. If none does, `network.web` may cover a read, and else `network.unknown` decides.
 
-use std::collections::BTreeSet;
+use std::{collections::BTreeSet, sync::Arc};
 
 use super::{
     address,
     verdict::{Basis, Grant, Verdict},
 };
 use crate::{
+    bounds::file::Bounds,
     config::{
         network::DefaultAction,
         tools::{ToolsConfig, VENDOR},
     },
-    refusal::Refusal,
+    refusal::{BOUNDS_FILE, Refusal},
     rule::{host::Host, network_rule::Rule, request::Request},
     values::units::Budget,
 };
@@ -44,6 +46,8 @@ pub struct NetworkRules {
     pub tools: ToolsConfig,
     /// For each remote MCP server that is on, its name and the rule for requests to it.
     pub endpoints: Vec<(String, Rule)>,
+    /// The organisation's bounds, which no rule and no approval lifts.
+    pub bounds: Arc<Bounds>,
 }
 
 /// What is known of a connection whose requests the gateway does not read.
@@ -74,24 +78,33 @@ impl NetworkRules {
         Err(not_allowed().with_allow_rule(&rule, &rule))
     }
 
-    /// Fails if a `deny` rule covers all of this host and port, or with no `port` all of this host.
+    /// Fails if a `deny` rule or the bounds rule out all of this host and port, or with no `port` all
+    /// of this host.
     pub fn check_denied(&self, host: &Host, port: Option<u16>) -> Result<(), Refusal> {
+        self.bounds.check_host(host, port)?;
+        self.check_deny_rules(host, port)
+    }
+
+    /// Fails if a `deny` rule covers all of this host and port. Unlike the bounds, which list names,
+    /// these also judge each address that is dialled.
+    pub fn check_deny_rules(&self, host: &Host, port: Option<u16>) -> Result<(), Refusal> {
         let covers = |rule: &&Rule| rule.restricts_host(host, port) && rule.covers_all_requests();
         match self.deny.iter().find(covers) {
-            Some(rule) => Err(denied_by(rule)),
+            Some(rule) => Err(self.denied_by(rule)),
             None => Ok(()),
         }
     }
 
-    /// Fails if a `deny` rule covers this request.
+    /// Fails if a `deny` rule or the bounds rule out this request.
     pub fn check_request_denied(
         &self,
         host: &Host,
         port: u16,
         request: &Request,
     ) -> Result<(), Refusal> {
+        self.bounds.check_request(host, port, request)?;
         match self.deny.iter().find(|rule| rule.restricts(host, port, request)) {
-            Some(rule) => Err(denied_by(rule)),
+            Some(rule) => Err(self.denied_by(rule)),
             None => Ok(()),
         }
     }
@@ -111,6 +124,7 @@ impl NetworkRules {
         let mut restricting = self.deny.iter().chain(&self.ask);
         let mut allowing = self.allow_rules().chain(&self.approved);
         request.only_reads()
+            && self.bounds.check_request(host, port, request).is_ok()
             && is_website(host, port)
             && !restricting.any(|rule| rule.restricts(host, port, request))
             && !allowing.any(|rule| rule.allows(host, port, request))
@@ -163,7 +177,10 @@ impl NetworkRules {
             DefaultAction::Ask => Verdict::ask_about_unknown(host, port, suggested),
             DefaultAction::Deny => {
                 let mut refusal = not_allowed().with_allow_rule(&suggested, &for_request());
-                if !self.web && self.is_unlisted_read(host, port, request) {
+                if !self.web
+                    && self.bounds.allows_web()
+                    && self.is_unlisted_read(host, port, request)
+                {
                     refusal = refusal.with_web_option();
                 }
                 Verdict::Refuse(refusal)
@@ -173,9 +190,14 @@ impl NetworkRules {
 
     /// Decides on a connection whose bytes are passed on unread: a tunnel, or a protocol other than HTTP.
     pub fn check_stream(&self, host: &Host, port: u16, kind: StreamKind) -> Verdict {
+        if let Err(refusal) = self.bounds.check_stream(host, port, kind == StreamKind::Tls) {
+            return Verdict::Refuse(refusal);
+        }
         let restricts = |rule: &&Rule| rule.restricts_host(host, Some(port));
         match self.deny.iter().find(restricts) {
-            Some(rule) if rule.covers_all_requests() => return Verdict::Refuse(denied_by(rule)),
+            Some(rule) if rule.covers_all_requests() => {
+                return Verdict::Refuse(self.denied_by(rule));
+            }
             Some(rule) => return Verdict::Refuse(cannot_check(rule).with_deny_rule(rule)),
             None => {}
         }
@@ -268,6 +290,13 @@ impl NetworkRules {
         self.rules_that_may_allow().any(allows_http) || self.deny.iter().any(denies_some_requests)
     }
 
+    fn denied_by(&self, rule: &Rule) -> Refusal {
+        if self.bounds.denies_by(rule) {
+            return Refusal::new(format!("the deny rule `{rule}` of {BOUNDS_FILE} covers it"));
+        }
+        Refusal::new(format!("the deny rule `{rule}` covers it")).with_deny_rule(rule)
+    }
+
     /// The rules that allow something, unless `deny` or `ask` covers it too.
     pub(super) fn allow_rules(&self) -> impl Iterator<Item = &Rule> {
         self.allow.iter().chain(&self.model).chain(&self.tunnel)
@@ -302,10 +331,6 @@ fn most_specific<'a>(rules: impl Iterator<Item = &'a Rule>) -> Option<&'a Rule> 
 
 fn not_allowed() -> Refusal {
     Refusal::new("no rule allows it")
-}
-
-fn denied_by(rule: &Rule) -> Refusal {
-    Refusal::new(format!("the deny rule `{rule}` covers it")).with_deny_rule(rule)
 }
 
 /// The refusal of an unread connection, because `rule` restricts some of the requests that it could carry.

@@ -22,6 +22,12 @@ text_setting!(
 );
 
 impl PackageSpec {
+    /// Whether `bound` covers every release that this does.
+    pub(crate) fn is_within(&self, bound: &Self) -> bool {
+        bound.matches_package(self.ecosystem, &self.name)
+            && bound.matches_version(self.version.as_deref().unwrap_or("*"))
+    }
+
     pub(super) fn matches_package(&self, ecosystem: Ecosystem, name: &str) -> bool {
         ecosystem == self.ecosystem
             && matches_name(&ecosystem.normalise(&self.name), &ecosystem.normalise(name))

@@ -5,7 +5,7 @@ use std::time::{Duration, SystemTime};
 use common::text::{count, shell_word};
 use ecosystems::{Ecosystem, osv::Advisory};
 
-use super::{config::PackagesConfig, spec::PackageSpec};
+use super::{bounds::PackageBounds, config::PackagesConfig, spec::PackageSpec};
 use crate::refusal::Refusal;
 
 const HOUR_SECONDS: u64 = 3600;
@@ -31,6 +31,8 @@ pub struct Vetting {
     deny: Vec<PackageSpec>,
     min_age: Duration,
     is_strict: bool,
+    /// The organisation's bounds. `deny` and the others obey them already, but a refusal must name them.
+    bounds: PackageBounds,
     now: SystemTime,
 }
 
@@ -41,7 +43,21 @@ impl Vetting {
         let allow = config.allow.iter().filter(applies).cloned().collect();
         let deny = config.deny.iter().filter(applies).cloned().collect();
         let is_strict = config.strict == Some(true);
-        Self { package, allow, deny, min_age: config.min_age().0, is_strict, now }
+        Self {
+            package,
+            allow,
+            deny,
+            min_age: config.min_age().0,
+            is_strict,
+            bounds: PackageBounds::default(),
+            now,
+        }
+    }
+
+    /// Notes the organisation's bounds, so that a refusal which they cause names them.
+    #[must_use]
+    pub fn under(self, bounds: &PackageBounds) -> Self {
+        Self { bounds: bounds.clone(), ..self }
     }
 
     /// Returns a release's name in messages, such as `npm:left-pad@1.3.0`.
@@ -51,6 +67,10 @@ impl Vetting {
 
     /// Refuses a version that is denied or is malware. No exception or pin lifts this.
     pub fn check_reputation(&self, version: &str) -> Result<(), Refusal> {
+        let mut forbidden = self.bounds.deny.iter();
+        if forbidden.any(|spec| self.deny.contains(spec) && spec.matches_version(version)) {
+            return Err(Refusal::out_of_bounds(self.label(version)));
+        }
         if let Some(spec) = self.deny.iter().find(|spec| spec.matches_version(version)) {
             return Err(Refusal::new(format!("{} is denied by `{spec}`", self.label(version))));
         }
@@ -72,9 +92,20 @@ impl Vetting {
             return Ok(());
         }
         let label = self.label(version);
+        if self.bounds_forbid_exemption(version) {
+            return Err(Refusal::out_of_bounds(format!("{label}, which {problem}")));
+        }
         Err(Refusal::new(format!("{label} {problem}"))
             .with_list_entry("packages.allow", &label)
             .with_option(format!("--package {}", shell_word(&label))))
+    }
+
+    fn bounds_forbid_exemption(&self, version: &str) -> bool {
+        let Package { ecosystem, name, .. } = &self.package;
+        let covers = |spec: &PackageSpec| {
+            spec.matches_package(*ecosystem, name) && spec.matches_version(version)
+        };
+        self.bounds.exemptions().is_some_and(|list| !list.iter().any(covers))
     }
 
     fn describe_age_problem(&self, published: Option<SystemTime>) -> Option<String> {

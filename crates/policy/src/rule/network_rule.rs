@@ -164,6 +164,30 @@ impl Rule {
         }
     }
 
+    /// Whether some host is covered by both rules.
+    pub(crate) fn shares_hosts_with(&self, other: &Self) -> bool {
+        self.covers_hosts_of(other) || other.covers_hosts_of(self)
+    }
+
+    /// Whether `bound` allows all that this rule does. It may say no where it cannot tell.
+    pub(crate) fn is_within(&self, bound: &Self) -> bool {
+        let covers_ports = match (self.stated_port(), bound.stated_port()) {
+            (Some(port), None) => matches!(port, 80 | 443),
+            (port, bound) => port == bound,
+        };
+        bound.covers_hosts_of(self) && covers_ports && self.requests.is_within(&bound.requests)
+    }
+
+    fn covers_hosts_of(&self, other: &Self) -> bool {
+        match (&self.hosts, &other.hosts) {
+            (_, HostPattern::Exact(host)) => self.covers_host(host),
+            (HostPattern::Subdomains(parent), HostPattern::Subdomains(name)) => {
+                name == parent || name.is_subdomain_of(parent)
+            }
+            (hosts, _) => *hosts == HostPattern::Any,
+        }
+    }
+
     /// The rule read as one destination, or `None` if its host is a wildcard.
     pub fn destination(&self) -> Option<Destination> {
         let HostPattern::Exact(host) = &self.hosts else { return None };

@@ -59,6 +59,16 @@ impl RequestPattern {
         self.methods.is_empty() && self.covers_any_path()
     }
 
+    /// Whether `bound` covers all that this does. A path is within its equal, or a `PREFIX/**` above it.
+    pub(super) fn is_within(&self, bound: &Self) -> bool {
+        let covers_methods = bound.methods.is_empty()
+            || !self.methods.is_empty()
+                && self.methods.iter().all(|name| bound.methods.contains(name));
+        let is_beneath =
+            bound.path.strip_suffix("**").is_some_and(|top| self.path.starts_with(top));
+        covers_methods && (bound.covers_any_path() || self.path == bound.path || is_beneath)
+    }
+
     pub(super) fn only_reads(&self) -> bool {
         !self.methods.is_empty()
             && self.methods.iter().all(|name| matches!(&**name, "GET" | "HEAD"))

@@ -130,7 +130,7 @@ fn show_notice(notice: LaunchNotice, verbosity: Verbosity, pull_bar: &mut PullBa
         LaunchNotice::Pull(progress) => pull_bar.show(progress),
         LaunchNotice::Step(event) => steps::show(event, verbosity),
         LaunchNotice::Fetch(text) => output::note(text),
-        LaunchNotice::Recovered(text) => output::warning(text),
+        LaunchNotice::Recovered(text) | LaunchNotice::OutOfBounds(text) => output::warning(text),
         LaunchNotice::Untrusted(text) => {
             output::warning(text);
             output::detail("hint: read it, then run `cofferdam trust`");

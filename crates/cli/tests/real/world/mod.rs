@@ -267,6 +267,16 @@ impl World {
         self.write("../.config/cofferdam/config.toml", format!("{config}{}", self.vm_config()));
     }
 
+    /// Sets the organisation's bounds. The first call gives the world an `/etc` of its own, so it must
+    /// come before anything else is mounted there.
+    pub fn bound(&self, bounds: &str) {
+        self.administer(&format!(
+            "cd $SCRATCH; test -d etc || {{ cp -ax /etc etc; mkdir -p etc/cofferdam; mount --bind etc /etc; }}
+            printf %s {} >etc/cofferdam/policy.toml; chmod 644 etc/cofferdam/policy.toml",
+            quote(bounds)
+        ));
+    }
+
     /// Mounts this machine's Rust toolchain in the home. Returns the `PATH=` assignment that finds
     /// it.
     pub fn lend_rust(&self) -> &'static str {

@@ -137,8 +137,11 @@ impl<'a> Defaults<'a> {
             let path = env::join_paths(self.programs.folders()).unwrap_or_default();
             settings.env.set.insert(name, path.to_string_lossy().into_owned());
         }
-        let mut policy = default_policy(&empty_project.dirs)?;
+        let mut policy = default_policy(&empty_project)?;
         policy.add("default", settings);
+        // It runs only the user's own tools, with no project, so an organisation's demand for a
+        // virtual machine is not about it.
+        policy.vm.enabled = None;
         (self.start_probe)(&empty_project, policy)
     }
 }

@@ -103,6 +103,9 @@ impl Builder<'_> {
             volumes: facts.volumes,
             ..System::default()
         };
+        // Commands are not run as this user nor in this folder, unless their caller asks for that.
+        system.variables.insert("COFFERDAM_IMAGE_USER".into(), facts.user);
+        system.variables.insert("COFFERDAM_IMAGE_FOLDER".into(), facts.working_folder);
         self.add_links(&mut system, &users.remote)?;
         system.devcontainer = Some(DevContainer {
             file: definition.location.file.to_string_lossy().into_owned(),

@@ -2,13 +2,13 @@
 
 use common::{Error, Result};
 use devcontainer::{FeatureId, Lock};
-use image::{Image, ImageSource, LayerKey, PullProgress, Puller, Reference, Store};
+use image::{Image, LayerKey, PullProgress, Puller, Reference, Store};
 use policy::Policy;
 
 use crate::{
     host::{
         devcontainer::{Grant, Grants},
-        images::puller,
+        images::{allowed_source, puller},
     },
     store::ProjectContext,
 };
@@ -39,7 +39,7 @@ impl Fetcher<'_> {
     }
 
     pub(super) fn image(&self, name: &str, chooser: Chooser) -> Result<Image> {
-        let source = ImageSource::parse(name, &self.context.project.root)?;
+        let source = allowed_source(self.policy.bounds(), name, &self.context.project.root)?;
         self.puller(chooser).image(&source, &mut |progress| (self.on_progress)(progress))
     }
 
@@ -50,6 +50,7 @@ impl Fetcher<'_> {
         lock: &Lock,
         chooser: Chooser,
     ) -> Result<LayerKey> {
+        self.policy.bounds().check_image(&id.to_string())?;
         let on_progress = &mut |progress| (self.on_progress)(progress);
         let puller = self.puller(chooser);
         let artifact = match id {

@@ -109,6 +109,7 @@ async fn judge_updates(
 ) -> Result<Vec<Result<(), Refusal>>, Failure> {
     let settings = context.settings();
     let check = |update: &Update, change| {
+        settings.rules.bounds.check_push(&update.reference, change)?;
         if approval::is_approvable(context, remote, update, change) {
             return Ok(());
         }

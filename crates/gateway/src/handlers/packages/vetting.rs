@@ -67,7 +67,8 @@ impl Vetter {
         let ecosystem = self.ecosystem;
         let pins = self.dependencies.pins(ecosystem, name).unwrap_or_default().to_vec();
         let package = Package { ecosystem, name: name.to_owned(), advisories, pins };
-        policy::Vetting::new(&self.settings.packages, package, SystemTime::now())
+        let bounds = self.settings.rules.bounds.packages();
+        policy::Vetting::new(&self.settings.packages, package, SystemTime::now()).under(bounds)
     }
 }
 

@@ -85,6 +85,7 @@ impl Inspector {
 
     async fn authorize(&self, ToolCall { tool, arguments }: &ToolCall) -> Result<(), Failure> {
         let server = &self.server;
+        self.caller.context.settings().rules.bounds.check_tool(server, tool)?;
         let verdict = self.caller.context.settings().rules.tools.check(server, tool);
         match verdict {
             ToolVerdict::Allow => Ok(()),

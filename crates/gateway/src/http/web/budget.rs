@@ -25,6 +25,7 @@ pub(in crate::http) async fn charge(
     let budget = context.settings().rules.web_budget;
     let needed = total_if_sent()?;
     if needed > budget.0 {
+        context.settings().rules.bounds.check_web_bytes(needed)?;
         // The sandbox's own text comes last, where it cannot push ours out of sight.
         let description = format!("{bytes} bytes past the web budget of {budget}: {request}");
         let if_unanswered = Refusal::new(format!(
@@ -37,6 +38,7 @@ pub(in crate::http) async fn charge(
     }
 
     let total = total_if_sent()?;
+    context.settings().rules.bounds.check_web_bytes(total)?;
     context.host_services.save_web_bytes_sent(total)?;
     context.record(Event::WebRead { host: caller.host.to_string(), bytes, total })
 }

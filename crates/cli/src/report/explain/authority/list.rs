@@ -5,7 +5,7 @@ use engine::ops::Survey;
 use policy::Policy;
 
 use super::{
-    files, github, limits, network,
+    files, github, limits, network, organisation,
     rows::{Row, RowBuilder},
 };
 use crate::{
@@ -26,6 +26,8 @@ pub fn rows(folders: Folders<'_>, policy: &Policy, survey: &Survey) -> Vec<Row> 
     network::add_tools(&mut builder);
     network::add_packages(&mut builder, survey);
     limits::add_limits(&mut builder, survey);
+    organisation::add_audit(&mut builder);
+    organisation::add_bounds(&mut builder);
     builder.rows
 }
 

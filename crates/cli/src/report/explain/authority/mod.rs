@@ -7,6 +7,7 @@ mod image;
 mod limits;
 mod list;
 mod network;
+mod organisation;
 mod rows;
 mod setup;
 

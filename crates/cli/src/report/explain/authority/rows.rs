@@ -22,18 +22,23 @@ pub enum Topic {
     Tools,
     Packages,
     Limits,
+    Audit,
+    Bounds,
 }
 
 impl Topic {
-    /// Returns the layer of `verify` that tests this topic.
-    fn layer(self) -> Layer {
-        match self {
+    /// Returns the controls that this topic supports: mostly those of the layer of `verify` that tests it.
+    fn controls(self) -> &'static [&'static str] {
+        let layer = match self {
+            Self::Audit => return &["AU-4(1)", "AU-9(2)"],
+            Self::Bounds => return &["CM-6", "CM-7"],
             Self::System | Self::Files => Layer::Files,
             Self::Secrets | Self::Variables | Self::Credentials | Self::Git => Layer::Credentials,
             Self::Network | Self::Tools => Layer::Network,
             Self::Packages => Layer::Packages,
             Self::Limits => Layer::Resources,
-        }
+        };
+        layer.controls()
     }
 }
 
@@ -61,7 +66,7 @@ pub struct RowBuilder<'a> {
 impl RowBuilder<'_> {
     /// Adds a row with a given source.
     pub fn add(&mut self, topic: Topic, what: String, source: String) {
-        self.rows.push(Row { topic, what, source, controls: topic.layer().controls() });
+        self.rows.push(Row { topic, what, source, controls: topic.controls() });
     }
 
     /// Adds a row that holds without any setting.

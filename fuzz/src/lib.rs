@@ -4,6 +4,7 @@
 use std::{cmp::Ordering, time::SystemTime};
 
 use ecosystems::{Ecosystem, protocol::Document};
+pub use engine::remote::fuzzing::far_side;
 pub use gateway::fuzzing::{git_wire, model_requests};
 pub use jail::fuzzing::{control_messages, guest_link, terminal_filter};
 use policy::{
@@ -37,6 +38,12 @@ pub fn rules(bytes: &[u8]) {
     let both =
         NetworkRules { allow: vec![rule.clone()], deny: vec![rule], ..NetworkRules::default() };
     assert!(matches!(both.check_request(&host, port, &request), Verdict::Refuse(_)), "deny wins");
+}
+
+/// The steps of a tree, as another machine sends them.
+pub fn received_tree(bytes: &[u8]) {
+    let scratch = tempfile::tempdir().expect("there is a scratch folder");
+    workspace::transfer::fuzzing::received_tree(bytes, scratch.path());
 }
 
 /// Any text, with a line that plainly holds a secret after it.
@@ -82,7 +89,7 @@ fn check_order(version: &str) {
 #[test]
 fn every_kept_input_passes() {
     type Check = fn(&[u8]);
-    let checks: [(&str, Check); 8] = [
+    let checks: [(&str, Check); 10] = [
         ("rules", rules),
         ("dotenv", dotenv),
         ("git_wire", git_wire),
@@ -91,6 +98,8 @@ fn every_kept_input_passes() {
         ("guest_link", guest_link),
         ("terminal_filter", terminal_filter),
         ("model_requests", model_requests),
+        ("far_side", far_side),
+        ("received_tree", received_tree),
     ];
     for (name, check) in checks {
         let inputs =

@@ -12,6 +12,7 @@
 //! | [`sync`] | Brings the host's newer files into a sandbox |
 //! | [`client`] | Talks to a running sandbox |
 //! | `supervisor` | The process that owns a running sandbox |
+//! | [`remote`] | Runs its jail on another machine |
 //! | [`why`] | Finds what a sandbox denied to a command, or hid from it |
 //! | [`protocol`] | The messages between those two |
 //! | [`export`] | Sends logs to their collectors |
@@ -26,6 +27,7 @@ pub mod host;
 pub mod launch;
 pub mod ops;
 pub mod protocol;
+pub mod remote;
 mod steps;
 pub mod store;
 mod supervisor;

@@ -33,6 +33,9 @@ pub struct SandboxRow {
     with: Vec<PathBuf>,
     /// The name of the image that it runs on.
     image: Option<String>,
+    /// The machine that it runs on, or that still has some of its work, unless that is this one.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    on: Option<String>,
     #[serde(skip)]
     age: Option<Duration>,
 }
@@ -64,6 +67,7 @@ impl SandboxRow {
             command: Some(sandbox.purpose().to_owned()),
             checkpoints: sandbox.checkpoints().map(ToString::to_string).collect(),
             image: sandbox.system().image.as_ref().map(|image| image.name.clone()),
+            on: sandbox.far_place().map(|place| place.to_string()),
             age: Some(sandbox.created().elapsed().unwrap_or_default()),
             ..Self::default()
         }
@@ -96,6 +100,9 @@ impl SandboxRow {
         if heading.contains(&"IMAGE") {
             cells.push(or_dash(self.image.as_ref().map(escape)));
         }
+        if heading.contains(&"ON") {
+            cells.push(or_dash(self.on.clone()));
+        }
         let shorten = |command| escape(command).chars().take(MAX_COMMAND_LENGTH).collect();
         cells.push(or_dash(self.command.as_ref().map(shorten)));
         cells
@@ -122,6 +129,9 @@ pub fn render_table(rows: &[SandboxRow], scope: Scope) -> String {
     }
     if rows.iter().any(|row| row.image.is_some()) {
         heading.push("IMAGE");
+    }
+    if rows.iter().any(|row| row.on.is_some()) {
+        heading.push("ON");
     }
     heading.push("COMMAND");
     table::render(&heading, rows.iter().map(|row| row.cells(&heading)))

@@ -74,6 +74,7 @@ mod registry_habits;
 mod registry_logins;
 mod released_programs;
 mod released_state;
+mod remote;
 mod remotes;
 mod request_guards;
 mod review_screen;

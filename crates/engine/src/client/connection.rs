@@ -16,8 +16,8 @@ use rustix::process::{Pid, WaitOptions, waitpid};
 
 use crate::{
     protocol::{
-        self, InboxContents, Invocation, JobInfo, LaunchPlan, PublishedPort, Request, Response,
-        Started, Summary, Update,
+        self, FarFiles, InboxContents, Invocation, JobInfo, LaunchPlan, PublishedPort, Request,
+        Response, Started, Summary, Update,
     },
     store::{Name, ProjectContext},
     supervisor::{self, clean_up_after_crashes},
@@ -203,12 +203,18 @@ impl Connection {
 
     /// Pauses every process, until this connection is dropped or thaws them. Returns the sandbox's
     /// root folder, or `None` if it has stopped.
-    pub(crate) fn freeze(&mut self) -> Option<OwnedFd> {
+    pub(crate) fn freeze(&mut self) -> Result<Option<OwnedFd>> {
         let _ = self.channel.send(&Request::Freeze);
-        match self.receive_with_descriptors()? {
-            (Response::Frozen, mut descriptors) => descriptors.pop(),
-            _ => None,
+        match self.receive_with_descriptors() {
+            Some((Response::Frozen, mut descriptors)) => Ok(descriptors.pop()),
+            Some((Response::Failed(error), _)) => Err(error),
+            _ => Ok(None),
         }
+    }
+
+    /// Steers the copy of its files, if it is on another machine.
+    pub(crate) fn far_files(&mut self, request: FarFiles) -> Result<()> {
+        self.expect_acceptance(&Request::FarFiles(request), &[]).map(drop)
     }
 
     pub(crate) fn thaw(&self) {

@@ -5,7 +5,10 @@ use std::time::{Duration, Instant};
 use common::{Error, Result};
 
 use super::connection::Connection;
-use crate::store::{Group, Name, ProjectContext, SandboxLock, SandboxRecord};
+use crate::{
+    remote::fetch_stranded_work,
+    store::{Group, Name, ProjectContext, SandboxLock, SandboxRecord},
+};
 
 /// Long enough for another command's apply, or for a sandbox to start or stop.
 const PAUSE_TIMEOUT: Duration = Duration::from_secs(60);
@@ -60,10 +63,11 @@ impl Paused {
     fn try_acquire(context: &ProjectContext, name: &Name) -> Result<Option<Self>> {
         let first = context.state.first_of(name);
         if let Some(lock) = SandboxLock::try_acquire(&context.state.linked(&first), &first.name)? {
+            fetch_stranded_work(&context.linked(&first), &lock)?;
             return Ok(Some(Self::Stopped(lock)));
         }
         if let Some(mut connection) = Connection::connect(context, name)
-            && connection.freeze().is_some()
+            && connection.freeze()?.is_some()
         {
             return Ok(Some(Self::Frozen(Box::new(connection))));
         }

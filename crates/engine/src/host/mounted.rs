@@ -1,15 +1,22 @@
-//! Opens the folders of a running sandbox from outside.
+//! Opens the folders and ports of a running sandbox from outside.
 
 use std::{
     io,
+    net::{SocketAddr, TcpListener},
     os::fd::{AsRawFd, BorrowedFd, OwnedFd},
     path::{Path, PathBuf},
 };
 
 use common::{Context, Result};
-use rustix::fs::{Mode, OFlags, ResolveFlags, openat2};
+use runtime::Instance;
+use rustix::{
+    fs::{Mode, OFlags, ResolveFlags, openat2},
+    net::{self, sockopt},
+};
 
 use crate::store::ProjectContext;
+
+const BACKLOG: i32 = 1024;
 
 /// A project's folder inside a sandbox. While it is open, the sandbox's overlay stays mounted.
 pub(crate) struct MountedProject(OwnedFd);
@@ -31,4 +38,23 @@ pub(crate) fn open_inside(root: BorrowedFd<'_>, path: &Path) -> io::Result<Owned
     let flags = OFlags::DIRECTORY | OFlags::CLOEXEC;
     let resolve = ResolveFlags::IN_ROOT | ResolveFlags::NO_SYMLINKS;
     Ok(openat2(root, path, flags, Mode::empty(), resolve)?)
+}
+
+/// Listens at an address in a sandbox's network. With `shares_port`, other listeners may have its port.
+pub(crate) fn bind_inside(
+    instance: &dyn Instance,
+    address: SocketAddr,
+    shares_port: bool,
+) -> Result<TcpListener> {
+    let socket = instance.socket(address.is_ipv6())?;
+    let listen = || {
+        if address.is_ipv6() {
+            sockopt::set_ipv6_v6only(&socket, true)?;
+        }
+        sockopt::set_socket_reuseport(&socket, shares_port)?;
+        net::bind(&socket, &address)?;
+        net::listen(&socket, BACKLOG)
+    };
+    listen().cannot_with(|| format!("listen on port {} in the sandbox", address.port()))?;
+    Ok(socket.into())
 }

@@ -19,15 +19,15 @@ pub(crate) fn local_runtime(context: &ProjectContext, policy: &Policy) -> Result
     })
 }
 
-/// Returns the parts of the policy's virtual machine, if it has one. Those that the host lacks are
-/// fetched, and `on_notice` is told so.
+/// Returns the parts of the policy's virtual machine, if it has one on this machine. Those that the
+/// host lacks are fetched, and `on_notice` is told so.
 pub(crate) fn find_vm_parts(
     context: &ProjectContext,
     policy: &Policy,
     on_notice: &mut dyn FnMut(String),
 ) -> Result<Option<VmParts>> {
     check_policy(policy)?;
-    if !policy.vm.is_enabled() {
+    if !policy.vm.is_enabled() || policy.on.is_remote() {
         return Ok(None);
     }
     if !policy.vm.is_emulated() {

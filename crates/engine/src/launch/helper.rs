@@ -41,12 +41,14 @@ const HINT: &str =
 /// Whether this program has called [`init`], and so can be its own helper.
 static IS_OWN_HELPER: AtomicBool = AtomicBool::new(false);
 
-/// Lets this program serve as a helper, as the exporter of logs, as a jail's init and in a virtual
-/// machine. In a process that was started as one of those, it never returns. Call it first in `main`.
+/// Lets this program serve as a helper, as the exporter of logs, as a jail's init, in a virtual
+/// machine and as the far side of `--on`. In a process that was started as one of those, it never
+/// returns. Call it first in `main`.
 pub fn init() {
     jail::init::run_if_requested();
     jail::guest::run_if_requested();
     runtime::vm::container::run_if_requested();
+    crate::remote::run_if_requested();
     IS_OWN_HELPER.store(true, Ordering::Relaxed);
     EXPORTER_PROGRAM.get_or_init(|| OWN_PROGRAM.into());
     let mut arguments = env::args_os().skip(1);

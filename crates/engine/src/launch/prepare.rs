@@ -1,7 +1,8 @@
 //! Turns what a caller asks for into a plan that a supervisor can follow.
 
 use agents::Agent;
-use common::Result;
+use common::{Error, Result};
+use policy::{Place, Policy};
 use workspace::Journal;
 
 use super::{
@@ -61,13 +62,7 @@ pub fn prepare(
         on_notice(LaunchNotice::OutOfBounds(warning));
     }
     let LoadedPolicy { mut policy, agent, .. } = loaded;
-    if policy.on.is_remote() {
-        return Err(common::Error::new(format!(
-            "this version cannot run a sandbox on {}",
-            policy.on
-        ))
-        .hint("add `--on local`"));
-    }
+    check_place(&policy)?;
     let other_projects = other_projects(context, &policy, kept)?;
     if !other_projects.is_empty() {
         for notice in recover_applies(context, &other_projects)? {
@@ -106,4 +101,20 @@ pub fn prepare(
         purpose,
         open_file_limit,
     })
+}
+
+/// Fails if the sandbox cannot run where the policy says.
+fn check_place(policy: &Policy) -> Result<()> {
+    let Policy { on, system, .. } = policy;
+    if matches!(on, Place::Kubernetes(_)) {
+        return Err(Error::new(format!("this version cannot run a sandbox on {on}"))
+            .hint("use `--on ssh://HOST`, or `--on local`"));
+    }
+    if on.is_remote() && !system.setup.is_empty() && !system.has_image() {
+        return Err(Error::new(format!(
+            "set-up commands run on this machine's system, so their result does not suit {on}"
+        ))
+        .hint("add `--image REF`, on which they can run here and be used there"));
+    }
+    Ok(())
 }

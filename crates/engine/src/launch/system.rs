@@ -38,7 +38,7 @@ pub(super) fn resolve_system(
     target: &Target,
     on_notice: &mut dyn FnMut(LaunchNotice),
 ) -> Result<System> {
-    if request.policy.system.has_gpu() {
+    if request.policy.system.has_gpu() && !request.policy.on.is_remote() {
         // This fails sooner than a download.
         runtime::rootfs::Gpus::find()?;
     }

@@ -7,6 +7,7 @@ use workspace::{LayerId, LayerStore, remove_unused_layers};
 use crate::{
     client::{Paused, stop_and_lock},
     config::load_policy,
+    remote::fetch_stranded_work,
     store::{
         Checkpoint, Group, HomeLayers, Member, Name, OwnSystem, ProjectContext, RecordData,
         SandboxLock, SandboxRecord,
@@ -49,7 +50,10 @@ pub fn rewind(context: &ProjectContext, sandbox: &Name, name: &Name) -> Result<O
     for member in Group::find(context, sandbox)?.members {
         check_can_rewind(&member.sandbox, name)?;
     }
-    let _lock = stop_and_lock(context, sandbox)?;
+    let lock = stop_and_lock(context, sandbox)?;
+    if let Some(lock) = &lock {
+        fetch_stranded_work(&context.linked(&context.state.first_of(sandbox)), lock)?;
+    }
     let mut group = Group::find(context, sandbox)?;
     let stores = group.lock()?;
     group.collect_home(&stores[0])?;

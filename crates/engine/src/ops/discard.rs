@@ -4,15 +4,16 @@ use common::{Result, record::Durability};
 
 use crate::{
     client::{Paused, stop_and_lock},
+    remote::abandon_far_run,
     store::{Name, ProjectContext},
 };
 
 /// Removes a sandbox. It may be running, and its record may be damaged.
 pub fn discard(context: &ProjectContext, name: &Name) -> Result<()> {
-    match stop_and_lock(context, name)? {
-        Some(lock) => lock.discard(),
-        None => Ok(()),
-    }
+    let first = context.linked(&context.state.first_of(name));
+    let Some(lock) = stop_and_lock(context, name)? else { return Ok(()) };
+    abandon_far_run(&first, &lock);
+    lock.discard()
 }
 
 /// Has a running sandbox removed when it stops, as `--rm` does. Its files are then never synced to

@@ -11,6 +11,7 @@ use workspace::{Journal, forget_snapshot, remove_unused_layers};
 
 use crate::{
     launch::recover,
+    remote::{abandon_far_run, forget_sent_files},
     steps::free_step_cache,
     store::{
         Name, ProjectContext, ProjectState, SandboxLock, UserDirs, empty_trash, free_system_layers,
@@ -86,7 +87,7 @@ fn remove_old_work(
     {
         recover(&context)?;
     }
-    discard_old_sandboxes(state, older_than, collected)?;
+    discard_old_sandboxes(state, dirs, older_than, collected)?;
     if let Some(age) = older_than {
         agents::remove_old_transcripts(state, age)?;
     }
@@ -106,6 +107,7 @@ fn free_space(
 /// Also reports each record that cannot be read.
 fn discard_old_sandboxes(
     state: &ProjectState,
+    dirs: &UserDirs,
     older_than: Option<Duration>,
     collected: &mut Collected,
 ) -> Result<()> {
@@ -123,7 +125,11 @@ fn discard_old_sandboxes(
         }
         let idle_time = sandbox.last_used().elapsed().unwrap_or_default();
         if older_than.is_some_and(|limit| idle_time >= limit) && !sandbox.is_running() {
-            SandboxLock::acquire(state, &name)?.discard()?;
+            let lock = SandboxLock::acquire(state, &name)?;
+            if let Ok(context) = ProjectContext::find(&state.root, dirs.clone()) {
+                abandon_far_run(&context, &lock);
+            }
+            lock.discard()?;
             collected.sandboxes.push((name, state.root.clone()));
         }
     }
@@ -151,6 +157,7 @@ fn free_layers(
     }
     // A snapshot is only a cache. It is dropped when no sandbox shares it.
     if state.names().is_empty() && !Journal::may_need_recovery(state.folder()) {
+        forget_sent_files(state)?;
         let had_snapshot = forget_snapshot(&store)?;
         if had_snapshot {
             collected.snapshots.push(state.root.clone());

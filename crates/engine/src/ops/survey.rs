@@ -8,7 +8,7 @@ use std::{
 use audit::Limit;
 use common::Result;
 use policy::{GitHubServer, Policy};
-use runtime::rootfs::VisiblePath;
+use runtime::{Enforcement, rootfs::VisiblePath};
 use secrets::Placeholders;
 use workspace::{Dotfile, LeftOutDotfile, OutsideLink, SecretFiles, SecretReport};
 
@@ -70,7 +70,13 @@ pub fn survey(context: &ProjectContext, policy: &Policy) -> Result<Survey> {
     if policy.packages.is_enabled() {
         registries = Some(find_registries(context)?);
     }
-    let preview = runtime::native::preview(host_paths(context, &others, policy), policy)?;
+    // A sandbox on another machine sees nothing of this one, which may not even have namespaces.
+    let mut preview = None;
+    if !policy.on.is_remote() {
+        preview = Some(runtime::native::preview(host_paths(context, &others, policy), policy)?);
+    }
+    let root = preview.as_ref().map(|preview| &preview.root);
+    let shows = |path: &Path| root.is_some_and(|root| root.shows(path));
 
     let mut secret_files_of_others = Vec::new();
     let mut found_in_others = Vec::new();
@@ -91,23 +97,33 @@ pub fn survey(context: &ProjectContext, policy: &Policy) -> Result<Survey> {
     for (other, found) in others.iter().zip(found_in_others) {
         secrets.absorb(&other.project.root, found);
     }
-    let shared = preview.root.search_shared(&store, &shared_rules(context, policy), &secrets)?;
+    let shared = match root {
+        Some(root) => root.search_shared(&store, &shared_rules(context, policy), &secrets)?,
+        None => SecretFiles::none(),
+    };
     drop(store);
 
     secret_files.extend(shared_masking(context, policy, ANY_SEED).report(&shared));
-    let is_shown = |path: &Path| preview.root.shows(&context.dirs.home.join(path));
+    let is_shown = |path: &Path| shows(&context.dirs.home.join(path));
     let dotfiles = read_dotfiles(context, &others, policy, &secrets, &is_shown)?;
     secret_files.extend(shared_masking(context, policy, ANY_SEED).report(&dotfiles.secrets));
     let mut unfollowed_links = secrets.outside_links.clone();
-    unfollowed_links.retain(|link| !secrets.follows(link) && !preview.root.shows(&link.target));
+    unfollowed_links.retain(|link| !secrets.follows(link) && !shows(&link.target));
 
     let remotes = workspace::project_remotes(&context.git_config())
         .into_iter()
         .map(|remote| SurveyedRemote { url: remote.url, takes_pushes: remote.takes_pushes })
         .collect();
     let setup_files = policy.system.setup.iter().map(|command| files_named_by(context, command));
+    let (visible, enforcement) = match preview {
+        Some(preview) => (preview.visible, preview.enforcement.describe()),
+        None => {
+            let limits = Enforcement { memory: false, cpus: false }.describe().into_keys();
+            (Vec::new(), limits.map(|limit| (limit, "kept".to_owned())).collect())
+        }
+    };
     Ok(Survey {
-        visible: preview.visible,
+        visible,
         secret_files,
         unfollowed_links,
         dotfiles: dotfiles.list(),
@@ -116,7 +132,7 @@ pub fn survey(context: &ProjectContext, policy: &Policy) -> Result<Survey> {
         github: GitHubLogin::find(context, policy).map(|login| login.map(|login| login.server)),
         registries,
         setup_files: setup_files.collect::<Result<_>>()?,
-        enforcement: preview.enforcement.describe(),
+        enforcement,
     })
 }
 

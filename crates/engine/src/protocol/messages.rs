@@ -53,6 +53,19 @@ pub(crate) enum Request {
     Describe,
     /// Asks for a socket that is connected to this port of the sandbox's loopback.
     Connect { port: u16 },
+    /// Steers the copy of the files of a sandbox on another machine. Any other just accepts it.
+    FarFiles(FarFiles),
+}
+
+/// What is to be done about the files of a sandbox on another machine.
+#[derive(Debug, Serialize, Deserialize)]
+pub(crate) enum FarFiles {
+    /// Fills the folder that `Frozen` gives as its root, so that it can be written to.
+    Open,
+    /// Carries into the sandbox what has been written there, in the project at this path.
+    Store(#[serde(with = "common::raw_path")] PathBuf),
+    /// From now on, fetches its changes as they happen.
+    Follow,
 }
 
 /// The sandbox that a helper process is to start.

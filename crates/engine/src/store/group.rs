@@ -99,7 +99,7 @@ impl Group {
                 return Ok(true);
             }
         }
-        Ok(self.home_changes()?.is_some())
+        Ok(self.home_changes()?.is_some() || self.first().sandbox.far_run()?.is_some())
     }
 }
 

@@ -3,6 +3,7 @@
 mod context;
 mod devcontainer;
 mod disks;
+mod far_run;
 mod group;
 mod home;
 mod home_record;
@@ -25,6 +26,7 @@ mod user_dirs;
 pub use self::devcontainer::DevContainer;
 pub use common::name::Name;
 pub use context::ProjectContext;
+pub(crate) use far_run::FarRun;
 pub use group::{Group, Member};
 pub(crate) use home::{HOME_PREFIX, store_home};
 pub(crate) use home_record::{HomeLayers, HomeRecord};

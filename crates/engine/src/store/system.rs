@@ -80,6 +80,7 @@ impl System {
     /// Describes it to the runtime.
     pub(crate) fn root_source(&self, store: &Store) -> RootSource {
         RootSource {
+            second_home: None,
             base: if self.image.is_some() { Base::Image } else { Base::Host },
             layers: store.paths(&self.layers),
             home_layers: store.paths(&self.home_layers),

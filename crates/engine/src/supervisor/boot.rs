@@ -44,6 +44,7 @@ use crate::{
         visibility::host_paths,
     },
     protocol::{self, LaunchPlan, Response, Started, Target, Update},
+    remote::{Remote, fetch_stranded_work},
     store::{Group, OwnSystem, ProjectContext, SandboxLock, SandboxRecord, kits_folder},
 };
 
@@ -77,8 +78,12 @@ fn try_to_boot(
     client: &Client,
 ) -> Result<(Supervisor, SandboxLock)> {
     let system = PinnedSystem::new(context, plan)?;
-    let starting = runtime.begin(&plan.policy.limits, system.source.clone())?;
-    check_strict_limits(&plan.policy, starting.enforcement())?;
+    let place = Some(&plan.policy.on).filter(|place| place.is_remote());
+    let remote = place.map(|place| Remote::connect(context, place)).transpose()?;
+    let starting = match &remote {
+        Some(remote) => remote.begin(plan, system.source.clone()),
+        None => runtime.begin(&plan.policy.limits, system.source.clone())?,
+    };
     if plan.policy.packages.is_enabled() {
         plan.registries.add_named_in(&system.source.layers)?;
     }
@@ -91,6 +96,7 @@ fn try_to_boot(
         context,
         plan,
         client,
+        remote,
         git: context.git_config(),
         others: projects.others.contexts(),
         prefix: PathBuf::new(),
@@ -133,6 +139,7 @@ fn take_locks(
         Target::Existing(name) => {
             // Everyone locks a sandbox before its project, so that nobody waits in a circle.
             let lock = SandboxLock::acquire(&context.state, name)?;
+            fetch_stranded_work(context, &lock)?;
             Ok((lock, LockedProjects::lock(context, plan)?))
         }
         Target::New(name) => {
@@ -162,6 +169,7 @@ fn assemble(
     let PreparedFiles { sandbox, vault, placeholder_variables } =
         prepare_files(startup, &mut *starting, lock, own_system, projects, credentials)?;
     starting.mount_project(LayerStack { lower: &sandbox.data.lower, upper: sandbox.data.upper })?;
+    check_strict_limits(&plan.policy, starting.enforcement())?;
 
     set_collector(startup, &sandbox)?;
     let recorder = Recorder::new(sandbox.open_log()?, vault.clone());
@@ -171,6 +179,13 @@ fn assemble(
     }
     devcontainer::record_warnings(startup, &recorder)?;
     let user = User::new(recorder.clone());
+    if let Some(remote) = &startup.remote {
+        for notice in remote.notices() {
+            startup.notify(notice);
+        }
+        let user = user.clone();
+        remote.report_to(move |text| user.tell(text));
+    }
     let examiner = Arc::new(Examiner::new(startup, &*starting, &sandbox.name, recorder.clone()));
     let services =
         Arc::new(GatewayServices::new(startup, &sandbox, recorder.clone(), examiner.clone()));
@@ -195,15 +210,21 @@ fn assemble(
     let instance: Arc<dyn Instance> = Arc::from(instance);
     services.set_instance(&instance);
 
-    let fixed_ports = fixed_ports(plan, &services.remotes, &listeners);
+    let fixed_ports = fixed_ports(startup, &services.remotes, &listeners);
     serve_listeners(&gateway, listeners)?;
-    let (network, published) =
-        Network::open(gateway, plan.policy.clone(), fixed_ports, &*instance)?;
+    let (network, published) = Network::open(
+        gateway,
+        plan.policy.clone(),
+        fixed_ports,
+        &*instance,
+        startup.remote.clone(),
+    )?;
     let listener = protocol::listen(&lock.folder).cannot_at("listen in", &lock.folder)?;
     let mut live = None;
     if plan.policy.live {
         let services = Services {
             instance: instance.clone(),
+            remote: startup.remote.clone(),
             environment: environment.clone(),
             vault,
             recorder: recorder.clone(),
@@ -217,6 +238,7 @@ fn assemble(
         started: Started { name: sandbox.name, published },
         listener,
         instance,
+        remote: startup.remote.clone(),
         network: RefCell::new(network),
         recorder,
         examiner,
@@ -353,9 +375,11 @@ fn start_gateway(
     })
 }
 
-fn fixed_ports(plan: &LaunchPlan, remotes: &Remotes, listeners: &Listeners) -> FixedPorts {
+fn fixed_ports(startup: &Startup<'_>, remotes: &Remotes, listeners: &Listeners) -> FixedPorts {
+    let Startup { plan, remote, .. } = startup;
     let mut ports = FixedPorts {
-        is_redirected: !listeners.redirected.is_empty(),
+        is_redirected: !listeners.redirected.is_empty()
+            || remote.as_deref().is_some_and(Remote::is_redirected),
         on_loopback: Vec::new(),
         elsewhere: Vec::new(),
     };

@@ -72,6 +72,8 @@ pub(super) struct Examiner {
     recorder: Recorder,
     visible: Vec<PathBuf>,
     hidden: Vec<PathBuf>,
+    /// Whether the sandbox is on another machine, of which this one's files say nothing.
+    is_remote: bool,
     commands: Mutex<BTreeMap<TallyId, WatchedCommand>>,
 }
 
@@ -89,6 +91,7 @@ impl Examiner {
             recorder,
             visible: starting.visible_paths().into_iter().map(|visible| visible.path).collect(),
             hidden: host_paths(context, &[], &plan.policy).hidden,
+            is_remote: startup.remote.is_some(),
             commands: Mutex::default(),
         }
     }
@@ -152,7 +155,7 @@ impl Examiner {
         folder: &Path,
         instance: &dyn Instance,
     ) -> Result<Vec<Obstacle>> {
-        let Some(root) = instance.root() else { return Ok(Vec::new()) };
+        let Some(root) = instance.root().filter(|_| !self.is_remote) else { return Ok(Vec::new()) };
         Ok(self.sight()?.obstacles(found, folder, |path| exists_beneath(root, path)))
     }
 

@@ -12,7 +12,8 @@ use workspace::{ChangeSet, Ignored, examine_changes};
 use super::agent::close_home;
 use crate::{
     protocol::Summary,
-    store::{Group, ProjectContext, RecordData, SandboxLock, SandboxRecord},
+    remote::abandon_far_run,
+    store::{FarRun, Group, ProjectContext, RecordData, SandboxLock, SandboxRecord},
 };
 
 const MAX_WARNINGS: usize = 1000;
@@ -28,7 +29,16 @@ pub(super) fn finalize(
     let transcripts = sandbox.keep_transcripts(&context.state);
     let mut summary = Summary::default();
     let in_projects = sum_up_changes(context, &sandbox, user_ignores, &mut summary);
-    let in_home = sum_up_home(context, &mut sandbox, &mut summary);
+    let in_home = match sandbox.far_run()? {
+        // The home stays in use until it has been fetched.
+        Some(FarRun { on, .. }) => {
+            summary
+                .warnings
+                .push(format!("its latest work is still on {on}; `cofferdam diff` fetches it"));
+            Ok(true)
+        }
+        None => sum_up_home(context, &mut sandbox, &mut summary),
+    };
     let has_work = in_projects.and_then(|in_projects| Ok(in_home? || in_projects));
     match transcripts {
         Ok(warnings) => summary.warnings.extend(warnings),
@@ -41,6 +51,7 @@ pub(super) fn finalize(
         // The work is safe by now, so a failure to compare it can be reported.
         has_work?;
     } else {
+        abandon_far_run(context, &lock);
         lock.move_to_trash()?;
     }
     Ok(summary)

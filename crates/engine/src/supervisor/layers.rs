@@ -61,6 +61,10 @@ pub(super) fn prepare(
         Target::Existing(_) => {
             let mut sandbox = context.state.open(name)?;
             let data = &mut sandbox.data;
+            if startup.remote.is_some() {
+                // The writable layer is to mirror the far one, which starts empty.
+                data.freeze_upper(store)?;
+            }
             data.fold_lower(store)?;
             // Its secrets were masked when it was made, but the policy may hide more by now.
             let snapshot = Snapshot {

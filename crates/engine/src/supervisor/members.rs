@@ -120,6 +120,7 @@ impl LockedMember {
             context,
             plan: &plan,
             client: startup.client,
+            remote: startup.remote.clone(),
             git: context.git_config(),
             prefix: relative_path(&startup.context.project.root, &context.project.root),
             others: Vec::new(),

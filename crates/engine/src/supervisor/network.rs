@@ -3,20 +3,19 @@
 
 use std::{
     collections::BTreeSet,
-    net::{IpAddr, Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener},
+    net::{Ipv4Addr, Ipv6Addr, SocketAddr, TcpListener},
+    sync::Arc,
 };
 
 use common::{Context, Error, Result};
-use gateway::{Gateway, Listener, Settings};
+use gateway::{Gateway, Listener, Purpose, Settings};
 use policy::{Config, Policy, PublishedPort as PortToPublish};
 use runtime::Instance;
-use rustix::net::{self, sockopt};
 
-use crate::protocol::PublishedPort;
+use crate::{host::mounted::bind_inside, protocol::PublishedPort, remote::Remote};
 
 const LOOPBACK: (Ipv4Addr, Ipv6Addr) = (Ipv4Addr::LOCALHOST, Ipv6Addr::LOCALHOST);
 const EVERY_ADDRESS: (Ipv4Addr, Ipv6Addr) = (Ipv4Addr::UNSPECIFIED, Ipv6Addr::UNSPECIFIED);
-const BACKLOG: i32 = 1024;
 
 /// A sandbox's network, as the supervisor runs it.
 pub(super) struct Network {
@@ -24,6 +23,8 @@ pub(super) struct Network {
     policy: Policy,
     fixed: FixedPorts,
     open_ports: OpenPorts,
+    /// Set if the sandbox's sockets are on another machine.
+    remote: Option<Arc<Remote>>,
 }
 
 /// The ports of registries and git remotes, which no rule changes.
@@ -62,8 +63,12 @@ impl Network {
         policy: Policy,
         fixed: FixedPorts,
         instance: &dyn Instance,
+        remote: Option<Arc<Remote>>,
     ) -> Result<(Self, Vec<PublishedPort>)> {
-        let mut network = Self { gateway, policy, fixed, open_ports: OpenPorts::default() };
+        let mut network = Self { gateway, policy, fixed, open_ports: OpenPorts::default(), remote };
+        for listener in network.remote.iter().flat_map(|remote| remote.listeners()) {
+            network.gateway.serve(listener)?;
+        }
         let (open_ports, listeners) = network.listen(&network.policy, &[], instance)?;
         network.open_ports = open_ports;
         let published = network.serve(listeners)?;
@@ -124,31 +129,38 @@ impl Network {
         // These come first, so that a port that is judged stays so, whatever `reach` says.
         for port in rules.local_ports().into_iter().chain(self.fixed.on_loopback.iter().copied()) {
             if open.on_loopback.insert(port) {
-                let sockets = self.listen_on_loopback(port, instance)?;
-                listeners.extend(sockets.into_iter().map(Listener::Local));
+                listeners.extend(self.listen_on_loopback(port, Purpose::Local(port), instance)?);
             }
         }
         for port in policy.network.reach.iter().map(|port| port.get()) {
             if open.on_loopback.insert(port) {
-                let sockets = self.listen_on_loopback(port, instance)?;
-                listeners.extend(sockets.into_iter().map(Listener::Reach));
+                listeners.extend(self.listen_on_loopback(port, Purpose::Reach(port), instance)?);
             }
         }
         if !self.fixed.is_redirected {
             for port in rules.ports().into_iter().chain(self.fixed.elsewhere.iter().copied()) {
                 if open.on_every_address.insert(port) {
-                    let sockets = self.listen_inside(EVERY_ADDRESS, port, instance)?;
-                    listeners.extend(sockets.into_iter().map(Listener::Port));
+                    listeners.extend(self.listen_inside(
+                        EVERY_ADDRESS,
+                        port,
+                        Purpose::Outgoing,
+                        instance,
+                    )?);
                 }
             }
         }
         Ok((open, listeners))
     }
 
-    fn listen_on_loopback(&self, port: u16, instance: &dyn Instance) -> Result<Vec<TcpListener>> {
-        let sockets = self.listen_inside(LOOPBACK, port, instance)?;
+    fn listen_on_loopback(
+        &self,
+        port: u16,
+        purpose: Purpose,
+        instance: &dyn Instance,
+    ) -> Result<Vec<Listener>> {
+        let listeners = self.listen_inside(LOOPBACK, port, purpose, instance)?;
         instance.expose(port)?;
-        Ok(sockets)
+        Ok(listeners)
     }
 
     /// Listens on a port inside the sandbox, for IPv4 and, if the kernel has it, for IPv6.
@@ -156,36 +168,34 @@ impl Network {
         &self,
         (ipv4, ipv6): (Ipv4Addr, Ipv6Addr),
         port: u16,
+        purpose: Purpose,
         instance: &dyn Instance,
-    ) -> Result<Vec<TcpListener>> {
+    ) -> Result<Vec<Listener>> {
         if common::walls::is_disabled("network") {
             return Ok(Vec::new());
         }
-        let mut sockets = vec![self.bind_inside(ipv4.into(), port, instance)?];
-        if let Ok(socket) = self.bind_inside(ipv6.into(), port, instance) {
-            sockets.push(socket);
-        }
-        Ok(sockets)
+        let mut listeners = vec![self.listen_at((ipv4, port).into(), purpose, instance)?];
+        listeners.extend(self.listen_at((ipv6, port).into(), purpose, instance).ok());
+        Ok(listeners)
     }
 
-    fn bind_inside(
+    fn listen_at(
         &self,
-        address: IpAddr,
-        port: u16,
+        address: SocketAddr,
+        purpose: Purpose,
         instance: &dyn Instance,
-    ) -> Result<TcpListener> {
-        let socket = instance.socket(address.is_ipv6())?;
-        let listen = || {
-            if address.is_ipv6() {
-                sockopt::set_ipv6_v6only(&socket, true)?;
-            }
-            // With no redirect, one port may have a listener for every address and one for loopback.
-            sockopt::set_socket_reuseport(&socket, !self.fixed.is_redirected)?;
-            net::bind(&socket, &SocketAddr::new(address, port))?;
-            net::listen(&socket, BACKLOG)
-        };
-        listen().cannot_with(|| format!("listen on port {port} in the sandbox"))?;
-        Ok(socket.into())
+    ) -> Result<Listener> {
+        // With no redirect, one port may have a listener for every address and one for loopback.
+        let shares_port = !self.fixed.is_redirected;
+        if let Some(remote) = &self.remote {
+            return Ok(Listener::Carried(remote.listen(address, shares_port)?, purpose));
+        }
+        let socket = bind_inside(instance, address, shares_port)?;
+        Ok(match purpose {
+            Purpose::Local(_) => Listener::Local(socket),
+            Purpose::Reach(_) => Listener::Reach(socket),
+            Purpose::Outgoing | Purpose::Dns => Listener::Port(socket),
+        })
     }
 }
 

@@ -14,6 +14,7 @@ use audit::Event;
 use common::{Context, Error, Result, env::Environment};
 use policy::{Config, Limits};
 use runtime::{Command, Frozen, Instance};
+use workspace::PathSet;
 
 use super::{
     devcontainer::ShellVariables, examiner::Examiner, finalize::finalize, live::Live,
@@ -21,8 +22,10 @@ use super::{
 };
 use crate::{
     protocol::{
-        InboxContents, Invocation, PublishedPort, Response, Started, Summary, remove_socket,
+        FarFiles, InboxContents, Invocation, PublishedPort, Response, Started, Summary,
+        remove_socket,
     },
+    remote::Remote,
     store::{ProjectContext, SandboxLock},
 };
 
@@ -33,6 +36,8 @@ pub(super) struct Supervisor {
     /// The control socket, at which other clients arrive.
     pub listener: UnixListener,
     pub instance: Arc<dyn Instance>,
+    /// Set if that instance is on another machine.
+    pub remote: Option<Arc<Remote>>,
     pub network: RefCell<Network>,
     pub recorder: Recorder,
     pub examiner: Arc<Examiner>,
@@ -86,13 +91,35 @@ impl Supervisor {
     }
 
     /// Pauses every process, and leaves the sandbox's record to a client, until the result is dropped.
-    pub(super) fn freeze(&self) -> Frozen<'_> {
+    /// Fails if its files are on another machine, and cannot be fetched.
+    pub(super) fn freeze(&self) -> Result<Frozen<'_>> {
+        self.fetch_for_live_mode();
         let pause = self.live.as_ref().map(Live::pause);
-        Frozen::new((self.instance.freeze(), pause))
+        let frozen = Frozen::new((self.instance.freeze(), pause));
+        self.remote.as_deref().map_or(Ok(()), Remote::fetch)?;
+        Ok(frozen)
+    }
+
+    /// Does for a client what only a sandbox on another machine needs.
+    pub(super) fn handle_far_files(&self, request: FarFiles) -> Result<()> {
+        let Some(remote) = &self.remote else { return Ok(()) };
+        match request {
+            FarFiles::Open => remote.open_files(),
+            FarFiles::Store(project) => remote.store_files(&project, &PathSet::everything()),
+            FarFiles::Follow => remote.follow_changes(),
+        }
+    }
+
+    /// If this fails, the changes cross once they have been fetched.
+    fn fetch_for_live_mode(&self) {
+        if let (Some(remote), Some(_)) = (&self.remote, &self.live) {
+            let _ = remote.fetch_finished_files();
+        }
     }
 
     /// In live mode, waits until each side has the other's changes.
     pub(super) fn settle(&self) {
+        self.fetch_for_live_mode();
         if let Some(live) = &self.live {
             live.settle();
         }
@@ -126,15 +153,18 @@ impl Supervisor {
     /// Closes the network, kills every process, and then keeps or removes the sandbox.
     pub(super) fn shut_down(self, context: &ProjectContext, lock: SandboxLock) -> Result<Summary> {
         remove_socket(&lock.folder);
+        self.fetch_for_live_mode();
         drop(self.listener);
         drop(self.network);
         let crossed = self.live.map(Live::stop).unwrap_or_default();
         // The runtime goes on to unmount while the changes are counted.
         self.instance.kill();
+        let fetched = self.remote.as_deref().map_or(Ok(()), Remote::fetch_for_the_last_time);
         let _ = self.recorder.record(Event::Stopped);
         // The record is read again, since clients may have changed it while the sandbox ran.
         let sandbox = context.state.open(&lock.name)?;
-        let summary = finalize(context, sandbox, lock, &self.user_ignores)?;
+        let mut summary = finalize(context, sandbox, lock, &self.user_ignores)?;
+        summary.warnings.extend(fetched.err().map(|error| error.cause));
         Ok(Summary { tally: self.recorder.total(), crossed, ..summary })
     }
 }

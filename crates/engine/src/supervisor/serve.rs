@@ -198,11 +198,18 @@ impl Server<'_> {
             Request::Freeze => {
                 let peer = &mut self.peers[position];
                 if peer.frozen.is_none() {
-                    peer.frozen = Some(supervisor.freeze());
+                    match supervisor.freeze() {
+                        Ok(frozen) => peer.frozen = Some(frozen),
+                        Err(error) => {
+                            let _ = peer.channel.send(&Response::Failed(error));
+                            return None;
+                        }
+                    }
                 }
                 let _ = peer.channel.send_with(&Response::Frozen, instance.root().as_slice());
                 return None;
             }
+            Request::FarFiles(request) => accepted(supervisor.handle_far_files(request)),
             Request::Thaw => {
                 self.peers[position].frozen = None;
                 return None;

@@ -1,6 +1,9 @@
 //! What every step of a sandbox's start needs.
 
-use std::path::{Path, PathBuf};
+use std::{
+    path::{Path, PathBuf},
+    sync::Arc,
+};
 
 use common::text::count;
 use jail::Channel;
@@ -8,6 +11,7 @@ use workspace::UserConfig;
 
 use crate::{
     protocol::{LaunchPlan, Request, Response, Update},
+    remote::Remote,
     store::ProjectContext,
 };
 
@@ -24,6 +28,8 @@ pub(super) struct Startup<'a> {
     pub plan: &'a LaunchPlan,
     /// The client that asked for the start.
     pub client: &'a Client,
+    /// Set if the jail is on another machine.
+    pub remote: Option<Arc<Remote>>,
     /// The user's git settings.
     pub git: UserConfig,
     /// The sandbox's further projects.

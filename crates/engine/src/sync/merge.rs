@@ -19,7 +19,7 @@ use crate::{
         mounted::MountedProject,
         snapshot::snapshot_host,
     },
-    store::{Group, Member, Name, ProjectContext, SandboxRecord},
+    store::{Group, Member, Name, ProjectContext},
 };
 
 /// What to do when both sides have changed the same lines.
@@ -168,7 +168,7 @@ impl<'a> SyncSession<'a> {
         plan: &Plan<'_>,
     ) -> Result<Synced> {
         self.member.sandbox.sync_journal().open()?;
-        if let Err(error) = merge_files(&mut self.member.sandbox, plan, incoming.newer.clone()) {
+        if let Err(error) = merge_files(&mut self.member, mounted, plan, incoming.newer.clone()) {
             self.member.sandbox = self.member.context.state.open(&self.member.sandbox.name)?;
             // If the recovery fails too, the journal stays for the next command.
             let _ = self.recover(mounted);
@@ -194,6 +194,7 @@ impl<'a> SyncSession<'a> {
             return Ok(Some(notices.join("; ")));
         }
         jail::as_sandbox_user(|| journal.roll_back(&self.inside.path()))?;
+        mounted.store(&self.member.context)?;
         journal.close()?;
         Ok(Some(format!("{interrupted}; no file is half merged, and you can sync again")))
     }
@@ -223,6 +224,7 @@ impl<'a> SyncSession<'a> {
         for commits in workspace::host_commits(changes, &context.project, &scratch)? {
             synced.has_commits |= commits.has_commits();
             jail::as_sandbox_user(|| commits.write_lfs_objects(&mounted.root))?;
+            mounted.store(context)?;
             synced.notices.extend(add_commits(mounted, context, &commits)?);
         }
         remove_tree(&scratch)?;
@@ -263,9 +265,16 @@ fn add_commits(
 }
 
 /// The first stage: writes the merged files, and then records that they are all there.
-fn merge_files(sandbox: &mut SandboxRecord, plan: &Plan<'_>, newer: Vec<LayerId>) -> Result<()> {
+fn merge_files(
+    member: &mut Member,
+    mounted: &mut Mounted,
+    plan: &Plan<'_>,
+    newer: Vec<LayerId>,
+) -> Result<()> {
+    let Member { context, sandbox, .. } = member;
     let journal = sandbox.sync_journal();
     jail::as_sandbox_user(|| journal.carry_out(plan))?;
+    mounted.store(context)?;
     sandbox.data.syncing_to = Some(newer);
     sandbox.save(Durability::Synced)
 }

@@ -7,7 +7,7 @@ use common::{Error, Result};
 use crate::{
     client::{Connection, Paused},
     config::load_policy,
-    protocol::{LaunchPlan, Target},
+    protocol::{FarFiles, LaunchPlan, Target},
     store::{Name, ProjectContext, RecordData},
 };
 
@@ -16,6 +16,14 @@ pub(super) struct Mounted {
     pub connection: Connection,
     /// The sandbox's root folder.
     pub root: OwnedFd,
+}
+
+impl Mounted {
+    /// Makes what has been written to a project beneath `root` reach the sandbox. On this machine it
+    /// has already.
+    pub(super) fn store(&mut self, context: &ProjectContext) -> Result<()> {
+        self.connection.far_files(FarFiles::Store(context.project.root.clone()))
+    }
 }
 
 /// Freezes a sandbox while `work` runs. A stopped sandbox is started for the purpose, and stopped again.
@@ -34,10 +42,11 @@ pub(super) fn with_mounted<T>(
             start_for_sync(&context.linked(&first), &first.name)?
         }
     };
-    let root = connection.freeze().ok_or_else(|| {
+    let root = connection.freeze()?.ok_or_else(|| {
         Error::new(format!("the sandbox {name} stopped meanwhile")).hint("try again")
     })?;
 
+    connection.far_files(FarFiles::Open)?;
     let mut mounted = Mounted { connection, root };
     let outcome = work(&mut mounted);
     // An open folder would keep the sandbox's overlay mounted.

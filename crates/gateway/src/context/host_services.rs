@@ -1,11 +1,6 @@
 //! What the gateway needs from the program that runs it.
 
-use std::{
-    fs::File,
-    net::{SocketAddr, TcpStream},
-    os::unix::net::UnixStream,
-    process::Command,
-};
+use std::{fs::File, net::TcpStream, process::Command};
 
 use audit::Event;
 use common::{Error, Result};
@@ -62,16 +57,6 @@ pub trait HostServices: Send + Sync {
 
     /// Connects to the server on this port of the sandbox's loopback. It may block.
     fn connect_inside(&self, _port: u16) -> Result<TcpStream> {
-        not_provided()
-    }
-
-    /// Says whether the sandbox is on another machine, and so has no [`Self::inside_socket`].
-    fn is_sandbox_remote(&self) -> bool {
-        false
-    }
-
-    /// Connects to an address in the network of a sandbox on another machine.
-    fn connect_remotely(&self, _address: SocketAddr) -> Result<UnixStream> {
         not_provided()
     }
 

@@ -1,11 +1,11 @@
 //! Joins a loopback port of the host to one of the sandbox. `publish` leads in, and `reach` leads out.
 
-use std::{net::SocketAddr, sync::Arc};
+use std::sync::Arc;
 
 use audit::{Event, Refused};
 use tokio::net::TcpStream;
 
-use super::{carried, relay, state::Server};
+use super::{relay, state::Server};
 use crate::{
     blocking::run_blocking, context::shared::Context, failure::Failure, upstream::dial::LOOPBACK,
 };
@@ -22,12 +22,6 @@ pub(super) async fn to_sandbox(visitor: TcpStream, port: u16, context: Arc<Conte
 
 async fn connect_inside(port: u16, context: &Context) -> Option<TcpStream> {
     let services = context.host_services.clone();
-    if services.is_sandbox_remote() {
-        let connect = move |address| services.connect_remotely(SocketAddr::new(address, port)).ok();
-        let stream =
-            run_blocking(move || Ok(LOOPBACK.into_iter().find_map(connect))).await.ok()??;
-        return carried::as_tcp(stream).ok();
-    }
     let socket = run_blocking(move || services.connect_inside(port)).await.ok()?;
     socket.set_nonblocking(true).ok()?;
     TcpStream::from_std(socket).ok()

@@ -341,6 +341,15 @@ impl Root {
             return ToolSettings::default();
         }
         shares.add_writable(&host.home, sandbox.volume.join("home"));
+        // It is no link, because the project's mount point may lie beneath it.
+        if let Some(second) = &source.second_home
+            && sandbox.home_layers.is_empty()
+            && ![&host.home, &host.stated_home]
+                .iter()
+                .any(|own| own.starts_with(second) || second.starts_with(own))
+        {
+            shares.add_writable(second, sandbox.volume.join("home"));
+        }
         shares.add_writable("/tmp".as_ref(), sandbox.volume.join("tmp"));
         shares.add_writable("/var/tmp".as_ref(), sandbox.volume.join("tmp"));
         if walls::is_disabled("root") {

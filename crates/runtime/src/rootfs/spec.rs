@@ -26,6 +26,8 @@ pub struct RootSource {
     pub user: Option<String>,
     /// The folders that the image expects to be writable.
     pub volumes: Vec<PathBuf>,
+    /// Another path at which the sandbox's home is shown: the user's on the machine that started it.
+    pub second_home: Option<PathBuf>,
 }
 
 /// What a sandbox is for, as far as that changes which files it sees.

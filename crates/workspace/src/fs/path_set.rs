@@ -76,7 +76,7 @@ impl PathSet {
     }
 
     /// Returns the part of it that lies beneath a name.
-    pub(crate) fn within(&self, name: &OsStr) -> &Self {
+    pub fn within(&self, name: &OsStr) -> &Self {
         if self.is_everything { &EVERYTHING } else { self.children.get(name).unwrap_or(&NOTHING) }
     }
 

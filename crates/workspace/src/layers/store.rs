@@ -100,7 +100,7 @@ impl LayerStore {
     }
 
     /// Removes every layer but those that are `kept`.
-    pub(crate) fn remove_all_but<'a>(&self, kept: impl Iterator<Item = &'a LayerId>) -> Result<()> {
+    pub fn remove_all_but<'a>(&self, kept: impl Iterator<Item = &'a LayerId>) -> Result<()> {
         let reserved = locked(&self.reserved).clone();
         let kept: HashSet<_> = kept.copied().chain(reserved).map(|id| self.path_of(id)).collect();
         let layers = self.folder.join(LAYERS_FOLDER);

@@ -169,7 +169,13 @@ impl PolicyOptions {
             layer.packages.enabled = Some(true);
         }
         for typed in &self.read {
-            layer.files.read.push(path_setting(&folders.resolve_typed(typed))?);
+            let path = folders.resolve_typed(typed);
+            let is_elsewhere = self.on.as_ref().is_some_and(Place::is_remote);
+            layer.files.read.push(if is_elsewhere {
+                far_path_setting(&path)?
+            } else {
+                path_setting(&path)?
+            });
         }
         for typed in &self.with {
             layer.files.with.push(path_setting(&folders.resolve_typed(typed))?);
@@ -209,6 +215,11 @@ impl PolicyOptions {
 /// Checks that a path of `--read` or `--with` exists, and turns it into a setting.
 fn path_setting(path: &Path) -> Result<HostPath> {
     path.metadata().cannot_at("read", path)?;
+    far_path_setting(path)
+}
+
+/// Does the same for a path that need not exist on this machine.
+fn far_path_setting(path: &Path) -> Result<HostPath> {
     path.to_str().and_then(|text| text.parse().ok()).ok_or_else(|| {
         Error::new(format!("the path {} cannot be stored in a setting", path.display()))
             .hint("make a link to it with a plain name, and give that instead")

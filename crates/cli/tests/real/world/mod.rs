@@ -1,6 +1,7 @@
 //! The test world: a scratch home and project, in mount and network namespaces with no route out.
 
 mod clouds;
+mod far_machine;
 mod images;
 mod internet;
 mod job;
@@ -21,6 +22,7 @@ use std::{
 
 pub use self::{
     clouds::Clouds,
+    far_machine::{BARE_FAR, FAR, FarMachine},
     images::{Layer, REGISTRY, TestImage},
     internet::Internet,
     job::{Job, Ran},

@@ -12,8 +12,9 @@ use workspace::{ChangeSet, Ignored, LayerId, Mirror, Selection, choose_changes};
 
 use super::{destination, wakeups::Wakeups};
 use crate::{
-    client::Paused,
+    client::{Connection, Paused},
     ops::review::{HeldChange, changes},
+    protocol::FarFiles,
     store::{Group, Name, ProjectContext, SandboxRecord},
 };
 
@@ -94,6 +95,12 @@ impl Follower {
     /// Brings the copy up to date: at once the first time, and later when the sandbox has changed.
     /// Returns `None` once the sandbox has been removed.
     pub fn next_update(&mut self) -> Result<Option<FollowReport>> {
+        if self.sandbox.far_place().is_some()
+            && let Some(mut connection) = Connection::connect(&self.context, &self.sandbox.name)
+        {
+            // If it has just stopped, its files are here already.
+            let _ = connection.far_files(FarFiles::Follow);
+        }
         if let Some(duration) = self.last_duration {
             self.wakeups
                 .wait(&self.sandbox, &self.unfinished)

@@ -39,6 +39,9 @@ const MAX_CHECKOUT_TIME: Duration = Duration::from_secs(3);
 /// The sandbox decides what its `git` does, and may make it hang.
 const SCRIPT_TIMEOUT: Timespec = Timespec { tv_sec: 60, tv_nsec: 0 };
 
+/// Where a layer has the large files of git LFS: in the project, or in a repository outside it.
+const LFS_FOLDERS: [&str; 2] = ["tree/.git/lfs", "git/lfs"];
+
 impl LiveProject<'_> {
     /// Says whether git on either side has just locked its index, as it does for a checkout.
     pub(super) fn is_git_writing_files(&self) -> bool {
@@ -193,6 +196,7 @@ impl LiveProject<'_> {
         let services = self.services;
         let root = services.root()?.try_clone_to_owned().cannot("open the sandbox's files")?;
         jail::as_sandbox_user(|| commits.write_lfs_objects(&root))?;
+        services.store_files(&self.context, LFS_FOLDERS.map(PathBuf::from))?;
         let command = Command {
             arguments: script_arguments(commits),
             environment: services.environment.clone().into_iter().collect(),
@@ -208,6 +212,7 @@ impl LiveProject<'_> {
         } else {
             None
         };
+        services.fetch_files()?;
         match status {
             Some(0) => self.notices.clear(&Subject::HostCommits),
             Some(BRANCH_NOT_MERGED) => {

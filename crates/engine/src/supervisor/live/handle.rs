@@ -38,6 +38,10 @@ pub(in crate::supervisor) struct Pause<'a> {
 impl Live {
     /// Starts to carry changes for each of a sandbox's projects. Fails if they cannot be watched.
     pub(in crate::supervisor) fn start(group: Group, services: Services) -> Result<Self> {
+        if let Some(remote) = &services.remote {
+            remote.open_files()?;
+            remote.follow_changes()?;
+        }
         let (mailer, mailbox) = mailbox().cannot("start live mode")?;
         let (report, started) = mpsc::channel();
         let own_mailer = mailer.clone();

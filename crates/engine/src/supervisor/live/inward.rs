@@ -117,11 +117,15 @@ impl LiveProject<'_> {
         // its replacement. One that it has open already is held back.
         let services = self.services;
         let frozen = services.instance.freeze();
+        services.fetch_files()?;
         hold_unfinished(&mut set, &[&store.path_of(sandbox.data.upper).join(TREE)]);
         let options = || Ok(merge_options(Side::Sandbox, None));
         let mut left = cross(&mut set, &self.mounted.path(), options, |set, chosen, plan| {
             let layer = write_base_layer(store, set, &chosen.choices, &[])?;
             self.write_inside(plan, sandbox)?;
+            let written =
+                chosen.choices.iter().map(|choice| Path::new(TREE).join(&choice.change.path));
+            services.store_files(&self.context, written)?;
             drop(frozen);
             self.log(Side::Sandbox, chosen);
             for choice in &chosen.choices {

@@ -13,7 +13,7 @@ use common::{Error, Result, env::Environment, record::Durability};
 use gateway::Vault;
 use runtime::Instance;
 use workspace::{
-    Change, Chosen, Deletions, Intake, Journal, LayerId, LayerStore, LiveRecord, Masking,
+    Change, Chosen, Deletions, Intake, Journal, LayerId, LayerStore, LiveRecord, Masking, PathSet,
     RiskCache, SearchRules, remove_unused_layers,
 };
 
@@ -26,6 +26,7 @@ use crate::{
         mounted::MountedProject,
         secrets::{project_masking, project_rules},
     },
+    remote::Remote,
     store::{LiveRun, Member, Name, ProjectContext, SandboxRecord},
     supervisor::{recorder::Recorder, user::User},
 };
@@ -38,6 +39,8 @@ const MAX_LOGGED_PATHS: usize = 20;
 /// The parts of a running sandbox that live mode uses.
 pub(in crate::supervisor) struct Services {
     pub instance: Arc<dyn Instance>,
+    /// Set if that instance is on another machine.
+    pub remote: Option<Arc<Remote>>,
     /// The variables that every command starts with.
     pub environment: Environment,
     pub vault: Arc<Vault>,
@@ -84,6 +87,23 @@ pub(super) struct LiveProject<'a> {
 }
 
 impl Services {
+    /// If the sandbox is on another machine, brings its layers here up to date.
+    pub(super) fn fetch_files(&self) -> Result<()> {
+        self.remote.as_deref().map_or(Ok(()), Remote::fetch_finished_files)
+    }
+
+    /// If it is, carries there what has been written beneath its root, at these layer paths of a project.
+    pub(super) fn store_files(
+        &self,
+        context: &ProjectContext,
+        paths: impl IntoIterator<Item = PathBuf>,
+    ) -> Result<()> {
+        let Some(remote) = &self.remote else { return Ok(()) };
+        let mut set = PathSet::default();
+        set.extend(paths);
+        remote.store_files(&context.project.root, &set)
+    }
+
     /// Returns the sandbox's root folder.
     pub(super) fn root(&self) -> Result<BorrowedFd<'_>> {
         self.instance.root().ok_or_else(|| Error::new("this sandbox's files cannot be watched"))

@@ -55,6 +55,11 @@ pub struct UserConfig {
 }
 
 impl UserConfig {
+    /// Makes a config that has only the files for a sandbox's home.
+    pub fn of_files(carried: Vec<u8>, excludes: Vec<u8>) -> Self {
+        Self { carried, excludes, ..Self::default() }
+    }
+
     /// Settings that must win over the repository's own.
     pub const FORCED: [(&str, &str); 7] = [
         // The copy has new inodes and ctimes. Comparing them would reread every file.

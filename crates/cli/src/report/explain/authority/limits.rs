@@ -15,6 +15,9 @@ pub fn add_limits(builder: &mut RowBuilder<'_>, survey: &Survey) {
     for (&limit, enforcement) in &survey.enforcement {
         let how = match limit {
             Limit::Time if limits.time.get().is_none() => String::new(),
+            _ if builder.policy.on.is_remote() => {
+                format!(", {enforcement} by {}", builder.policy.on)
+            }
             Limit::Time => format!(", {enforcement} by cofferdam"),
             _ if enforcement == WATCHED => {
                 ", checked by cofferdam, so it can be exceeded briefly".into()

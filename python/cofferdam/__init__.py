@@ -4,22 +4,60 @@ The real project does not change until the sandbox's changes are applied. Output
 come from inside the sandbox, so do not trust them.
 """
 
-from ._async import AsyncProcess, AsyncSandbox
-from ._sync import Process, Sandbox
-from ._values import Applied, Change, Chunk, CofferdamError, Diff, Entry, Event, Output, Question
+from ._async import AsyncSandbox
+from ._async_handles import AsyncProcess, AsyncWatcher
+from ._errors import (
+    AlreadyExistsError,
+    CofferdamError,
+    IsFolderError,
+    NotFolderError,
+    NotFoundError,
+    OutOfSpaceError,
+    PermissionDeniedError,
+    StoppedError,
+    TimedOutError,
+    TooLargeError,
+)
+from ._sync import Sandbox
+from ._sync_handles import Process, Watcher
+from ._values import (
+    Applied,
+    Change,
+    Chunk,
+    Diff,
+    Entry,
+    Event,
+    FileEvent,
+    Output,
+    ProcessInfo,
+    Question,
+)
 
 __all__ = [
+    "AlreadyExistsError",
     "Applied",
     "AsyncProcess",
     "AsyncSandbox",
+    "AsyncWatcher",
     "Change",
     "Chunk",
     "CofferdamError",
     "Diff",
     "Entry",
     "Event",
+    "FileEvent",
+    "IsFolderError",
+    "NotFolderError",
+    "NotFoundError",
+    "OutOfSpaceError",
     "Output",
+    "PermissionDeniedError",
     "Process",
+    "ProcessInfo",
     "Question",
     "Sandbox",
+    "StoppedError",
+    "TimedOutError",
+    "TooLargeError",
+    "Watcher",
 ]

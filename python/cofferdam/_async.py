@@ -1,44 +1,33 @@
-"""The API for asyncio. Each method does what its namesake in `Sandbox` or `Process` does."""
+"""The API for asyncio. Each method does what its namesake in `Sandbox` does."""
 
-from asyncio import CancelledError, wrap_future
-from collections.abc import AsyncIterator, Mapping, Sequence
-from concurrent.futures import Future
+from asyncio import to_thread, wrap_future
+from collections.abc import AsyncIterable, AsyncIterator, Iterable, Mapping, Sequence
+from typing import BinaryIO
 
+from ._async_handles import AsyncProcess, AsyncWatcher, take
 from ._base import BaseSandbox
-from ._calls import MAX_OUTPUT, Command, ProcessCalls, SandboxCalls
-from ._convert import StrPath
-from ._values import Applied, Chunk, Diff, Entry, Event, Output, Question
+from ._calls import MAX_OUTPUT, Command, SandboxCalls
+from ._convert import StrPath, encode
+from ._handles import Handle, ProcessCalls, to_pieces
+from ._values import Applied, Diff, Entry, Event, Output, ProcessInfo, Question
 
 
-class AsyncProcess:
-    """A running command. Use `async for` to read its output as it comes."""
-
-    def __init__(self, calls: ProcessCalls) -> None:
-        self._calls = calls
-
-    async def __aiter__(self) -> AsyncIterator[Chunk]:
-        while chunk := await wrap_future(self._calls.next_chunk()):
-            yield chunk
-
-    async def wait(self) -> Output:
-        return await wrap_future(self._calls.wait())
-
-    def kill(self) -> None:
-        self._calls.kill()
-
-    async def __aenter__(self) -> "AsyncProcess":
-        return self
-
-    async def __aexit__(self, *_: object) -> None:
-        self.kill()
-        # This makes the bridge forget the process. The reply is not needed.
-        self._calls.wait()
-
-
-def _kill_when_started(spawned: Future[ProcessCalls]) -> None:
+def _abandon(process: ProcessCalls) -> None:
     """Kill a command whose caller was cancelled while it was starting."""
-    if not spawned.exception():
-        spawned.result().kill()
+    process.kill()
+    process.wait()
+
+
+async def _from_async(source: AsyncIterable[bytes]) -> AsyncIterator[bytes]:
+    async for part in source:
+        for piece in to_pieces([part]):
+            yield piece
+
+
+async def _from_blocking(pieces: Iterable[bytes]) -> AsyncIterator[bytes]:
+    remaining = iter(pieces)
+    while piece := await to_thread(next, remaining, b""):
+        yield piece
 
 
 class AsyncSandbox(BaseSandbox):
@@ -50,12 +39,18 @@ class AsyncSandbox(BaseSandbox):
     async def _calls(self) -> SandboxCalls:
         return await wrap_future(self._started)
 
+    @staticmethod
+    async def connect(name: str, path: StrPath = ".") -> "AsyncSandbox":
+        sandbox = AsyncSandbox.__new__(AsyncSandbox)
+        sandbox._begin("connect", path=encode(path), name=name)
+        return await sandbox.__aenter__()
+
     async def __aenter__(self) -> "AsyncSandbox":
         await self._calls()
         return self
 
     async def __aexit__(self, *_: object) -> None:
-        await self.close()
+        await self.disconnect()
 
     async def run(
         self,
@@ -83,14 +78,35 @@ class AsyncSandbox(BaseSandbox):
         input: str | bytes | None = None,
         timeout: float | None = None,
         max_output: int = MAX_OUTPUT,
+        open_input: bool = False,
+        terminal: tuple[int, int] | None = None,
+        background: bool = False,
+        tag: str | None = None,
     ) -> AsyncProcess:
         calls = await self._calls()
-        spawned = calls.spawn(command, cwd, env, input, timeout, max_output)
-        try:
-            return AsyncProcess(await wrap_future(spawned))
-        except CancelledError:
-            spawned.add_done_callback(_kill_when_started)
-            raise
+        spawned = calls.spawn(
+            command,
+            cwd,
+            env,
+            input,
+            timeout,
+            max_output,
+            open_input=open_input,
+            terminal=terminal,
+            background=background,
+            tag=tag,
+        )
+        return AsyncProcess(await take(spawned, _abandon))
+
+    async def processes(self) -> list[ProcessInfo]:
+        calls = await self._calls()
+        return await wrap_future(calls.processes())
+
+    async def attach(
+        self, id: int, *, replay: bool = True, max_output: int = MAX_OUTPUT
+    ) -> AsyncProcess:
+        calls = await self._calls()
+        return AsyncProcess(await take(calls.attach(id, replay, max_output), Handle.release))
 
     async def fork(self) -> "AsyncSandbox":
         # `__init__` is skipped, because it would start a sandbox of its own.
@@ -107,9 +123,54 @@ class AsyncSandbox(BaseSandbox):
         calls = await self._calls()
         await wrap_future(calls.write(path, content))
 
+    async def read_stream(self, path: StrPath) -> AsyncIterator[bytes]:
+        calls = await self._calls()
+        file = await take(calls.open(path), Handle.release)
+        try:
+            while piece := await wrap_future(file.read_piece()):
+                yield piece
+        finally:
+            file.release()
+
+    async def write_stream(
+        self, path: StrPath, source: AsyncIterable[bytes] | Iterable[bytes] | BinaryIO
+    ) -> None:
+        if isinstance(source, AsyncIterable):
+            pieces = _from_async(source)
+        else:
+            pieces = _from_blocking(to_pieces(source))
+        calls = await self._calls()
+        file = await take(calls.create(path), Handle.release)
+        try:
+            async for piece in pieces:
+                await wrap_future(file.write_piece(piece))
+            await wrap_future(file.finish())
+        finally:
+            file.release()
+
     async def list_files(self, path: StrPath = ".") -> list[Entry]:
         calls = await self._calls()
         return await wrap_future(calls.list_files(path))
+
+    async def stat(self, path: StrPath) -> Entry:
+        calls = await self._calls()
+        return await wrap_future(calls.stat(path))
+
+    async def create_folder(self, path: StrPath) -> bool:
+        calls = await self._calls()
+        return await wrap_future(calls.create_folder(path))
+
+    async def rename(self, path: StrPath, to: StrPath) -> None:
+        calls = await self._calls()
+        await wrap_future(calls.rename(path, to))
+
+    async def remove(self, path: StrPath) -> None:
+        calls = await self._calls()
+        await wrap_future(calls.remove(path))
+
+    async def watch(self, path: StrPath = ".", *, recursive: bool = False) -> AsyncWatcher:
+        calls = await self._calls()
+        return AsyncWatcher(await take(calls.watch(path, recursive), Handle.release))
 
     async def diff(self) -> Diff:
         calls = await self._calls()
@@ -152,6 +213,14 @@ class AsyncSandbox(BaseSandbox):
     async def published(self, port: int) -> int | None:
         calls = await self._calls()
         return await wrap_future(calls.published(port))
+
+    async def is_running(self) -> bool:
+        calls = await self._calls()
+        return await wrap_future(calls.is_running())
+
+    async def disconnect(self) -> None:
+        calls = await self._calls()
+        await wrap_future(calls.disconnect())
 
     async def close(self) -> bool:
         calls = await self._calls()

@@ -68,6 +68,8 @@ class BaseSandbox:
         image: str | None = None,
         devcontainer: bool = False,
         gpu: bool = False,
+        vm: bool = False,
+        docker: bool = False,
         on: str | None = None,
         setup: Sequence[str] = (),
         read: Sequence[StrPath] = (),
@@ -77,15 +79,17 @@ class BaseSandbox:
         name: str | None = None,
         resume: str | None = None,
         keep: bool = True,
+        detached: bool = False,
     ) -> None:
         """Start a sandbox on the project that `path` lies in.
 
-        `allow`, `packages`, `web`, `github`, `live`, `sudo`, `image`, `devcontainer`, `gpu`,
-        `on`, `read`, `env` and `name` work like the options of `cofferdam run` of those names, and
-        `with_projects` like `--with`. `setup` lists commands that run once, and whose result later
-        sandboxes start from. `config` holds any other settings, in TOML. `resume` names a kept
-        sandbox to start again. With `keep=False`, the sandbox and its forks are discarded when they
-        are closed.
+        `allow`, `packages`, `web`, `github`, `live`, `sudo`, `image`, `devcontainer`, `gpu`, `vm`,
+        `docker`, `on`, `read`, `env` and `name` work like the options of `cofferdam run` of those
+        names, and `with_projects` like `--with`. `setup` lists commands that run once, and whose
+        result later sandboxes start from. `config` holds any other settings, in TOML. `resume`
+        names a kept sandbox to start again. With `keep=False`, the sandbox and its forks are
+        discarded when they are closed. With `detached=True`, it goes on after its `with` block and
+        after this program, until something closes it.
         """
         if name and resume:
             raise ValueError("give name or resume, not both")
@@ -99,6 +103,8 @@ class BaseSandbox:
                 "system.sudo": sudo,
                 "system.devcontainer": devcontainer,
                 "system.gpu": gpu,
+                "vm.enabled": vm,
+                "vm.docker": docker,
             },
             image=image,
             on=on,
@@ -108,18 +114,23 @@ class BaseSandbox:
             env=env or {},
         )
 
-        # The bridge is retained until the start is over. From then on, only a sandbox retains it.
-        bridge = Bridge()
-        bridge.retain()
-        self._started = bridge.call(
-            NO_HANDLE,
+        self._begin(
             "start",
-            lambda started: SandboxCalls(bridge, started),
             path=encode(path),
             config=[config, options],
             name=name or resume,
             resume=bool(resume),
             keep=keep,
+            detached=detached,
+        )
+
+    def _begin(self, call: str, /, **arguments: object) -> None:
+        """Start a bridge, and have it start or connect to the sandbox."""
+        # The bridge is retained until the start is over. From then on, only a sandbox retains it.
+        bridge = Bridge()
+        bridge.retain()
+        self._started = bridge.call(
+            NO_HANDLE, call, lambda started: SandboxCalls(bridge, started), **arguments
         )
         self._started.add_done_callback(lambda _: bridge.release())
         self._after_start_requested()
@@ -136,3 +147,8 @@ class BaseSandbox:
     def notices(self) -> list[str]:
         """The warnings from the sandbox's start, such as that a file was left out of it."""
         return self._started.result().notices
+
+    @property
+    def detached(self) -> bool:
+        """Whether the sandbox goes on without this program."""
+        return self._started.result().is_detached

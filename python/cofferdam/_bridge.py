@@ -13,9 +13,12 @@ from importlib import metadata
 from pathlib import Path
 from typing import Any, TypeVar
 
-from ._values import CofferdamError
+from ._errors import CofferdamError, StoppedError, parse_error
 
 T = TypeVar("T")
+
+# The version of the JSON that this package speaks.
+VERSION = 1
 
 
 def find_binary() -> str:
@@ -62,12 +65,12 @@ class Bridge:
     def call(
         self, target: int, name: str, parse_result: Callable[[Any], T], /, **arguments: object
     ) -> Future[T]:
-        """Send a call about the sandbox or process whose handle is `target`."""
+        """Send a call about the sandbox, process or open file whose handle is `target`."""
         future: Future[T] = Future()
         # A request cannot be taken back, so its future must not be cancellable.
         future.set_running_or_notify_cancel()
         request_id = next(self._request_ids)
-        request = {"id": request_id, "on": target, "call": {name: arguments}}
+        request = {"version": VERSION, "id": request_id, "on": target, "call": {name: arguments}}
         line = json.dumps(request, ensure_ascii=False, allow_nan=False).encode() + b"\n"
         self._pending[request_id] = PendingCall(future, parse_result)
         assert self._process.stdin
@@ -108,11 +111,14 @@ class Bridge:
     def _finish_call(self, reply: dict[str, Any]) -> None:
         call = self._pending.pop(reply["id"])
         if "error" in reply:
-            call.future.set_exception(CofferdamError(**reply["error"]))
-        else:
+            call.future.set_exception(parse_error(reply["error"]))
+            return
+        try:
             call.future.set_result(call.parse_result(reply["result"]))
+        except Exception as error:
+            call.future.set_exception(error)
 
     def _fail_call(self, request_id: int) -> None:
         call = self._pending.pop(request_id, None)
         if call is not None:
-            call.future.set_exception(CofferdamError("the sandbox is closed", "resume it by name"))
+            call.future.set_exception(StoppedError("the sandbox is closed", "resume it by name"))

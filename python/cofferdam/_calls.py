@@ -1,31 +1,31 @@
-"""Every call on a sandbox or a process, as a future.
+"""Every call on a sandbox, as a future.
 
 `Sandbox` and `AsyncSandbox` are both built on these, and differ only in how they wait.
 """
 
 from base64 import b64decode
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from concurrent.futures import Future
-from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any
 
-from ._bridge import Bridge
+from ._bridge import VERSION, Bridge
 from ._convert import (
     StrPath,
     encode,
+    encode_content,
     ignore_result,
     parse_applied,
-    parse_chunk,
     parse_diff,
     parse_entries,
+    parse_entry,
     parse_events,
-    parse_output,
+    parse_processes,
     parse_questions,
     to_strings,
 )
-from ._values import Applied, Chunk, CofferdamError, Diff, Entry, Event, Output, Question
-
-T = TypeVar("T")
+from ._errors import CofferdamError, StoppedError
+from ._handles import FileCalls, Handle, ProcessCalls, WatcherCalls
+from ._values import Applied, Diff, Entry, Event, ProcessInfo, Question
 
 # A line for `sh`, or a program and its arguments.
 Command = str | Sequence[StrPath]
@@ -34,43 +34,28 @@ Command = str | Sequence[StrPath]
 MAX_OUTPUT = 16 << 20
 
 
-@dataclass
-class ProcessCalls:
-    """The calls on one process."""
-
-    bridge: Bridge
-    handle: int
-    _output: Future[Output] | None = None
-
-    def next_chunk(self) -> Future[Chunk | None]:
-        return self.bridge.call(self.handle, "next", parse_chunk)
-
-    def wait(self) -> Future[Output]:
-        # The bridge forgets a process once it has been waited for, so it is asked only once.
-        if self._output is None:
-            self._output = self.bridge.call(self.handle, "wait", parse_output)
-        return self._output
-
-    def kill(self) -> None:
-        self.bridge.call(self.handle, "kill", ignore_result)
-
-
-class SandboxCalls:
+class SandboxCalls(Handle):
     """The calls on one sandbox. It keeps its bridge running until the sandbox is closed."""
 
     def __init__(self, bridge: Bridge, started: dict[str, Any]) -> None:
-        """`started` is the result of the call that started or forked the sandbox."""
+        """`started` is the result of the call that started, forked or connected to the sandbox."""
+        if started.get("version") != VERSION:
+            raise CofferdamError(
+                "the cofferdam binary is older than the package", "install the same release of both"
+            )
+        super().__init__(bridge, started["handle"])
         bridge.retain()
-        self._bridge = bridge
-        self._handle: int = started["handle"]
         self._is_kept: Future[bool] | None = None
         self.name: str = started["name"]
         self.notices: list[str] = started["notices"]
+        self.is_detached: bool = started["detached"]
 
-    def _call(
-        self, name: str, parse_result: Callable[[Any], T], /, **arguments: object
-    ) -> Future[T]:
-        return self._bridge.call(self._handle, name, parse_result, **arguments)
+    def is_running(self) -> Future[bool]:
+        if self._is_kept is None:
+            return self._call("is_running", bool)
+        is_running: Future[bool] = Future()
+        is_running.set_result(False)
+        return is_running
 
     def spawn(
         self,
@@ -80,16 +65,39 @@ class SandboxCalls:
         input: str | bytes | None,
         timeout: float | None,
         max_output: int,
+        *,
+        open_input: bool,
+        terminal: tuple[int, int] | None,
+        background: bool,
+        tag: str | None,
     ) -> Future[ProcessCalls]:
+        if open_input and input is not None:
+            raise ValueError("give input or open_input, not both")
         words = ["sh", "-c", command] if isinstance(command, str) else command
         return self._call(
             "spawn",
-            lambda handle: ProcessCalls(self._bridge, handle),
+            lambda started: ProcessCalls(self._bridge, started, is_owned=not background),
             arguments=[encode(word) for word in words],
             cwd=encode(cwd),
             env=dict(env or {}),
             input=None if input is None else encode(input),
             timeout=timeout,
+            max_output=max_output,
+            open_input=open_input,
+            terminal=terminal,
+            background=background,
+            tag=tag,
+        )
+
+    def processes(self) -> Future[list[ProcessInfo]]:
+        return self._call("processes", parse_processes)
+
+    def attach(self, id: int, replay: bool, max_output: int) -> Future[ProcessCalls]:
+        return self._call(
+            "attach",
+            lambda started: ProcessCalls(self._bridge, started, is_owned=False),
+            id=id,
+            replay=replay,
             max_output=max_output,
         )
 
@@ -97,11 +105,41 @@ class SandboxCalls:
         return self._call("read", b64decode, path=encode(path))
 
     def write(self, path: StrPath, content: str | bytes) -> Future[None]:
-        data = content.encode() if isinstance(content, str) else content
-        return self._call("write", ignore_result, path=encode(path), content=encode(data))
+        return self._call(
+            "write", ignore_result, path=encode(path), content=encode_content(content)
+        )
 
     def list_files(self, path: StrPath) -> Future[list[Entry]]:
         return self._call("list", parse_entries, path=encode(path))
+
+    def stat(self, path: StrPath) -> Future[Entry]:
+        return self._call("stat", parse_entry, path=encode(path))
+
+    def create_folder(self, path: StrPath) -> Future[bool]:
+        return self._call("create_folder", bool, path=encode(path))
+
+    def rename(self, path: StrPath, to: StrPath) -> Future[None]:
+        return self._call("rename", ignore_result, path=encode(path), to=encode(to))
+
+    def remove(self, path: StrPath) -> Future[None]:
+        return self._call("remove", ignore_result, path=encode(path))
+
+    def open(self, path: StrPath) -> Future[FileCalls]:
+        return self._call("open", self._to_file, path=encode(path))
+
+    def create(self, path: StrPath) -> Future[FileCalls]:
+        return self._call("create", self._to_file, path=encode(path))
+
+    def _to_file(self, handle: int) -> FileCalls:
+        return FileCalls(self._bridge, handle)
+
+    def watch(self, path: StrPath, recursive: bool) -> Future[WatcherCalls]:
+        return self._call(
+            "watch",
+            lambda handle: WatcherCalls(self._bridge, handle),
+            path=encode(path),
+            recursive=recursive,
+        )
 
     def diff(self) -> Future[Diff]:
         return self._call("diff", parse_diff)
@@ -147,11 +185,15 @@ class SandboxCalls:
     def discard(self) -> Future[bool]:
         """Stop the sandbox and remove it. That is too late once it has been closed and kept."""
         if self._is_kept is not None and self._is_kept.result():
-            raise CofferdamError("the sandbox is closed", f"run `cofferdam discard -s {self.name}`")
+            raise StoppedError("the sandbox is closed", f"run `cofferdam discard -s {self.name}`")
         return self._end_once("discard")
+
+    def disconnect(self) -> Future[bool]:
+        """Let go of the sandbox, which closes it unless it is detached."""
+        return self._end_once("release" if self.is_detached else "close")
 
     def _end_once(self, call: str) -> Future[bool]:
         if self._is_kept is None:
-            self._is_kept = self._call(call, bool)
+            self._is_kept = self._call(call, lambda is_kept: call == "release" or bool(is_kept))
             self._is_kept.add_done_callback(lambda _: self._bridge.release())
         return self._is_kept

@@ -5,7 +5,18 @@ from base64 import b64decode, b64encode
 from collections.abc import Sequence
 from typing import Any
 
-from ._values import Applied, Change, Chunk, Diff, Entry, Event, Output, Question
+from ._values import (
+    Applied,
+    Change,
+    Chunk,
+    Diff,
+    Entry,
+    Event,
+    FileEvent,
+    Output,
+    ProcessInfo,
+    Question,
+)
 
 StrPath = str | os.PathLike[str]
 
@@ -13,6 +24,16 @@ StrPath = str | os.PathLike[str]
 def encode(value: StrPath | bytes) -> str:
     """Write a path, an argument or some content in base64, so that it can hold any bytes."""
     return b64encode(os.fsencode(value)).decode()
+
+
+def encode_content(content: str | bytes) -> str:
+    """Write what goes into a file or a process in base64. Text is written as UTF-8."""
+    return b64encode(content.encode() if isinstance(content, str) else content).decode()
+
+
+def decode(name: str) -> str:
+    """Read a path or an argument from base64."""
+    return os.fsdecode(b64decode(name))
 
 
 def to_strings(parameter: str, values: Sequence[StrPath]) -> list[str]:
@@ -44,8 +65,39 @@ def parse_output(result: dict[str, Any]) -> Output:
     )
 
 
-def parse_entries(result: list[Any]) -> list[Entry]:
-    return [Entry(os.fsdecode(b64decode(name)), kind) for name, kind in result]
+def parse_processes(result: list[dict[str, Any]]) -> list[ProcessInfo]:
+    return [
+        ProcessInfo(
+            id=each["id"],
+            pid=each["pid"],
+            arguments=[decode(word) for word in each["arguments"]],
+            cwd=decode(each["cwd"]),
+            tag=each["tag"],
+            terminal=each["terminal"],
+            background=each["background"],
+            status=each["status"],
+        )
+        for each in result
+    ]
+
+
+def parse_entry(entry: dict[str, Any]) -> Entry:
+    return Entry(
+        name=decode(entry["name"]),
+        kind=entry["kind"],
+        size=entry["size"],
+        mode=entry["mode"],
+        modified=entry["modified"],
+        target=entry["target"] and decode(entry["target"]),
+    )
+
+
+def parse_entries(result: list[dict[str, Any]]) -> list[Entry]:
+    return [parse_entry(entry) for entry in result]
+
+
+def parse_file_event(event: dict[str, Any] | None) -> FileEvent | None:
+    return None if event is None else FileEvent(event["kind"], decode(event["path"]))
 
 
 def parse_change(change: dict[str, Any]) -> Change:

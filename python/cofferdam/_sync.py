@@ -1,41 +1,14 @@
 """The blocking API. Each call returns when its work is done."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from typing import BinaryIO
 
 from ._base import BaseSandbox
-from ._calls import MAX_OUTPUT, Command, ProcessCalls, SandboxCalls
-from ._convert import StrPath
-from ._values import Applied, Chunk, Diff, Entry, Event, Output, Question
-
-
-class Process:
-    """A running command. Iterate over it to read its output as it comes.
-
-    The command pauses while its output is not read. Leaving a `with` block kills it.
-    """
-
-    def __init__(self, calls: ProcessCalls) -> None:
-        self._calls = calls
-
-    def __iter__(self) -> Iterator[Chunk]:
-        while chunk := self._calls.next_chunk().result():
-            yield chunk
-
-    def wait(self) -> Output:
-        """Wait for the command to end, and return the output that has not been read."""
-        return self._calls.wait().result()
-
-    def kill(self) -> None:
-        """Kill the command and its process group."""
-        self._calls.kill()
-
-    def __enter__(self) -> "Process":
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.kill()
-        # This makes the bridge forget the process. The reply is not needed.
-        self._calls.wait()
+from ._calls import MAX_OUTPUT, Command, SandboxCalls
+from ._convert import StrPath, encode
+from ._handles import to_pieces
+from ._sync_handles import Process, Watcher
+from ._values import Applied, Diff, Entry, Event, Output, ProcessInfo, Question
 
 
 class Sandbox(BaseSandbox):
@@ -48,11 +21,21 @@ class Sandbox(BaseSandbox):
     def _calls(self) -> SandboxCalls:
         return self._started.result()
 
+    @staticmethod
+    def connect(name: str, path: StrPath = ".") -> "Sandbox":
+        """Connect to a sandbox that is running on the project that `path` lies in.
+
+        It counts as detached, so only `close` and `discard` stop it.
+        """
+        sandbox = Sandbox.__new__(Sandbox)
+        sandbox._begin("connect", path=encode(path), name=name)
+        return sandbox
+
     def __enter__(self) -> "Sandbox":
         return self
 
     def __exit__(self, *_: object) -> None:
-        self.close()
+        self.disconnect()
 
     def run(
         self,
@@ -67,8 +50,8 @@ class Sandbox(BaseSandbox):
         """Run a command and wait for it to end.
 
         A string is run by `sh`, and a list of words with no shell. `env` adds variables, `input` is
-        its standard input, and after `timeout` seconds it is killed. A stream that is longer than
-        `max_output` bytes loses its middle.
+        its standard input, and after `timeout` seconds it is killed with all that it has started. A
+        stream that is longer than `max_output` bytes, or 16 MiB, loses its middle.
         """
         with self.spawn(
             command, cwd=cwd, env=env, input=input, timeout=timeout, max_output=max_output
@@ -84,13 +67,41 @@ class Sandbox(BaseSandbox):
         input: str | bytes | None = None,
         timeout: float | None = None,
         max_output: int = MAX_OUTPUT,
+        open_input: bool = False,
+        terminal: tuple[int, int] | None = None,
+        background: bool = False,
+        tag: str | None = None,
     ) -> Process:
-        """Start a command as `run` does, but return without waiting for it."""
-        spawned = self._calls.spawn(command, cwd, env, input, timeout, max_output)
+        """Start a command as `run` does, but return without waiting for it.
+
+        `open_input` keeps its input open for `Process.write`. `terminal` runs it on a terminal of
+        these rows and columns, which takes input too. With `background`, it goes on without this
+        program, and `attach` joins it again. `tag` is a name to find it by in `processes`.
+        """
+        spawned = self._calls.spawn(
+            command,
+            cwd,
+            env,
+            input,
+            timeout,
+            max_output,
+            open_input=open_input,
+            terminal=terminal,
+            background=background,
+            tag=tag,
+        )
         return Process(spawned.result())
 
+    def processes(self) -> list[ProcessInfo]:
+        """List the commands that are running, and the last 16 background ones that have ended."""
+        return self._calls.processes().result()
+
+    def attach(self, id: int, *, replay: bool = True, max_output: int = MAX_OUTPUT) -> Process:
+        """Join one of the `processes`. With `replay`, its output begins with its last MiB."""
+        return Process(self._calls.attach(id, replay, max_output).result())
+
     def fork(self) -> "Sandbox":
-        """Start a new sandbox with the same files and policy, but none of the processes."""
+        """Start a new sandbox with the same files, home and policy, but none of the processes."""
         # `__init__` is skipped, because it would start a sandbox of its own.
         fork = Sandbox.__new__(Sandbox)
         fork._started = self._calls.fork()
@@ -98,16 +109,56 @@ class Sandbox(BaseSandbox):
         return fork
 
     def read(self, path: StrPath) -> bytes:
-        """Return a file's content. A relative path starts from the working folder."""
+        """Return a file of up to 256 MiB. A relative path starts from the working folder."""
         return self._calls.read(path).result()
 
     def write(self, path: StrPath, content: str | bytes) -> None:
         """Create or replace a file, and the folders above it."""
         self._calls.write(path, content).result()
 
+    def read_stream(self, path: StrPath) -> Iterator[bytes]:
+        """Read a file of any size, a piece at a time."""
+        file = self._calls.open(path).result()
+        try:
+            while piece := file.read_piece().result():
+                yield piece
+        finally:
+            file.release()
+
+    def write_stream(self, path: StrPath, source: Iterable[bytes] | BinaryIO) -> None:
+        """Work like `write`, for content of any size from a binary file or in pieces."""
+        pieces = to_pieces(source)
+        file = self._calls.create(path).result()
+        try:
+            for piece in pieces:
+                file.write_piece(piece).result()
+            file.finish().result()
+        finally:
+            file.release()
+
     def list_files(self, path: StrPath = ".") -> list[Entry]:
         """List a folder's entries, sorted by name."""
         return self._calls.list_files(path).result()
+
+    def stat(self, path: StrPath) -> Entry:
+        """Describe a file, folder or link. A link is not followed."""
+        return self._calls.stat(path).result()
+
+    def create_folder(self, path: StrPath) -> bool:
+        """Create a folder, and those above it. Return `False` if it was there already."""
+        return self._calls.create_folder(path).result()
+
+    def rename(self, path: StrPath, to: StrPath) -> None:
+        """Move a file, folder or link, and create the folders above `to`."""
+        self._calls.rename(path, to).result()
+
+    def remove(self, path: StrPath) -> None:
+        """Remove a file or link, or a folder with all that it holds."""
+        self._calls.remove(path).result()
+
+    def watch(self, path: StrPath = ".", *, recursive: bool = False) -> Watcher:
+        """Follow the changes in a folder from now on, and with `recursive` beneath it too."""
+        return Watcher(self._calls.watch(path, recursive).result())
 
     def diff(self) -> Diff:
         """Return the changes that the sandbox has made to the project so far."""
@@ -155,6 +206,14 @@ class Sandbox(BaseSandbox):
     def published(self, port: int) -> int | None:
         """Return the port of the host's localhost that leads to `port`, if that is published."""
         return self._calls.published(port).result()
+
+    def is_running(self) -> bool:
+        """Say whether the sandbox can be used. A limit or another program may have stopped it."""
+        return self._calls.is_running().result()
+
+    def disconnect(self) -> None:
+        """Let go of the sandbox, as leaving a `with` block does. It stops unless detached."""
+        self._calls.disconnect().result()
 
     def close(self) -> bool:
         """Stop the sandbox. Return whether it is kept, because it has a name or changes."""

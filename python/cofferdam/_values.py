@@ -1,20 +1,8 @@
 """The values that calls return. Fields may be added, but are never removed or changed."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
-
-
-class CofferdamError(Exception):
-    """cofferdam could not do what was asked. A command that fails does not raise this.
-
-    `cause` says what went wrong, and `hint` what to do about it.
-    """
-
-    def __init__(self, cause: str, hint: str | None = None) -> None:
-        super().__init__(f"{cause}; {hint}" if hint else cause)
-        self.cause = cause
-        self.hint = hint
 
 
 @dataclass(frozen=True)
@@ -28,7 +16,8 @@ class Output:
     stderr_bytes: bytes
     """Its standard error, exactly as it was written."""
     truncated: bool
-    """Whether a stream was longer than `max_output`, so that its middle is missing."""
+    """Whether a stream was longer than `max_output`, so that its middle is missing. It is also
+    true if some output of a background command was no longer kept when it came to be read."""
     timed_out: bool
     """Whether the command was killed because it ran out of time."""
     notes: list[str]
@@ -62,12 +51,52 @@ class Chunk:
 
 @dataclass(frozen=True)
 class Entry:
-    """One file, folder or link in a folder."""
+    """One file, folder or link. Two entries are equal if their names and kinds are."""
 
     name: str
     """Its name, without the folder's path."""
     kind: Literal["file", "folder", "link"]
     """What it is. A link is not followed."""
+    size: int = field(default=0, compare=False)
+    """Its size in bytes."""
+    mode: int = field(default=0, compare=False)
+    """Its permissions, such as `0o644`."""
+    modified: float = field(default=0.0, compare=False)
+    """When its content last changed, in seconds since 1970."""
+    target: str | None = field(default=None, compare=False)
+    """Where it leads, if it is a link."""
+
+
+@dataclass(frozen=True)
+class FileEvent:
+    """A change in a watched folder."""
+
+    kind: Literal["created", "modified", "removed", "renamed", "attributes"]
+    """What happened. A move is `renamed` at the old path, and `created` at the new one."""
+    path: str
+    """The path that it happened to, relative to the watched folder."""
+
+
+@dataclass(frozen=True)
+class ProcessInfo:
+    """What is known of a command that a program has started."""
+
+    id: int
+    """The number to give to `attach`."""
+    pid: int | None
+    """Its process id inside the sandbox, if it has started."""
+    arguments: list[str]
+    """The program and its arguments."""
+    cwd: str
+    """The folder in which it started."""
+    tag: str | None
+    """The tag that it was given."""
+    terminal: bool
+    """Whether it runs on a terminal."""
+    background: bool
+    """Whether it goes on without the program that started it."""
+    status: int | None
+    """Its exit status, or `None` while it runs."""
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@
 //! |---|---|
 //! | [`acp`] | Stands between an editor and an agent in a sandbox |
 //! | [`mcp`] | Serves one sandbox, and its forks, as tools for an agent |
-//! | [`rpc`] | Serves the whole API as lines of JSON, for the Python package |
+//! | [`rpc`] | Serves the whole API as lines of JSON, for the Python and TypeScript packages |
 //! | `handles` | Keeps the sandboxes and processes that a client of either has made |
 
 pub mod acp;

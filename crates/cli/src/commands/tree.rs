@@ -112,7 +112,7 @@ pub enum Command {
     Acp(acp::Arguments),
     /// Print shell completions, or write man pages
     Completions(completions::Arguments),
-    // The Python package starts this, and speaks JSON to it.
+    // The Python and TypeScript packages start this, and speak JSON to it.
     #[command(hide = true)]
     Bridge,
     // `verify` runs this inside the sandbox that it tests. The second argument only has to appear

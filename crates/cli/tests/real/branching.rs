@@ -96,3 +96,18 @@ fn forks_go_their_own_ways_and_copy_nothing_of_the_project() {
         assert_eq!(w.read("file"), "trunk\nright\n");
     });
 }
+
+#[test]
+fn a_fork_gets_a_copy_of_the_home_whatever_it_holds() {
+    each_user(|w| {
+        w.commit_sample();
+        w.write("../secret", "canary");
+        let fill = "cd; mkdir shut; echo kept >shut/file; ln -s secret link; mkfifo pipe; chmod 0 shut/file shut";
+        w.run("--name first", fill).ok();
+        w.sh("cofferdam fork second").ok();
+        let check =
+            "cd; chmod -R u+rX shut; cat shut/file; readlink link; test ! -e link -a ! -e pipe";
+        assert_eq!(w.run("-s second", check).ok(), "kept\nsecret");
+        assert_eq!(w.run("-s first", "chmod u+x ~/shut; stat -c %a ~/shut/file").ok(), "0");
+    });
+}

@@ -1,16 +1,14 @@
-//! The ways to install it, and the Python and Rust APIs as their users get them.
+//! The ways to install it, and the Python package and the Rust API as their users get them.
 
 use std::{path::Path, process::Command, sync::Mutex};
 
 use serde_json::json;
 
 use crate::{
-    agents::{DONE, KEY},
+    agents::KEY,
+    sdks::{passes_the_scenarios, runs_the_examples},
     world::{Job, Models, REPOSITORY, SLOW, World, wait_until},
 };
-
-/// The arguments of the `five_forks` example: a test, then five attempts, of which one passes it.
-const FIXES: &str = "'grep -qx fixed README' 'echo a >README' false 'echo fixed >README' 'rm README' 'echo b >README; touch stray'";
 
 /// Runs a script on this machine, in the checkout, that builds into `$SCRATCH/built`. Then takes
 /// the world's own cofferdam away. The builds share a target folder, so that dependencies are
@@ -34,35 +32,6 @@ fn build(w: &World, script: &str) {
     );
 }
 
-/// Runs the two examples, given the command for each, and checks what they did to the project.
-fn runs_the_examples(w: &World, models: &Models<'_>, agent_loop: &str, five_forks: &str) {
-    w.sh(&format!("{five_forks} . {FIXES}")).exits(0).prints("applied 1 change(s) of: echo fixed");
-    assert_eq!(w.read("README"), "fixed\n");
-    assert!(!w.has("stray"));
-    assert_eq!(w.count_in_state("sandboxes"), 0);
-    models.script("a", json!({ "steps": [{ "run": "env >seen; echo looped >README" }] }));
-    w.sh(&format!("ANTHROPIC_API_KEY={KEY} {agent_loop} . task"))
-        .exits(0)
-        .prints(DONE)
-        .prints("next: cofferdam review");
-    assert_eq!(w.read("README"), "fixed\n");
-    assert_eq!(w.count_in_state("sandboxes"), 1);
-    w.assert_not_in_state(KEY);
-}
-
-#[test]
-fn the_python_package_and_its_examples_work() {
-    let w = &World::ordinary();
-    let models = Models::start(w, KEY);
-    w.commit_sample();
-    w.write("../api.py", include_str!("world/python_api.py"));
-    w.administer(&format!(
-        "cp -r {REPOSITORY}/python/cofferdam {REPOSITORY}/examples/*.py ~; chmod -R a+rX ~/cofferdam ~/*.py"
-    ));
-    assert_eq!(w.sh("COMMAND=cofferdam python3 -B -W error::RuntimeWarning ~/api.py").ok(), "done");
-    runs_the_examples(w, &models, "python3 -B ~/agent_loop.py", "python3 -B ~/five_forks.py");
-}
-
 #[test]
 #[ignore = "slow: run by scripts/test --all"]
 fn the_wheel_is_a_whole_installation() {
@@ -75,14 +44,14 @@ fn the_wheel_is_a_whole_installation() {
     w.commit_sample();
     w.write("../api.py", include_str!("world/python_api.py"));
     w.sh("python3 -m venv ~/env; ~/env/bin/pip -q install --no-index $SCRATCH/built/*.whl; ls ~/env/lib/*/*/cofferdam/py.typed").ok();
-    assert_eq!(
-        w.sh("COMMAND=~/env/bin/cofferdam ~/env/bin/python -W error::RuntimeWarning ~/api.py").ok(),
-        "done"
+    passes_the_scenarios(
+        w,
+        "COMMAND=~/env/bin/cofferdam ~/env/bin/python -W error::RuntimeWarning ~/api.py",
     );
     w.sh("! grep -c COFFERDAM_WITHOUT ~/env/bin/cofferdam").prints("0").ok();
     let example = |name: &str| format!("~/env/bin/python $SCRATCH/built/{name}.py");
-    runs_the_examples(w, &models, &example("agent_loop"), &example("five_forks"));
-    w.sh("~/env/bin/cofferdam discard").ok();
+    runs_the_examples(w, &models, &example("agent_loop"), &example("best_of_n"));
+    w.sh("~/env/bin/cofferdam ls | awk '/stopped/ { print $1 }' | xargs -n1 ~/env/bin/cofferdam discard -s").ok();
 
     let write_and_wait =
         r#"import cofferdam; cofferdam.Sandbox().write("left", ""); print("up"); input()"#;
@@ -123,13 +92,13 @@ fn the_rust_examples_run_with_no_command_installed() {
     let w = &World::ordinary();
     let models = Models::start(w, KEY);
     let built = Path::new(env!("CARGO_BIN_EXE_cofferdam")).with_file_name("examples");
-    assert!(built.join("five_forks").exists(), "`cargo test --workspace` builds the examples");
+    assert!(built.join("best_of_n").exists(), "`cargo test --workspace` builds the examples");
     w.administer(&format!(
-        "install -Dt $SCRATCH/built {}/{{five_forks,agent_loop}}; umount $SCRATCH/bin/cofferdam",
+        "install -Dt $SCRATCH/built {}/{{best_of_n,agent_loop}}; umount $SCRATCH/bin/cofferdam",
         built.display()
     ));
     w.commit_sample();
-    runs_the_examples(w, &models, "$SCRATCH/built/agent_loop", "$SCRATCH/built/five_forks");
+    runs_the_examples(w, &models, "$SCRATCH/built/agent_loop", "$SCRATCH/built/best_of_n");
 }
 
 #[test]

@@ -78,6 +78,7 @@ mod remote;
 mod remotes;
 mod request_guards;
 mod review_screen;
+mod sdks;
 mod seccomp_portability;
 mod secret_formats;
 mod secret_search;

@@ -19,13 +19,27 @@ fn the_official_client_drives_every_tool_and_none_reaches_the_host() {
     each_user(|w| {
         w.commit_sample();
         w.run("--name private", "true").ok();
-        let tools = "checkpoint diff edit_file fork kill list_files process_output read_file rewind run write_file";
+        let tools = "checkpoint create_folder diff edit_file fork kill list_files list_processes move_file process_input process_output \
+            read_file remove_file resize_terminal rewind run stat_file watch_files write_file";
         assert_eq!(run_client(w, "own"), tools);
         assert_eq!(w.count_in_state("sandboxes"), 2);
         w.sh("cofferdam apply -s served").ok();
         assert_eq!(w.read("new/a.txt"), "a a\nedited\nc\n");
         w.sh("echo nonsense | cofferdam mcp").refuses("no MCP client is speaking", "stdio server");
     });
+}
+
+#[test]
+fn the_server_joins_a_running_sandbox_and_has_terminals_input_and_file_tools() {
+    let w = &World::ordinary();
+    w.commit_sample();
+    w.sh("cofferdam start --name box").ok();
+    w.sh("cofferdam mcp -s box --web </dev/null")
+        .refuses("options cannot change it", "stop it first");
+    w.write("../client.py", include_str!("world/mcp_client.py"));
+    w.sh("$TOOLS/agents/mcp/bin/python ~/client.py joined").ok();
+    assert_eq!(w.sh("cofferdam exec -- cat /tmp/typed").ok(), "some text");
+    w.sh("cofferdam ls").prints("running");
 }
 
 #[test]

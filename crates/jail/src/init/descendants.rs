@@ -1,4 +1,4 @@
-//! Kills every process that a monitor's command has started, whatever its group or session.
+//! Kills every process that a command has started, whatever its group or session.
 
 use std::{collections::BTreeSet, fs::File, os::fd::AsFd};
 
@@ -6,8 +6,8 @@ use rustix::process::{self, Signal, WaitOptions};
 
 use crate::processes;
 
-/// Returns when this process has no descendant left. It must be a subreaper, so that a process whose
-/// parent dies meanwhile is found in the next round.
+/// Returns when this process has no descendant left. Unless it is a subreaper, that leaves out any
+/// process whose parent has ended first.
 pub(super) fn kill_and_reap() {
     let Ok(proc) = File::open("/proc") else { return };
     // `__WALL` also waits for children that were cloned with another exit signal.

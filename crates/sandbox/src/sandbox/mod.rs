@@ -125,6 +125,16 @@ impl Options {
         self.config("system.gpu = true")
     }
 
+    /// Runs it in a virtual machine, with a kernel of its own.
+    pub fn vm(self) -> Self {
+        self.config("vm.enabled = true")
+    }
+
+    /// Gives it a Docker engine, in a virtual machine.
+    pub fn docker(self) -> Self {
+        self.config("vm.docker = true")
+    }
+
     /// Lets it read a path of the host: absolute, under `~/`, or relative to the project.
     pub fn read(mut self, path: &str) -> Self {
         self.0.add_setting(|layer| {

@@ -7,12 +7,14 @@ use std::{
 };
 
 use common::{bounded::BoundedBuffer, locked};
-use sandbox::{Chunk, Killer, Output, Process};
+use sandbox::{Chunk, Output, Process, ProcessHandle};
 
 /// A running command, with a thread that reads its output. So the command never waits for a reader.
 pub struct BufferedProcess {
-    /// Kills the command.
-    pub killer: Killer,
+    /// Steers the command.
+    pub handle: ProcessHandle,
+    /// What the client asked to run.
+    pub title: String,
     shared: Arc<Shared>,
 }
 
@@ -40,10 +42,11 @@ pub struct ProcessReport {
 
 impl BufferedProcess {
     /// Takes over a command that has been started. At most `max_bytes` of unread output are kept.
-    pub fn new(mut process: Process, max_bytes: usize) -> Self {
+    pub fn new(mut process: Process, title: &str, max_bytes: usize) -> Self {
         let progress = Progress { unread: BoundedBuffer::new(max_bytes), end: None };
         let shared = Arc::new(Shared { progress: Mutex::new(progress), ended: Condvar::new() });
-        let buffered = Self { killer: process.killer(), shared: shared.clone() };
+        let buffered =
+            Self { handle: process.handle(), title: title.into(), shared: shared.clone() };
         thread::spawn(move || {
             for Chunk::Stdout(bytes) | Chunk::Stderr(bytes) in process.by_ref() {
                 locked(&shared.progress).unread.push(&bytes);
@@ -53,6 +56,11 @@ impl BufferedProcess {
             shared.ended.notify_all();
         });
         buffered
+    }
+
+    /// Returns the command's exit status, if it has ended.
+    pub fn status(&self) -> Option<u8> {
+        locked(&self.shared.progress).end.as_ref().map(|end| end.status)
     }
 
     /// Waits until the command ends or `timeout` has passed, and then takes its new output.

@@ -30,11 +30,11 @@ impl<P> ClientHandles<P> {
         locked(&self.processes)
     }
 
-    /// Closes every sandbox, even if closing one of them fails. Returns the names of those that are
-    /// kept, or the first error.
+    /// Closes every sandbox that is not detached, even if closing one of them fails. Returns the names
+    /// of those that are kept, or the first error.
     pub fn close_all(&self) -> Result<Vec<String>> {
         let mut outcomes = Vec::new();
-        for sandbox in self.sandboxes().values() {
+        for sandbox in self.sandboxes().values().filter(|sandbox| !sandbox.is_detached()) {
             match sandbox.close() {
                 Ok(true) => outcomes.push(Ok(sandbox.name().to_owned())),
                 Ok(false) => {}

@@ -47,6 +47,11 @@ impl<T> Table<T> {
         self.entries.values()
     }
 
+    /// Returns every handle with its value, in order.
+    pub fn entries(&self) -> impl Iterator<Item = (&Handle, &Arc<T>)> {
+        self.entries.iter()
+    }
+
     /// Returns how many values there are.
     pub fn count(&self) -> usize {
         self.entries.len()

@@ -10,5 +10,6 @@ mod replies;
 mod server;
 mod session;
 mod tools;
+mod watches;
 
 pub use server::{ServerOptions, run};

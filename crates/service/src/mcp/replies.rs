@@ -1,12 +1,20 @@
 //! Puts the tools' results into words for a model, within a bounded size.
 
-use common::{bounded::BoundedBuffer, text::escape_path};
+use std::io::{self, BufRead, BufReader, Read};
+
+use common::{
+    bounded::BoundedBuffer,
+    text::{escape, escape_path, shortened},
+};
 use sandbox::{Diff, Entry};
 
-use crate::handles::ProcessReport;
+use crate::handles::{BufferedProcess, ProcessReport, Table};
 
 /// How much output or content one reply holds.
 pub const MAX_REPLY_BYTES: usize = 30_000;
+/// How far into a file a line is looked for. A device can be endless.
+const MAX_SEARCHED_BYTES: u64 = 1 << 30;
+const MAX_TITLE_CHARACTERS: usize = 200;
 
 /// Returns bytes as text, without their middle if there are too many.
 fn shorten(bytes: &[u8]) -> String {
@@ -34,19 +42,70 @@ pub fn for_process(report: &ProcessReport) -> String {
 }
 
 /// Returns some of a file's lines, from `first_line` on, which counts from 1. If they do not all
-/// fit, it says where to go on.
-pub fn for_file(content: &[u8], first_line: Option<usize>, max_lines: Option<usize>) -> String {
-    let text = String::from_utf8_lossy(content);
+/// fit, it says where to go on. The file is read only as far as that needs.
+pub fn for_file(
+    content: impl Read,
+    first_line: Option<usize>,
+    max_lines: Option<usize>,
+) -> io::Result<String> {
+    let mut content = BufReader::with_capacity(64 << 10, content.take(MAX_SEARCHED_BYTES));
     let skipped = first_line.unwrap_or(1).saturating_sub(1);
-    let lines = text.split_inclusive('\n').enumerate().skip(skipped);
     let mut reply = String::new();
-    for (index, line) in lines.take(max_lines.unwrap_or(usize::MAX)) {
-        if !reply.is_empty() && reply.len() + line.len() > MAX_REPLY_BYTES {
-            return format!("{reply}[it goes on at line {}]", index + 1);
+    for index in 0..skipped.saturating_add(max_lines.unwrap_or(usize::MAX)) {
+        if content.fill_buf()?.is_empty() {
+            break;
         }
-        reply += &shorten(line.as_bytes());
+        if index < skipped {
+            content.skip_until(b'\n')?;
+            continue;
+        }
+        let line = read_line(&mut content)?;
+        if !reply.is_empty() && reply.len() + line.len() > MAX_REPLY_BYTES {
+            return Ok(format!("{reply}[it goes on at line {}]", index + 1));
+        }
+        reply += &line;
     }
-    reply
+    if content.get_ref().limit() == 0 {
+        reply += "[only the first GiB is read; use `run` for the rest]";
+    }
+    Ok(reply)
+}
+
+/// Reads a line of any length, without its middle if it is too long.
+fn read_line(content: &mut impl BufRead) -> io::Result<String> {
+    let mut line = BoundedBuffer::new(MAX_REPLY_BYTES);
+    let mut part = Vec::new();
+    while !part.ends_with(b"\n") {
+        part.clear();
+        if content.take(MAX_REPLY_BYTES as u64).read_until(b'\n', &mut part)? == 0 {
+            break;
+        }
+        line.push(&part);
+    }
+    Ok(String::from_utf8_lossy(&line.take()).into_owned())
+}
+
+/// Describes a file, folder or link in one line.
+pub fn for_entry(entry: &Entry) -> String {
+    let Entry { kind, size, mode, .. } = entry;
+    let age = entry.modified.elapsed().unwrap_or_default().as_secs();
+    let target = entry.target.as_ref().map(|target| format!(" to {}", escape_path(target)));
+    let target = target.unwrap_or_default();
+    format!("{kind}{target}, {size} bytes, mode {mode:o}, changed {age} seconds ago")
+}
+
+/// Returns a line for each background process.
+pub fn for_processes(processes: &Table<BufferedProcess>) -> String {
+    let mut text = String::new();
+    for (handle, process) in processes.entries() {
+        let state =
+            process.status().map_or("running".into(), |status| format!("exit status {status}"));
+        text += &format!(
+            "{handle} [{state}] {}\n",
+            shortened(&escape(&process.title), MAX_TITLE_CHARACTERS)
+        );
+    }
+    if text.is_empty() { "No processes.".into() } else { text }
 }
 
 /// Returns a line for each entry of a folder.
@@ -85,6 +144,10 @@ pub fn for_diff(diff: &Diff) -> String {
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    fn for_file(content: &[u8], first_line: Option<usize>, max_lines: Option<usize>) -> String {
+        super::for_file(content, first_line, max_lines).unwrap()
+    }
 
     #[test]
     fn a_range_of_lines_is_counted_from_one() {

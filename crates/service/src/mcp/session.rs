@@ -7,15 +7,16 @@ use std::{
 };
 
 use common::locked;
-use sandbox::{Command, Error, Killer, Result, Sandbox};
+use sandbox::{Command, Error, ProcessHandle, Result, Sandbox, TerminalSize};
 use serde_json::{Map, Value};
 
 use super::{
     edit::Edit,
     replies::{self, MAX_REPLY_BYTES},
     tools::ToolCall,
+    watches::Watches,
 };
-use crate::handles::{BufferedProcess, ClientHandles, Handle};
+use crate::handles::{BufferedProcess, ClientHandles, Handle, inner_error};
 
 /// Each fork has resource limits of its own, so the number of forks must be limited too.
 const MAX_SANDBOXES: usize = 8;
@@ -23,6 +24,8 @@ const MAX_CHECKPOINTS: usize = 32;
 const MAX_BACKGROUND_PROCESSES: usize = 32;
 /// How long a command may run if the client gives no timeout. The tool's description states it.
 const DEFAULT_COMMAND_TIMEOUT: Duration = Duration::from_secs(120);
+/// The first size of a command's terminal. The tool's description states it.
+const TERMINAL_SIZE: TerminalSize = TerminalSize { rows: 24, columns: 80 };
 /// How long `kill` waits for the process to end.
 const KILL_TIMEOUT: Duration = Duration::from_secs(10);
 /// A wait that is longer than any timeout that a client can give.
@@ -31,15 +34,15 @@ const UNTIL_IT_ENDS: Duration = Duration::from_secs(u32::MAX as u64);
 /// Lets one call be cancelled from another thread.
 #[derive(Default)]
 pub struct Cancellation {
-    /// Kills the command that the call waits for, once it has started one.
-    killer: OnceLock<Killer>,
+    /// The command that the call waits for, once it has started one.
+    command: OnceLock<ProcessHandle>,
 }
 
 impl Cancellation {
     /// Kills the command that the call is waiting for, if there is one.
     pub fn cancel(&self) {
-        if let Some(killer) = self.killer.get() {
-            killer.kill();
+        if let Some(command) = self.command.get() {
+            command.kill();
         }
     }
 }
@@ -49,6 +52,7 @@ pub struct Session {
     handles: ClientHandles<BufferedProcess>,
     /// The checkpoints that it has made, each as the sandbox's name and its own.
     checkpoints: Mutex<BTreeSet<(String, String)>>,
+    watches: Watches,
 }
 
 impl Session {
@@ -56,7 +60,7 @@ impl Session {
     pub fn new(sandbox: Sandbox) -> Self {
         let handles = ClientHandles::default();
         handles.sandboxes().add(sandbox);
-        Self { handles, checkpoints: Mutex::default() }
+        Self { handles, checkpoints: Mutex::default(), watches: Watches::default() }
     }
 
     /// Closes every sandbox. Returns the names of those that are kept.
@@ -77,16 +81,36 @@ impl Session {
         let sandbox = self.find_sandbox(&sandbox_name)?;
         let done = |()| "Done.".to_owned();
         match ToolCall::parse(tool, arguments)? {
-            ToolCall::Run { command, timeout, background: false } => {
-                run_to_end(&sandbox, command.into(), timeout.map(seconds), cancellation)
-            }
-            ToolCall::Run { command, timeout, background: true } => {
-                self.run_in_background(&sandbox, command.into(), timeout.map(seconds))
+            ToolCall::Run { command: script, timeout, background, terminal, open_input } => {
+                let mut command = Command::from(&*script);
+                if terminal {
+                    command = command.terminal(TERMINAL_SIZE);
+                }
+                if !background {
+                    return run_to_end(&sandbox, command, timeout.map(seconds), cancellation);
+                }
+                if open_input {
+                    command = command.open_input();
+                }
+                self.run_in_background(&sandbox, command, &script, timeout.map(seconds))
             }
             ToolCall::ProcessOutput { process, wait } => self.report(process.into(), seconds(wait)),
-            ToolCall::Kill { process } => self.kill(process.into()),
+            ToolCall::ProcessInput { process, text, close } => {
+                let handle = &self.find_process(process.into())?.handle;
+                handle.write(text.as_bytes())?;
+                if close { handle.close_input().map(done) } else { Ok(done(())) }
+            }
+            ToolCall::ResizeTerminal { process, rows, columns } => {
+                let size = TerminalSize { rows, columns };
+                self.find_process(process.into())?.handle.resize(size).map(done)
+            }
+            ToolCall::ListProcesses {} => Ok(replies::for_processes(&self.handles.processes())),
+            ToolCall::Kill { process, signal: None } => self.kill(process.into()),
+            ToolCall::Kill { process, signal: Some(signal) } => {
+                self.find_process(process.into())?.handle.signal(signal).map(done)
+            }
             ToolCall::ReadFile { path, line, lines } => {
-                Ok(replies::for_file(&sandbox.read(path)?, line, lines))
+                replies::for_file(sandbox.open(path)?, line, lines).map_err(inner_error)
             }
             ToolCall::WriteFile { path, content } => sandbox.write(path, content).map(done),
             ToolCall::EditFile { path, old, new, all } => {
@@ -96,6 +120,17 @@ impl Session {
             }
             ToolCall::ListFiles { path } => {
                 Ok(replies::for_folder(&sandbox.list(path.as_deref().unwrap_or("."))?))
+            }
+            ToolCall::StatFile { path } => Ok(replies::for_entry(&sandbox.stat(path)?)),
+            ToolCall::CreateFolder { path } => sandbox.create_folder(path).map(drop).map(done),
+            ToolCall::MoveFile { path, to } => sandbox.rename(path, to).map(done),
+            ToolCall::RemoveFile { path } => sandbox.remove(path).map(done),
+            ToolCall::WatchFiles { path, stop: true, .. } => {
+                self.watches.stop(&sandbox, &path);
+                Ok(done(()))
+            }
+            ToolCall::WatchFiles { path, wait, .. } => {
+                self.watches.report(&sandbox, &path, seconds(wait))
             }
             ToolCall::Diff {} => Ok(replies::for_diff(&sandbox.diff()?)),
             ToolCall::Checkpoint { name } => self.checkpoint(&sandbox, &name).map(done),
@@ -118,15 +153,16 @@ impl Session {
         &self,
         sandbox: &Sandbox,
         mut command: Command,
+        title: &str,
         timeout: Option<Duration>,
     ) -> Result<String> {
         if let Some(timeout) = timeout {
             command = command.timeout(timeout);
         }
-        let process = BufferedProcess::new(sandbox.spawn(command)?, MAX_REPLY_BYTES);
+        let process = BufferedProcess::new(sandbox.spawn(command)?, title, MAX_REPLY_BYTES);
         let mut processes = self.handles.processes();
         if processes.count() == MAX_BACKGROUND_PROCESSES {
-            process.killer.kill();
+            process.handle.kill();
             let cause = format!(
                 "there are {MAX_BACKGROUND_PROCESSES} background processes, which is the limit"
             );
@@ -151,7 +187,7 @@ impl Session {
     }
 
     fn kill(&self, handle: Handle) -> Result<String> {
-        self.find_process(handle)?.killer.kill();
+        self.find_process(handle)?.handle.kill();
         self.report(handle, KILL_TIMEOUT)
     }
 
@@ -193,7 +229,7 @@ fn run_to_end(
     cancellation: &Cancellation,
 ) -> Result<String> {
     let command = command.timeout(timeout.unwrap_or(DEFAULT_COMMAND_TIMEOUT));
-    let process = BufferedProcess::new(sandbox.spawn(command)?, MAX_REPLY_BYTES);
-    cancellation.killer.get_or_init(|| process.killer.clone());
+    let process = BufferedProcess::new(sandbox.spawn(command)?, "", MAX_REPLY_BYTES);
+    cancellation.command.get_or_init(|| process.handle.clone());
     Ok(replies::for_process(&process.report(UNTIL_IT_ENDS)))
 }

@@ -6,7 +6,15 @@ use serde::Deserialize;
 use serde_json::{Map, Value, json};
 
 /// The tools that change nothing, which a client may run without asking its user.
-const READ_ONLY_TOOLS: [&str; 4] = ["process_output", "read_file", "list_files", "diff"];
+const READ_ONLY_TOOLS: [&str; 7] = [
+    "process_output",
+    "list_processes",
+    "read_file",
+    "list_files",
+    "stat_file",
+    "watch_files",
+    "diff",
+];
 
 /// A call of one tool. The doc comments within it are the descriptions that the model reads.
 #[derive(Deserialize, JsonSchema)]
@@ -20,6 +28,12 @@ pub enum ToolCall {
         /// Return at once with a process number, for a server or a long job.
         #[serde(default)]
         background: bool,
+        /// Run it on a terminal of 24 rows and 80 columns. In the background it then takes input.
+        #[serde(default)]
+        terminal: bool,
+        /// Keep a background process's input open for `process_input`.
+        #[serde(default)]
+        open_input: bool,
     },
     /// Read a background process's new output, and learn whether it has ended.
     ProcessOutput {
@@ -28,8 +42,26 @@ pub enum ToolCall {
         #[serde(default)]
         wait: u32,
     },
-    /// Kill a background process.
-    Kill { process: u32 },
+    /// Type into a background process that has a terminal or an open input.
+    ProcessInput {
+        process: u32,
+        /// End a line with \n.
+        #[serde(default)]
+        text: String,
+        /// Then end its input.
+        #[serde(default)]
+        close: bool,
+    },
+    /// Change the size of a background process's terminal.
+    ResizeTerminal { process: u32, rows: u16, columns: u16 },
+    /// List the background processes.
+    ListProcesses {},
+    /// Kill a background process, and all that it has started.
+    Kill {
+        process: u32,
+        /// Send it only this signal instead, such as 2 for Ctrl-C.
+        signal: Option<i32>,
+    },
     /// Read a text file.
     ReadFile {
         path: String,
@@ -50,6 +82,24 @@ pub enum ToolCall {
     },
     /// List a folder. A folder's name ends in / and a link's in @.
     ListFiles { path: Option<String> },
+    /// Give the kind, size, permissions and time of a file, folder or link.
+    StatFile { path: String },
+    /// Create a folder, and those above it.
+    CreateFolder { path: String },
+    /// Move or rename a file or folder.
+    MoveFile { path: String, to: String },
+    /// Remove a file, or a folder with all that it holds.
+    RemoveFile { path: String },
+    /// Start to watch a folder and those beneath it. Each later call lists what has changed since.
+    WatchFiles {
+        path: String,
+        /// Seconds to wait for a change.
+        #[serde(default)]
+        wait: u32,
+        /// Stop watching it.
+        #[serde(default)]
+        stop: bool,
+    },
     /// Show all changes to the project so far.
     Diff {},
     /// Save the project's files as they are now, under a name.
@@ -113,8 +163,9 @@ mod tests {
         let names: Vec<_> = tools.iter().map(|tool| tool.name.as_str()).collect();
         assert_eq!(
             names.join(" "),
-            "run process_output kill read_file write_file edit_file list_files diff checkpoint \
-             rewind fork"
+            "run process_output process_input resize_terminal list_processes kill read_file \
+             write_file edit_file list_files stat_file create_folder move_file remove_file \
+             watch_files diff checkpoint rewind fork"
         );
         for tool in &tools {
             let arguments = tool.schema["properties"].as_object().unwrap();
@@ -130,7 +181,7 @@ mod tests {
             |name, arguments: Value| ToolCall::parse(name, arguments.as_object().unwrap().clone());
         assert!(matches!(
             parse("kill", json!({ "process": 1 })),
-            Ok(ToolCall::Kill { process: 1 })
+            Ok(ToolCall::Kill { process: 1, signal: None })
         ));
         assert!(parse("apply", json!({})).is_err());
         assert!(parse("run", json!({ "command": "true", "allow": "a.test" })).is_err());

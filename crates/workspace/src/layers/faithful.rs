@@ -59,7 +59,8 @@ impl LayerStore {
 pub fn copy_folder_faithfully(from: &Path, to: &Path) -> io::Result<()> {
     let source = Folder::open(from)?;
     std::fs::DirBuilder::new().mode(0o700).create(to)?;
-    let mut copier = Copier::new(to.to_owned(), Sources::Changing);
+    let mut copier =
+        Copier { hides_left_out: false, ..Copier::new(to.to_owned(), Sources::Changing) };
     copier.copy_folder(&source, None, &Folder::open(to)?, 0)
 }
 
@@ -77,11 +78,14 @@ struct Copier {
     /// The copy of each file that has several names, by the original's inode.
     linked_copies: HashMap<u64, PathBuf>,
     buffer: Vec<u8>,
+    /// Whether a pipe or socket becomes a whiteout. Outside an overlay, that would show as a device.
+    hides_left_out: bool,
 }
 
 impl Copier {
     fn new(path: PathBuf, sources: Sources) -> Self {
-        Self { sources, path, linked_copies: HashMap::new(), buffer: vec![0; MAX_ATTRIBUTE_BYTES] }
+        let buffer = vec![0; MAX_ATTRIBUTE_BYTES];
+        Self { sources, path, linked_copies: HashMap::new(), buffer, hides_left_out: true }
     }
 
     /// Lays the contents of `from` over those of `to`.
@@ -112,6 +116,7 @@ impl Copier {
             match file_type(&stat) {
                 FileType::RegularFile => self.copy_file(from, earlier, to, &name, &stat)?,
                 FileType::Symlink => fs::symlinkat(from.link_target(&name)?, to, &name)?,
+                FileType::Fifo | FileType::Socket if !self.hides_left_out => {}
                 // A pipe or socket is left out, but like a whiteout it hides what lies below.
                 _ => make_whiteout(to, &name)?,
             }

@@ -68,6 +68,35 @@ async def own():
         await call("apply", fails=True)
 
 
+async def joined():
+    async with connect("mcp", "-s", "box") as (call, _):
+        assert "24 80" in await call("run", command="stty size", terminal=True)
+        await call("run", command="read _; stty size", terminal=True, background=True)
+        await call("run", command="cat >/tmp/typed", open_input=True, background=True)
+        await call("run", command="exec sleep 1000", background=True)
+        assert "2 [running] cat >/tmp/typed\n" in await call("list_processes")
+        await call("resize_terminal", process=1, rows=50, columns=132)
+        await call("process_input", process=1, text="\n")
+        assert "50 132" in await call("process_output", process=1, wait=100)
+        await call("process_input", process=2, text="some text", close=True)
+        assert await call("process_output", process=2, wait=100) == "[exit status 0]"
+        assert "not open" in await call("process_input", fails=True, process=3, text="a")
+        await call("kill", process=3, signal=15)
+        assert await call("process_output", process=3, wait=100) == "[exit status 143]"
+
+        assert "Watching" in await call("watch_files", path="src")
+        assert await call("watch_files", path="src") == "No changes."
+        await call("create_folder", path="src/a")
+        assert await call("watch_files", path="src", wait=100) == "created a\n"
+        await call("watch_files", path="src", stop=True)
+        await call("move_file", path="README", to="src/a/b")
+        assert (await call("stat_file", path="src/a/b")).startswith("file, 14 bytes, mode 644")
+        await call("remove_file", path="src/a")
+        assert "No such file" in await call("stat_file", fails=True, path="src/a")
+        await call("run", command="echo first >/tmp/large; truncate -s 300M /tmp/large")
+        assert await call("read_file", path="/tmp/large", lines=1) == "first\n"
+
+
 async def wrapped():
     server = os.path.expanduser("~/notes.py")
     async with connect(
@@ -86,4 +115,4 @@ async def wrapped():
         await call("read_note", fails=True, path="~/secret")
 
 
-asyncio.run(own() if sys.argv[1] == "own" else wrapped())
+asyncio.run({"own": own, "joined": joined, "wrapped": wrapped}[sys.argv[1]]())

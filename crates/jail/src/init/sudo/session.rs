@@ -29,6 +29,7 @@ use super::{
 };
 use crate::{
     heap::poll_and_trim_heap,
+    init::descendants,
     init::monitor::before_exec,
     sys::{self, SignalSet},
 };
@@ -229,6 +230,8 @@ impl Running {
     }
 
     fn kill(self) -> Report {
+        // This comes first, since it finds a process by its parent.
+        descendants::kill_and_reap();
         let _ = process::kill_process_group(self.pid, Signal::KILL);
         [KILLED, libc::SIGKILL as u8]
     }

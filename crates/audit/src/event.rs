@@ -117,6 +117,15 @@ pub enum Event {
         /// What is known of it.
         package: Package,
     },
+    /// The manifest or index of an image was handed to the sandbox.
+    Pulled {
+        /// The image's registry and repository.
+        image: String,
+        /// The tag that it was asked for by, if any.
+        tag: Option<String>,
+        /// The digest of the manifest or index.
+        digest: String,
+    },
     /// Some releases were left out of a package's metadata.
     Withheld {
         /// The package.

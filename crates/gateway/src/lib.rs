@@ -6,7 +6,7 @@
 //! | Module | Job |
 //! |---|---|
 //! | `server` | Accepts connections, answers DNS, and hands each HTTP request to the handlers |
-//! | `handlers` | Serve a request: as git, as a package download, or as plain HTTP |
+//! | `handlers` | Serve a request: as git, as a package download, as the pull of an image, or as plain HTTP |
 //! | `http` | The steps of one request: check, authorize, send, and scrub the reply |
 //! | `credentials` | Put real secrets into a request, and stop those that do not belong there |
 //! | `context` | What a sandbox's connections share: settings, log, vault and open questions |
@@ -36,11 +36,14 @@ pub use context::{
     settings::Settings,
     vault::Vault,
 };
-pub use handlers::packages::{Advisories, PackageSetup};
+pub use handlers::{
+    images::ImageSetup,
+    packages::{Advisories, PackageSetup},
+};
 pub use server::{
     carried::{Arrival, Arrivals, Carrier},
     certificate_authority::CertificateAuthority,
     gateway::{Gateway, GatewayConfig},
     listener::{Listener, Purpose},
 };
-pub use upstream::{client, reserved_port::ReservedPort, session, trust};
+pub use upstream::{client, registry_auth, reserved_port::ReservedPort, session, trust};

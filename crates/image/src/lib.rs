@@ -36,6 +36,6 @@ pub use layer::{RootView, is_archive};
 pub use oci::ImageConfig;
 pub use pull::{Artifact, Image, PullProgress, Puller};
 pub use reference::Reference;
-pub use registry::UserFolders;
+pub use registry::{RegistrySettings, UserFolders};
 pub use source::ImageSource;
 pub use store::{Draft, Freed, LayerKey, MAX_STACKED, Store};

@@ -172,6 +172,9 @@ pub(super) fn classify(event: &Event, uid: &str, origin: &Origin) -> Classified 
         Event::Pushed { remote, reference, .. } => {
             operation(Some(format!("{reference} was pushed to {remote}"))).decided(true)
         }
+        Event::Pulled { image, digest, .. } => {
+            operation(Some(format!("{image}@{digest} was pulled"))).decided(true)
+        }
         Event::Tool { server, tool } => {
             operation(Some(format!("the tool {server}/{tool} was called"))).decided(true)
         }

@@ -89,6 +89,10 @@ fn kind_and_text(event: &Event) -> (&'static str, String) {
         Event::Pushed { remote, reference, old, new } => {
             ("push", format!("{reference} {old:.10}..{new:.10} to {remote}"))
         }
+        Event::Pulled { image, tag: Some(tag), digest } => {
+            ("pull", format!("{image}:{tag}@{digest}"))
+        }
+        Event::Pulled { image, tag: None, digest } => ("pull", format!("{image}@{digest}")),
         Event::Package { package } => {
             ("package", format!("{} {}", package.label(), packages::notes(package)))
         }

@@ -1,9 +1,8 @@
 //! Images that real tools have made and served: umoci, skopeo and Debian's docker-registry.
 
-use crate::world::{Internet, World, each_user, wait_until};
+use crate::world::{Internet, REAL_REGISTRY as REGISTRY, World, each_user};
 
 const TOOLS: &str = "PATH=$PATH:$TOOLS/images/bin";
-const REGISTRY: &str = "real.registry.test:5443";
 /// Lists a root with busybox alone, apart from the folders that a sandbox mounts over or adds its CA to.
 const LIST: &str =
     "busybox find bin data usr/bin | busybox sort | busybox xargs busybox stat -c '%N %F %a'
@@ -40,18 +39,7 @@ fn list_inside(w: &World, image: &str) -> String {
 fn an_image_from_a_real_registry_that_needs_a_login_runs() {
     each_user(|w| {
         let expected = build_image(w);
-        let mut internet = Internet::start(w);
-        w.administer(
-            r#"cd $SCRATCH; perl -e 'print "dev:", crypt("s3cret", q($2b$04$abcdefghijklmnopqrstuu))' >htpasswd
-            echo '{ version: 0.1, log: { level: error, accesslog: { disabled: true } },
-                storage: { filesystem: { rootdirectory: registry } },
-                auth: { htpasswd: { realm: test, path: htpasswd } },
-                http: { addr: "203.0.113.30:5443", tls: { certificate: server.pem, key: server.key } } }' >registry.yml"#,
-        );
-        internet.serve("$TOOLS/images/bin/docker-registry serve registry.yml");
-        wait_until("the registry listens", || {
-            w.sh(&format!("curl https://{REGISTRY}/v2/")).status == 0
-        });
+        let internet = Internet::start(w).with_real_registry(w);
         let push = format!("{TOOLS}; cd; skopeo copy -q --dest-creds dev:s3cret");
         w.sh(&format!("{push} --format v2s2 oci:layout:1 docker://{REGISTRY}/team/app:1")).ok();
         let image = format!("{REGISTRY}/team/app:1");

@@ -3,7 +3,7 @@
 use std::path::Path;
 
 use common::Result;
-use image::{ImageSource, Puller, Store, UserFolders};
+use image::{ImageSource, Puller, RegistrySettings, Store, UserFolders};
 use policy::Bounds;
 use workspace::HostPrograms;
 
@@ -19,6 +19,12 @@ pub(crate) fn allowed_source(bounds: &Bounds, name: &str, folder: &Path) -> Resu
 /// Returns a puller that takes no credential helper from the project.
 pub(crate) fn puller<'a>(context: &ProjectContext, store: &'a Store) -> Puller<'a> {
     Puller::new(store, user_folders(&context.dirs), HostPrograms::outside(&context.project.root))
+}
+
+/// Returns the logins and CAs with which the gateway pulls for a sandbox's Docker engine.
+pub(crate) fn registry_settings(context: &ProjectContext) -> RegistrySettings {
+    let programs = HostPrograms::outside(&context.project.root);
+    RegistrySettings { folders: user_folders(&context.dirs), programs }
 }
 
 /// Returns the folders in which the user's container tools are configured.

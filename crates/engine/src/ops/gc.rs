@@ -1,9 +1,13 @@
 //! Frees the space of what nobody needs, in every project.
 
-use std::{path::PathBuf, time::Duration};
+use std::{
+    fs, io,
+    path::{Path, PathBuf},
+    time::Duration,
+};
 
 use common::{
-    Error, Result,
+    Context, Error, Result,
     time::{from_millis, now_millis},
 };
 use image::Freed;
@@ -71,8 +75,22 @@ pub fn collect_garbage(dirs: &UserDirs, older_than: Option<Duration>) -> Collect
     if let Err(error) = machine::remove_unused(&dirs.machine_parts()) {
         collected.failures.push(error);
     }
+    if let Err(error) = remove_files(&dirs.pulled_blobs()) {
+        collected.failures.push(error);
+    }
     remove_abandoned_cgroups();
     collected
+}
+
+/// Empties a cache whose readers keep their files open, and so do not mind.
+fn remove_files(folder: &Path) -> Result<()> {
+    for entry in fs::read_dir(folder).into_iter().flatten().flatten() {
+        match fs::remove_file(entry.path()) {
+            Err(error) if error.kind() == io::ErrorKind::NotFound => {}
+            removed => removed.cannot_at("remove", entry.path())?,
+        }
+    }
+    Ok(())
 }
 
 fn remove_old_work(

@@ -81,6 +81,11 @@ impl UserDirs {
         self.cache.join("machine")
     }
 
+    /// Returns the folder of the cache that holds the layers which Docker engines have pulled.
+    pub(crate) fn pulled_blobs(&self) -> PathBuf {
+        self.cache.join("blobs")
+    }
+
     /// Opens the store of system layers, and makes it if need be.
     pub fn system_store(&self) -> Result<image::Store> {
         image::Store::open(&self.system_folder(), &self.state)

@@ -8,7 +8,9 @@ use std::{cell::RefCell, path::PathBuf, sync::Arc};
 use agents::Agent;
 use audit::Event;
 use common::{Context, Error, Result, env::Environment};
-use gateway::{CertificateAuthority, Gateway, GatewayConfig, Listener, PackageSetup, Vault};
+use gateway::{
+    CertificateAuthority, Gateway, GatewayConfig, ImageSetup, Listener, PackageSetup, Vault,
+};
 use policy::Policy;
 use runtime::{
     Enforcement, Instance, Listeners, Runtime, Starting,
@@ -363,6 +365,7 @@ fn start_gateway(
             cache: context.dirs.cache.join("packages"),
         });
     }
+    let has_docker = plan.policy.vm.has_docker();
     Gateway::start(GatewayConfig {
         sandbox_name: sandbox.name.to_string(),
         settings: gateway_settings(&plan.policy),
@@ -372,6 +375,7 @@ fn start_gateway(
         vault,
         remotes: services.remotes.for_gateway(),
         packages,
+        images: has_docker.then(|| ImageSetup { cache: context.dirs.pulled_blobs() }),
     })
 }
 

@@ -11,7 +11,8 @@ use std::{
 
 use audit::Event;
 use common::{Context, Error, Result, locked, record};
-use gateway::{ClientSocket, GitRemote};
+use gateway::{ClientSocket, GitRemote, registry_auth::Login};
+use image::RegistrySettings;
 use policy::Host;
 use runtime::Instance;
 use rustix::fs::{Mode, OFlags};
@@ -20,7 +21,7 @@ use workspace::{LayerId, Project, UserConfig};
 
 use super::{examiner::Examiner, recorder::Recorder, startup::Startup, web_usage::WebUsage};
 use crate::{
-    host::remotes::Remotes,
+    host::{images::registry_settings, remotes::Remotes},
     store::{Name, ProjectState, SandboxRecord},
     why::inside::InsideQuery,
 };
@@ -42,6 +43,8 @@ pub(super) struct GatewayServices {
     git: UserConfig,
     /// The CAs that the user's package managers trust, in PEM.
     registry_authorities: Vec<u8>,
+    /// The logins and CAs for image registries, if the sandbox has a Docker engine.
+    image_registries: Option<RegistrySettings>,
     placeholders: Placeholders,
     state: ProjectState,
     name: Name,
@@ -59,6 +62,7 @@ impl GatewayServices {
         recorder: Recorder,
         examiner: Arc<Examiner>,
     ) -> Self {
+        let has_docker = startup.plan.policy.vm.has_docker();
         Self {
             examiner,
             remotes: Remotes::new(workspace::project_remotes(&startup.git)),
@@ -67,6 +71,7 @@ impl GatewayServices {
             project: startup.context.project.clone(),
             git: startup.git.clone(),
             registry_authorities: startup.plan.registries.authorities.clone(),
+            image_registries: has_docker.then(|| registry_settings(startup.context)),
             placeholders: sandbox.data.placeholders,
             state: startup.context.state.clone(),
             name: sandbox.name.clone(),
@@ -124,6 +129,16 @@ impl gateway::HostServices for GatewayServices {
             }
         }
         pem
+    }
+
+    fn registry_authorities(&self, host: &Host, port: u16) -> Vec<u8> {
+        let settings = self.image_registries.as_ref();
+        settings.map(|settings| settings.authorities(host, port)).unwrap_or_default()
+    }
+
+    fn registry_login(&self, host: &Host, port: u16, repository: &str) -> Result<Option<Login>> {
+        let Some(settings) = &self.image_registries else { return Ok(None) };
+        settings.login(host, port, repository)
     }
 
     fn connect_inside(&self, port: u16) -> Result<TcpStream> {

@@ -8,6 +8,8 @@ use ecosystems::dependencies::Dependencies;
 use policy::Host;
 use secrets::{KnownSecret, Secret};
 
+use crate::upstream::registry_auth::Login;
+
 /// A client's socket inside the sandbox, identified by its own port.
 #[derive(Clone, Copy, Debug)]
 pub enum ClientSocket {
@@ -37,7 +39,7 @@ pub struct GitRemote {
 
 /// The services that the supervisor gives the gateway.
 ///
-/// `record`, `process_at`, `extra_authorities`, `scratch_file` and the two for `--web` are called on
+/// `record`, `process_at`, `scratch_file`, the two for CAs and the two for `--web` are called on
 /// the thread that serves every connection, so they must be quick. The others may block. If a service
 /// is not implemented, the requests that need it fail.
 pub trait HostServices: Send + Sync {
@@ -53,6 +55,16 @@ pub trait HostServices: Send + Sync {
     /// host. With `serves_packages`, the CAs of the user's package managers count too.
     fn extra_authorities(&self, _host: &Host, _serves_packages: bool) -> Vec<u8> {
         Vec::new()
+    }
+
+    /// Returns the CAs, in PEM, that the user's Docker trusts for one image registry.
+    fn registry_authorities(&self, _host: &Host, _port: u16) -> Vec<u8> {
+        Vec::new()
+    }
+
+    /// Returns the user's login for a repository of an image registry.
+    fn registry_login(&self, _host: &Host, _port: u16, _repository: &str) -> Result<Option<Login>> {
+        not_provided()
     }
 
     /// Connects to the server on this port of the sandbox's loopback. It may block.

@@ -152,7 +152,13 @@ impl Requester for Context {
         let serves_packages = self.registries.is_registry(host, port)
             || (self.registries.serves_packages(host)
                 && !self.vault.has_credential_for(host, port));
-        self.host_services.extra_authorities(host, serves_packages)
+        let mut pem = self.host_services.extra_authorities(host, serves_packages);
+        let for_images = self.host_services.registry_authorities(host, port);
+        if !for_images.is_empty() {
+            pem.push(b'\n');
+            pem.extend(for_images);
+        }
+        pem
     }
 
     fn record(&self, event: Event) -> Result<(), Failure> {

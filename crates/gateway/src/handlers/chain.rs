@@ -4,6 +4,7 @@ use super::{
     git::handler::GitHandler,
     github::handler::GitHubHandler,
     handler::Handler,
+    images::{ImageHandler, ImageSetup},
     local_answers::LocalAnswerHandler,
     packages::{PackageHandler, PackageSetup},
     plain::PlainHandler,
@@ -18,7 +19,7 @@ pub(crate) struct HandlerChain(Vec<Box<dyn Handler>>);
 
 impl HandlerChain {
     /// Builds the handlers. git comes first, so that no other rule can let a push through unjudged.
-    pub(crate) fn new(packages: Option<PackageSetup>) -> Self {
+    pub(crate) fn new(packages: Option<PackageSetup>, images: Option<ImageSetup>) -> Self {
         let plain = PlainHandler::new(packages.as_ref());
         let mut handlers: Vec<Box<dyn Handler>> = vec![
             Box::new(GitHandler::default()),
@@ -27,6 +28,9 @@ impl HandlerChain {
         ];
         if let Some(setup) = packages {
             handlers.push(Box::new(PackageHandler::new(setup)));
+        }
+        if let Some(setup) = images {
+            handlers.push(Box::new(ImageHandler::new(setup)));
         }
         handlers.push(Box::new(plain));
         Self(handlers)

@@ -24,7 +24,7 @@ use super::{
     compression::Coding,
     git_fetch, head,
     limits::{Limits, Permit},
-    reply::{self, Reply},
+    reply::{self, ErrorFormat, Reply},
     scanned_body::scan_body,
     scrub::scrub_reply,
     status_line,
@@ -57,6 +57,8 @@ pub(crate) struct Exchange<'a> {
     pub upload: Upload,
     /// The log's name for a login of the host's, if a handler has given the request one.
     pub host_login: Option<&'static str>,
+    /// The form in which a failure is explained to the client.
+    pub error_format: ErrorFormat,
     limits: &'a Limits,
     leak_guard: Arc<LeakGuard>,
     injection: Injection<'a>,
@@ -84,6 +86,7 @@ impl<'a> Exchange<'a> {
         let is_upgrade = client_upgrade.is_some() && head.method == Method::GET;
         let method = if is_upgrade { UPGRADE } else { head.method.as_str() };
         let request = Request::new(method, head.uri.path());
+        let error_format = ErrorFormat::for_client(&head.headers);
         Self {
             caller,
             upstream,
@@ -92,6 +95,7 @@ impl<'a> Exchange<'a> {
             request,
             upload: Upload::Streaming(body::from_incoming(body)),
             host_login: None,
+            error_format,
             limits,
             injection: Injection::default(),
             client_upgrade,
@@ -308,8 +312,13 @@ impl<'a> Exchange<'a> {
             path: self.request.path().to_owned(),
             credential: self.host_login.map(str::to_owned).or_else(|| self.injection.names()),
         })?;
-        self.leak_guard.mark_sent();
+        self.mark_sent();
         Ok(())
+    }
+
+    /// Notes that the request is being sent, for a handler that logs each of its own requests.
+    pub(crate) fn mark_sent(&self) {
+        self.leak_guard.mark_sent();
     }
 
     async fn send_with_values(
@@ -394,7 +403,7 @@ impl<'a> Exchange<'a> {
 
         let subject = format!("{} {}", self.request.method, caller.url(self.request.path()));
         let text = reply::explain(&subject, &caller.context.sandbox_name, &failure);
-        let mut reply = reply::error(&failure, text, &self.head.headers);
+        let mut reply = reply::error(&failure, text, self.error_format);
         status_line::add_reason(&mut reply, &failure, &self.head);
         reply
     }

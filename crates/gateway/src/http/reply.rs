@@ -6,6 +6,7 @@ use hyper::{
     header::{self, HeaderValue},
 };
 use policy::Refusal;
+use serde_json::{Value, json};
 
 use crate::{
     body::{self, Body},
@@ -14,6 +15,25 @@ use crate::{
 
 /// A reply for the client in the sandbox.
 pub(crate) type Reply = Response<Body>;
+
+/// The form in which a client shows the body of an error.
+#[derive(Clone, Copy)]
+pub(crate) enum ErrorFormat {
+    /// Plain text.
+    Text,
+    /// An object with the field `error`, for some package managers.
+    Json,
+    /// The list of errors that an image registry gives.
+    Registry,
+}
+
+impl ErrorFormat {
+    /// Picks the format for the client that sent these headers.
+    pub(super) fn for_client(headers: &HeaderMap) -> Self {
+        let wants_json = json_error_headers().any(|name| headers.contains_key(name));
+        if wants_json { Self::Json } else { Self::Text }
+    }
+}
 
 /// Makes a `200 OK` that the client will not cache.
 pub(crate) fn ok(content_type: &str, body: Body) -> Reply {
@@ -41,23 +61,34 @@ pub(crate) fn explain(subject: &str, sandbox_name: &str, failure: &Failure) -> S
 }
 
 /// Makes the reply for a failure, with `text` in a form that the client will show.
-pub(super) fn error(failure: &Failure, text: String, request_headers: &HeaderMap) -> Reply {
-    // Some package managers show an error's body only if it is JSON.
-    let wants_json = json_error_headers().any(|name| request_headers.contains_key(name));
-    let mut reply = if wants_json {
-        let json = serde_json::json!({ "error": text.trim_end().replace('\n', " ") });
-        ok("application/json", body::from_bytes(json.to_string()))
-    } else {
-        ok("text/plain; charset=utf-8", body::from_bytes(text))
-    };
-    *reply.status_mut() = match failure {
+pub(super) fn error(failure: &Failure, text: String, format: ErrorFormat) -> Reply {
+    let status = match failure {
         Failure::Refused(_) => StatusCode::FORBIDDEN,
         Failure::Unreachable(_) | Failure::UntrustedCertificate { .. } => StatusCode::BAD_GATEWAY,
         // A 401 would make the client ask for a password.
         Failure::ErrorStatus(StatusCode::UNAUTHORIZED, _) => StatusCode::FORBIDDEN,
         Failure::ErrorStatus(status, _) => *status,
     };
+    let line = text.trim_end().replace('\n', " ");
+    let as_json = |json: Value| ok("application/json", body::from_bytes(json.to_string()));
+    let mut reply = match format {
+        ErrorFormat::Text => ok("text/plain; charset=utf-8", body::from_bytes(text)),
+        ErrorFormat::Json => as_json(json!({ "error": line })),
+        ErrorFormat::Registry => {
+            as_json(json!({ "errors": [{ "code": registry_code(status), "message": line }] }))
+        }
+    };
+    *reply.status_mut() = status;
     reply
+}
+
+fn registry_code(status: StatusCode) -> &'static str {
+    match status {
+        StatusCode::FORBIDDEN => "DENIED",
+        StatusCode::NOT_FOUND => "MANIFEST_UNKNOWN",
+        StatusCode::TOO_MANY_REQUESTS => "TOOMANYREQUESTS",
+        _ => "UNKNOWN",
+    }
 }
 
 fn next_step(refusal: &Refusal, sandbox_name: &str) -> String {

@@ -23,7 +23,7 @@ use crate::{
         shared::Context,
         vault::Vault,
     },
-    handlers::{chain::HandlerChain, packages::PackageSetup},
+    handlers::{chain::HandlerChain, images::ImageSetup, packages::PackageSetup},
     http::limits::Limits,
     upstream::{proxy::Proxies, sender::Upstream, trust::TrustSource},
 };
@@ -48,6 +48,8 @@ pub struct GatewayConfig {
     pub remotes: Vec<GitRemote>,
     /// The registries and the cache, if the sandbox may install packages.
     pub packages: Option<PackageSetup>,
+    /// The cache of layers, if the gateway is to pull images for a Docker engine in the sandbox.
+    pub images: Option<ImageSetup>,
 }
 
 /// A running gateway for one sandbox. One thread serves all its connections, and dropping it closes
@@ -117,7 +119,7 @@ fn build_server(config: GatewayConfig, proxies: Proxies) -> Server {
     Server {
         upstream: Upstream::new(context.clone(), config.trust, proxies),
         context,
-        handlers: HandlerChain::new(config.packages),
+        handlers: HandlerChain::new(config.packages, config.images),
         limits: Limits::default(),
         authority: config.authority,
         names: Mutex::default(),

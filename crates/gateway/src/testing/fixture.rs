@@ -10,7 +10,7 @@ use std::{
 use audit::Event;
 use common::{Error, locked};
 use ecosystems::{dependencies::Dependencies, registries::Registry};
-use policy::{Config, MachineResources, Policy};
+use policy::{Config, Host, MachineResources, Policy};
 use secrets::{CredentialSource, CredentialValue, KnownSecret, Secret};
 use tokio::net::TcpListener;
 
@@ -19,9 +19,9 @@ use super::{
     server::FakeServer,
 };
 use crate::{
-    CertificateAuthority, Credential, Gateway, GatewayConfig, HostServices, Listener, PackageSetup,
-    Settings, Vault,
-    upstream::{proxy::Proxies, trust::to_pem},
+    CertificateAuthority, Credential, Gateway, GatewayConfig, HostServices, ImageSetup, Listener,
+    PackageSetup, Settings, Vault,
+    upstream::{proxy::Proxies, registry_auth::Login, trust::to_pem},
 };
 
 /// The first value of each credential in a config.
@@ -75,7 +75,7 @@ impl Fixture {
 
     /// Does the same as [`Self::start`], with other secrets than the usual [`KEY`].
     pub(crate) async fn with_secrets(config: &str, secrets: Secrets) -> Self {
-        Self::new(config, secrets, |_| None).await
+        Self::new(config, secrets, |_| None, None).await
     }
 
     /// Does the same as [`Self::start`], with a registry of this ecosystem at `SERVER/ECOSYSTEM/`.
@@ -89,7 +89,13 @@ impl Fixture {
                 advisories: Vec::new(),
             })
         };
-        Self::new(config, Secrets::default(), packages).await
+        Self::new(config, Secrets::default(), packages, None).await
+    }
+
+    /// Does the same as [`Self::start`], and serves pulls of images with [`KEY`] as dev's password.
+    pub(crate) async fn with_images(config: &str, cache: &Path) -> Self {
+        Self::new(config, Secrets::default(), |_| None, Some(ImageSetup { cache: cache.into() }))
+            .await
     }
 
     /// `packages` is given the server's URL.
@@ -97,6 +103,7 @@ impl Fixture {
         config: &str,
         secrets: Secrets,
         packages: impl FnOnce(&str) -> Option<PackageSetup>,
+        images: Option<ImageSetup>,
     ) -> Self {
         let (server_listeners, listener) = bind_one_port().await;
         let address = listener.local_addr().unwrap();
@@ -121,6 +128,7 @@ impl Fixture {
             vault: Arc::new(new_vault(&policy, secrets)),
             remotes: Vec::new(),
             packages: packages(&url),
+            images,
         };
         let gateway = Gateway::start_with_proxies(config, Proxies::none()).unwrap();
         gateway.serve(Listener::Local(listener.into_std().unwrap())).unwrap();
@@ -129,7 +137,12 @@ impl Fixture {
 
     /// Sends a request through the gateway, and reads the whole reply.
     pub(crate) async fn send(&self, request: TestRequest) -> Answer {
-        request.send(self.address, &self.authority).await.unwrap()
+        self.try_send(request).await.unwrap()
+    }
+
+    /// Does the same as [`Self::send`], for a reply that may break off.
+    pub(crate) async fn try_send(&self, request: TestRequest) -> hyper::Result<Answer> {
+        request.send(self.address, &self.authority).await
     }
 
     /// Returns the events that have been logged since the last call.
@@ -156,6 +169,11 @@ impl HostServices for MemoryLog {
         }
         locked(&self.events).push(event);
         Ok(())
+    }
+
+    fn registry_login(&self, _: &Host, _: u16, repository: &str) -> common::Result<Option<Login>> {
+        let login = Login::Password(Secret::new(format!("dev:{KEY}")));
+        Ok(Some(login).filter(|_| repository.starts_with("team/")))
     }
 
     fn dependencies(&self) -> common::Result<Dependencies> {

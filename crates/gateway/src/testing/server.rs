@@ -19,6 +19,7 @@ use hyper::{
     body::{Frame, Incoming},
     ext::ReasonPhrase,
     header,
+    http::request::Parts,
     server::conn::{http1, http2},
     service::service_fn,
 };
@@ -31,6 +32,9 @@ use crate::{
     server::certificate_authority::{CertificateAuthority, HttpVersion},
 };
 
+/// A function that answers a request.
+type Responder = Box<dyn Fn(&Parts) -> Response<Body> + Send>;
+
 /// An HTTPS server for 127.0.0.1, with a CA of its own.
 pub(crate) struct FakeServer {
     pub authority: CertificateAuthority,
@@ -38,6 +42,7 @@ pub(crate) struct FakeServer {
     accepted_login: Mutex<String>,
     /// The status and the text of each page, by its path.
     pages: Mutex<HashMap<String, (StatusCode, String)>>,
+    responder: Mutex<Option<Responder>>,
 }
 
 /// What has reached the server.
@@ -57,6 +62,7 @@ impl FakeServer {
             heard: Mutex::default(),
             accepted_login: Mutex::default(),
             pages: Mutex::default(),
+            responder: Mutex::default(),
         });
         for listener in listeners {
             let server = server.clone();
@@ -82,6 +88,14 @@ impl FakeServer {
     /// Sets what the server answers at `path`.
     pub(crate) fn add_page(&self, path: &str, status: StatusCode, text: &str) {
         locked(&self.pages).insert(path.into(), (status, text.into()));
+    }
+
+    /// Has `responder` answer every path that has no page.
+    pub(crate) fn answer_with(
+        &self,
+        responder: impl Fn(&Parts) -> Response<Body> + Send + 'static,
+    ) {
+        *locked(&self.responder) = Some(Box::new(responder));
     }
 
     async fn serve_connection(self: Arc<Self>, stream: TcpStream) {
@@ -115,6 +129,9 @@ impl FakeServer {
 
         if let Some((status, text)) = locked(&self.pages).get(head.uri.path()).cloned() {
             return Ok(Response::builder().status(status).body(body::from_bytes(text)).unwrap());
+        }
+        if let Some(responder) = &*locked(&self.responder) {
+            return Ok(responder(&head));
         }
         let mut reply = echo_reply(head.uri.path(), echo);
         let login = head.headers.get(header::AUTHORIZATION);

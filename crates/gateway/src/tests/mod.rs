@@ -1,6 +1,7 @@
 //! Tests that send requests through a whole gateway. [`crate::testing`] has their means.
 
 mod credentials;
+mod images;
 mod leak_guard;
 mod packages;
 mod requests;

@@ -24,7 +24,7 @@ use crate::{
 };
 
 /// The `User-Agent` of cofferdam's own requests.
-pub(super) const USER_AGENT: &str = concat!("cofferdam/", env!("CARGO_PKG_VERSION"));
+pub(crate) const USER_AGENT: &str = concat!("cofferdam/", env!("CARGO_PKG_VERSION"));
 /// The longest wait for a reply to begin, and between its chunks.
 const READ_TIMEOUT: Duration = Duration::from_secs(30);
 const MAX_REDIRECTS: usize = 5;
@@ -104,14 +104,7 @@ impl Fetcher<'_> {
 
     /// Returns the next chunk of a reply's body, or `None` at its end.
     pub(crate) async fn next_chunk(&self, body: &mut Body) -> Result<Option<Bytes>, Failure> {
-        match timeout(READ_TIMEOUT, body.frame()).await {
-            Ok(Some(Ok(frame))) => Ok(Some(frame.into_data().unwrap_or_default())),
-            Ok(Some(Err(error))) => {
-                Err(Failure::unreachable(format!("the {}'s reply broke off: {error}", self.noun)))
-            }
-            Ok(None) => Ok(None),
-            Err(_) => Err(self.timed_out()),
-        }
+        next_chunk(body, self.noun).await
     }
 
     /// Returns the grant for a request, or fails if its URL is unusable or a `deny` rule covers it.
@@ -166,7 +159,7 @@ impl Fetcher<'_> {
         let mut upload = Upload::Buffered(json.unwrap_or_default().into());
         match timeout(READ_TIMEOUT, self.upstream.send(&grant, head, &mut upload)).await {
             Ok(reply) => Ok(reply?.map(body::from_incoming)),
-            Err(_) => Err(self.timed_out()),
+            Err(_) => Err(timed_out(self.noun)),
         }
     }
 
@@ -232,9 +225,21 @@ impl Fetcher<'_> {
             _ => Failure::unreachable(format!("the {noun} answered {status}")),
         }
     }
+}
 
-    fn timed_out(&self) -> Failure {
-        let seconds = READ_TIMEOUT.as_secs();
-        Failure::unreachable(format!("the {} sent nothing for {seconds} seconds", self.noun))
+/// Returns the next chunk of a reply's body, or `None` at its end. `noun` is the word for the server.
+pub(crate) async fn next_chunk(body: &mut Body, noun: &str) -> Result<Option<Bytes>, Failure> {
+    match timeout(READ_TIMEOUT, body.frame()).await {
+        Ok(Some(Ok(frame))) => Ok(Some(frame.into_data().unwrap_or_default())),
+        Ok(Some(Err(error))) => {
+            Err(Failure::unreachable(format!("the {noun}'s reply broke off: {error}")))
+        }
+        Ok(None) => Ok(None),
+        Err(_) => Err(timed_out(noun)),
     }
+}
+
+fn timed_out(noun: &str) -> Failure {
+    let seconds = READ_TIMEOUT.as_secs();
+    Failure::unreachable(format!("the {noun} sent nothing for {seconds} seconds"))
 }

@@ -2,7 +2,8 @@
 //!
 //! `sender` sends a request on a connection from `pool`, or on a new one. For a new one,
 //! `connection` has `dial` reach the server, directly or through `proxy`, and `tls` verify it.
-//! `fetch`, `client` and `session` build the requests that cofferdam makes itself.
+//! `fetch`, `client` and `session` build the requests that cofferdam makes itself, and
+//! `registry_auth` the logins for image registries.
 
 pub mod client;
 mod connection;
@@ -11,6 +12,7 @@ pub(crate) mod fetch;
 mod no_proxy;
 pub(crate) mod pool;
 pub(crate) mod proxy;
+pub mod registry_auth;
 pub(crate) mod requester;
 pub(crate) mod reserved_port;
 pub(crate) mod sender;

@@ -4,6 +4,7 @@ use std::{collections::BTreeMap, path::PathBuf};
 
 use base64::prelude::{BASE64_STANDARD, Engine};
 use common::{Error, Result};
+use gateway::registry_auth::Login;
 use secrets::Secret;
 use serde::Deserialize;
 use workspace::{HostPrograms, secret_reply};
@@ -18,17 +19,6 @@ use crate::reference::Authority;
 const TOKEN_USER: &str = "<token>";
 /// What a helper prints if it has no login for a server.
 const NOT_FOUND: &str = "credentials not found";
-
-/// A login for one registry.
-#[derive(Clone)]
-pub(super) enum Login {
-    /// `USER:PASSWORD`.
-    Password(Secret),
-    /// A token that the registry's token service takes in exchange for a short-lived one.
-    IdentityToken(Secret),
-    /// A token that the registry itself takes.
-    RegistryToken(Secret),
-}
 
 /// The places in which logins are looked for.
 pub(crate) struct Logins<'a> {
@@ -135,13 +125,23 @@ impl LoginFile {
             if repository.starts_with(&format!("{key}/")) {
                 return Some(key.len());
             }
-            let is_server = Authority::within_url(key).as_ref() == Some(&endpoint.server);
+            let is_server = Authority::within_url(key).is_some_and(|server| {
+                server == endpoint.server || is_index_of(&server, &endpoint.server)
+            });
             (is_server && key.contains("://")).then_some(0)
         };
         let fitting = self.auths.iter().filter(|(key, _)| closeness(key).is_some());
         let (key, stored) = fitting.max_by_key(|(key, _)| closeness(key))?;
         Some((key, stored))
     }
+}
+
+/// Docker stores the login for its own registry under the host of that registry's former index.
+fn is_index_of(stored: &Authority, server: &Authority) -> bool {
+    let domain = stored.to_string();
+    domain
+        .strip_prefix("index.")
+        .is_some_and(|domain| server.to_string() == format!("registry-1.{domain}"))
 }
 
 impl StoredLogin {
@@ -170,13 +170,15 @@ mod tests {
     #[test]
     fn a_login_is_only_for_its_own_server_and_path() {
         let text = r#"{ "auths": { "a.test": {}, "a.test/team": {}, "https://b.test/v1/": {},
-            "c.test/team": {}, "d.test:5000": {} } }"#;
+            "c.test/team": {}, "d.test:5000": {}, "https://index.e.test/v1/": {} } }"#;
         let file: LoginFile = serde_json::from_str(text).unwrap();
         for (server, path, key) in [
             ("a.test", "app", Some("a.test")),
             ("a.test", "team/app", Some("a.test/team")),
             ("a.test", "teams/app", Some("a.test")),
             ("b.test", "app", Some("https://b.test/v1/")),
+            ("registry-1.e.test", "app", Some("https://index.e.test/v1/")),
+            ("registry-1.f.e.test", "app", None),
             ("c.test", "app", None),
             ("d.test", "app", None),
             ("a.test:5000", "app", None),

@@ -3,16 +3,17 @@
 //! `config_files` reads what Docker and the containers tools are configured with, and `routes`
 //! turns a reference into the places to ask. `repository` makes the requests to one such place.
 //! It has `logins` find the user's login and `auth` answer a challenge with it. Every request goes
-//! through `transport`, which decides where a reply may lead.
+//! through `transport`, which decides where a reply may lead. `settings` lends the logins to the
+//! gateway.
 
 mod auth;
-mod challenge;
 mod config_files;
 mod download;
 mod folders;
 mod logins;
 mod repository;
 mod routes;
+mod settings;
 mod transport;
 
 pub(crate) use self::{
@@ -23,3 +24,4 @@ pub(crate) use self::{
     transport::{Namer, Transport},
 };
 pub use folders::UserFolders;
+pub use settings::RegistrySettings;

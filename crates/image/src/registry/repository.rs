@@ -6,15 +6,17 @@ use std::{
 };
 
 use common::{Error, ErrorKind, Result, locked};
-use gateway::session::Reply;
+use gateway::{
+    registry_auth::{Challenge, Login},
+    session::Reply,
+};
 use secrets::Secret;
 use url::Url;
 
 use super::{
     auth::authorize,
-    challenge::Challenge,
     download::{Download, Headers},
-    logins::{Login, Logins},
+    logins::Logins,
     routes::Endpoint,
     transport::{Call, TRUST_HINT, Transport},
 };

@@ -45,7 +45,8 @@ class Registry(BaseHTTPRequestHandler):
             self.send_header(name, value)
         self.send_header("Content-Length", str(length or len(body)))
         self.end_headers()
-        self.wfile.write(body)
+        if self.command != "HEAD":
+            self.wfile.write(body)
 
     def answer(self):
         url = urlsplit(self.path)
@@ -58,14 +59,14 @@ class Registry(BaseHTTPRequestHandler):
             self.give_token(parse_qs(form or url.query))
         elif url.path.startswith("/store/"):
             self.send_blob("store", url.path.removeprefix("/store/"))
-        elif url.path.startswith("/challenge/"):
+        elif url.path == "/v2/" or url.path.startswith("/challenge/"):
             self.reply(401, headers={"WWW-Authenticate": TOKEN_SERVICE})
         elif match := re.fullmatch(r"/v2/(.+)/(manifests|blobs)/([^/]+)", url.path):
             self.serve_repository(*match.groups())
         else:
             self.reply(404)
 
-    do_GET = do_POST = answer
+    do_GET = do_HEAD = do_POST = answer
 
     def give_token(self, fields):
         if self.login != LOGIN and fields.get("refresh_token") != [IDENTITY_TOKEN]:

@@ -6,10 +6,12 @@ use aws_lc_rs::digest::{SHA256, digest};
 use serde_json::{Value, json};
 use tar::{EntryType, Header};
 
-use super::{Internet, World};
+use super::{Internet, World, wait_until};
 
 /// The registry of [`Internet::with_images`]. `image_registry.py` says how it treats each name.
 pub const REGISTRY: &str = "images.registry.test:5000";
+/// Debian's docker-registry, which wants the login `dev:s3cret`.
+pub const REAL_REGISTRY: &str = "real.registry.test:5443";
 const MANIFEST: &str = "application/vnd.oci.image.manifest.v1+json";
 /// The host's programs that [`TestImage::shell`] has.
 const PROGRAMS: &str = "bash cat chmod chown cp env grep head id ln ls mkdir mv readlink rm sed sleep \
@@ -172,6 +174,22 @@ impl Internet<'_> {
         let script = include_str!("image_registry.py");
         fs::write(world.scratch().join("image_registry.py"), script).unwrap();
         self.serve("python3 image_registry.py 203.0.113.30 5000 tls").expect_line("serving");
+        self
+    }
+
+    /// Adds [`REAL_REGISTRY`]. Only slow tests have its program.
+    pub fn with_real_registry(mut self, world: &World) -> Self {
+        world.administer(
+            r#"cd $SCRATCH; perl -e 'print "dev:", crypt("s3cret", q($2b$04$abcdefghijklmnopqrstuu))' >htpasswd
+            echo '{ version: 0.1, log: { level: error, accesslog: { disabled: true } },
+                storage: { filesystem: { rootdirectory: registry } },
+                auth: { htpasswd: { realm: test, path: htpasswd } },
+                http: { addr: "203.0.113.30:5443", tls: { certificate: server.pem, key: server.key } } }' >registry.yml"#,
+        );
+        self.serve("$TOOLS/images/bin/docker-registry serve registry.yml");
+        wait_until("the registry listens", || {
+            world.sh(&format!("curl https://{REAL_REGISTRY}/v2/")).status == 0
+        });
         self
     }
 }

@@ -23,7 +23,7 @@ use std::{
 pub use self::{
     clouds::Clouds,
     far_machine::{BARE_FAR, FAR, FarMachine},
-    images::{Layer, REGISTRY, TestImage},
+    images::{Layer, REAL_REGISTRY, REGISTRY, TestImage},
     internet::Internet,
     job::{Job, Ran},
     keyring::{DESKTOP, Keyring},

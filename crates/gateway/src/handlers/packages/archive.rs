@@ -16,7 +16,7 @@ use url::Url;
 
 use super::{
     documents,
-    download::{self, CheckedFile, READ_CACHE, Wanted},
+    download::{self, READ_CACHE, Wanted},
     errors::to_failure,
     source::Source,
 };
@@ -24,6 +24,7 @@ use crate::{
     blocking::run_blocking,
     body,
     failure::Failure,
+    handlers::downloads::checked_file::CheckedFile,
     http::reply::{self, Reply},
 };
 

@@ -1,21 +1,20 @@
 //! Gets a file onto the disk, from the cache or from a registry, and checks it.
 
-use std::{
-    fs::File,
-    io::{self, Read, Write},
-    path::Path,
-    time::SystemTime,
-};
+use std::{fs::File, io::Write, path::Path};
 
 use common::Context;
 use ecosystems::protocol::Hash;
 use hyper::Method;
 use url::Url;
 
-use super::{hasher::Hasher, source::Source};
+use super::source::Source;
 use crate::{
     blocking::run_blocking,
     failure::Failure,
+    handlers::downloads::{
+        checked_file::{CheckedFile, if_intact},
+        hasher::Hasher,
+    },
     http::compression::{Coding, decompress_body},
 };
 
@@ -34,13 +33,6 @@ pub(super) struct Wanted<'a> {
     pub accept: Option<&'static str>,
 }
 
-/// A file that has passed every check.
-pub(super) struct CheckedFile {
-    pub file: File,
-    pub hash: Hash,
-    pub was_cached: bool,
-}
-
 /// Gets a file. If its registry states a hash, it is cached by that.
 pub(super) async fn get(source: Source<'_>, wanted: &Wanted<'_>) -> Result<CheckedFile, Failure> {
     let Some(hash) = wanted.hash.cloned() else { return download(source, wanted, None).await };
@@ -51,24 +43,6 @@ pub(super) async fn get(source: Source<'_>, wanted: &Wanted<'_>) -> Result<Check
         return Ok(checked);
     }
     download(source, wanted, Some(&path)).await
-}
-
-/// Returns `None` if the file cannot be read or does not have the `stated` hash.
-fn if_intact(file: File, stated: &Hash) -> Option<CheckedFile> {
-    let checked = hash_cached(file, Some(stated)).ok()?;
-    // The cache drops those files first that were used longest ago.
-    let _ = checked.file.set_modified(SystemTime::now());
-    if checked.hash == *stated { Some(checked) } else { None }
-}
-
-/// Reads a file of the cache, and hashes it with the algorithm of the `stated` hash.
-pub(super) fn hash_cached(mut file: File, stated: Option<&Hash>) -> io::Result<CheckedFile> {
-    let mut hasher = Hasher::new(stated);
-    let mut buffer = vec![0; 64 << 10];
-    while let length @ 1.. = file.read(&mut buffer)? {
-        hasher.update(&buffer[..length]);
-    }
-    Ok(CheckedFile { file, hash: hasher.finish(), was_cached: true })
 }
 
 /// Downloads a file and checks it. Only then is it added to the cache, at `cache_path`.

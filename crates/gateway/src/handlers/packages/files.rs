@@ -13,10 +13,14 @@ use tokio::sync::Semaphore;
 use url::Url;
 
 use super::{
-    download::{self, CheckedFile, READ_CACHE, WRITE_CACHE, Wanted},
+    download::{self, READ_CACHE, WRITE_CACHE, Wanted},
     source::Source,
 };
-use crate::{blocking::run_blocking, failure::Failure};
+use crate::{
+    blocking::run_blocking,
+    failure::Failure,
+    handlers::downloads::checked_file::{CheckedFile, hash_cached},
+};
 
 const MAX_INDEX_GIB: u64 = 1;
 /// Each conversion takes a thread, and the memory of a decompressor.
@@ -41,7 +45,7 @@ pub(super) async fn get(
     let checked = if hash.is_some() {
         download::get(source, &wanted).await?
     } else if let Some(cached) = cache.fresh_document(&key) {
-        run_blocking(move || download::hash_cached(cached.file, None).cannot(READ_CACHE)).await?
+        run_blocking(move || hash_cached(cached.file, None).cannot(READ_CACHE)).await?
     } else {
         download::download(source, &wanted, Some(&cache.document_path(&key))).await?
     };

@@ -8,7 +8,6 @@
 
 mod advisories;
 mod archive;
-mod cache;
 mod candidate;
 pub(crate) mod clients;
 mod dates;
@@ -17,9 +16,7 @@ mod download;
 mod errors;
 mod files;
 mod handler;
-mod hasher;
 mod listing_cache;
-mod login_search;
 mod registry_client;
 mod source;
 mod state;

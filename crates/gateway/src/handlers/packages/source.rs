@@ -7,12 +7,13 @@ use hyper::{Method, Response};
 use policy::Vetting;
 use url::Url;
 
-use super::{login_search::LoginSearch, state::PackageState, vetting::Vetter};
+use super::{state::PackageState, vetting::Vetter};
 use crate::{
     blocking::run_blocking,
     body::Body,
     context::shared::Context,
     failure::Failure,
+    handlers::downloads::login_search::LoginSearch,
     upstream::{
         fetch::{Fetcher, Query},
         sender::Upstream,

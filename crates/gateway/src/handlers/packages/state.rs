@@ -5,9 +5,8 @@ use std::{collections::HashMap, path::PathBuf, sync::Arc};
 use ecosystems::{Ecosystem, dependencies::Dependencies, protocol::Protocol, registries::Registry};
 use tokio::sync::OnceCell;
 
-use super::{
-    advisories::Advisories, cache::Cache, listing_cache::ListingCache, login_search::LoginSearches,
-};
+use super::{advisories::Advisories, listing_cache::ListingCache};
+use crate::handlers::downloads::{cache::Cache, login_search::LoginSearches};
 
 /// What the gateway needs in order to serve packages.
 pub struct PackageSetup {

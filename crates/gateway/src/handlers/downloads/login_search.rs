@@ -24,11 +24,11 @@ const PACKED_MAGICS: [&[u8]; 6] = [ZIP_MAGIC, GZIP_MAGIC, ZSTD_MAGIC, b"\xfd7zX"
 
 /// The search for each login, built when it is first needed.
 #[derive(Default)]
-pub(super) struct LoginSearches(Mutex<HashMap<String, Arc<LoginSearch>>>);
+pub(crate) struct LoginSearches(Mutex<HashMap<String, Arc<LoginSearch>>>);
 
 impl LoginSearches {
     /// `header` is the whole value of `Authorization`.
-    pub(super) fn get(&self, header: &Secret) -> Arc<LoginSearch> {
+    pub(crate) fn get(&self, header: &Secret) -> Arc<LoginSearch> {
         let mut searches = locked(&self.0);
         let search = searches.entry(header.expose().to_owned());
         search.or_insert_with(|| Arc::new(LoginSearch::new(header.expose()))).clone()
@@ -36,7 +36,7 @@ impl LoginSearches {
 }
 
 /// A search for the forms in which one login may come back.
-pub(super) struct LoginSearch {
+pub(crate) struct LoginSearch {
     /// Finds the forms that no package holds by chance.
     unmistakable: SecretDetector,
     /// Also finds a weak password by itself, which may be a word in a package's code.
@@ -44,7 +44,8 @@ pub(super) struct LoginSearch {
 }
 
 impl LoginSearch {
-    fn new(header: &str) -> Self {
+    /// `header` is the whole value of `Authorization`.
+    pub(crate) fn new(header: &str) -> Self {
         let (scheme, token) = header.split_once(' ').unwrap_or(("", header));
         let mut texts = vec![header.to_owned()];
         let mut secret = token.to_owned();
@@ -63,13 +64,13 @@ impl LoginSearch {
         Self { unmistakable, all: SecretDetector::for_login(&texts, &keys) }
     }
 
-    pub(super) fn is_in_document(&self, bytes: &[u8]) -> bool {
+    pub(crate) fn is_in_document(&self, bytes: &[u8]) -> bool {
         is_in_content(&self.unmistakable, io::Cursor::new(bytes), None).unwrap_or(true)
     }
 
     /// `coding` is the one that the reply stated. What is not packed is no real archive, so a weak
     /// password in it counts too.
-    pub(super) fn is_in_archive(&self, file: &File, coding: Option<Coding>) -> io::Result<bool> {
+    pub(crate) fn is_in_archive(&self, file: &File, coding: Option<Coding>) -> io::Result<bool> {
         let mut file = BufReader::new(file);
         let magic = read_magic(&mut file)?;
         let is_packed = PACKED_MAGICS.iter().any(|known| magic.starts_with(known));

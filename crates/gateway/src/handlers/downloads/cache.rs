@@ -27,7 +27,7 @@ const DOCUMENT_PREFIX: &str = "document-";
 const DRAFT_PREFIX: &str = "draft-";
 
 /// The folder in which all sandboxes' archives and documents are cached.
-pub(super) struct Cache {
+pub(crate) struct Cache {
     folder: PathBuf,
     /// How much more may be written before the folder's size is checked.
     bytes_until_trim: AtomicU64,
@@ -35,14 +35,14 @@ pub(super) struct Cache {
 
 /// A document in the cache. Its file has a line with its length and its URL, and then its bytes.
 /// A document that is too large for memory has no such line.
-pub(super) struct CachedDocument {
+pub(crate) struct CachedDocument {
     pub file: File,
     pub size: u64,
 }
 
 impl CachedDocument {
     /// Returns the document's URL and bytes, or `None` if the file is damaged.
-    pub(super) fn read(mut self) -> Option<(Url, Bytes)> {
+    pub(crate) fn read(mut self) -> Option<(Url, Bytes)> {
         let mut content = Vec::with_capacity(self.size as usize);
         self.file.read_to_end(&mut content).ok()?;
         let content = Bytes::from(content);
@@ -57,12 +57,12 @@ impl CachedDocument {
 }
 
 impl Cache {
-    pub(super) fn new(folder: PathBuf) -> Self {
+    pub(crate) fn new(folder: PathBuf) -> Self {
         Self { folder, bytes_until_trim: AtomicU64::new(0) }
     }
 
     /// Creates a file that is removed again unless it is passed to [`Self::add`].
-    pub(super) fn new_draft(&self) -> io::Result<NamedTempFile> {
+    pub(crate) fn new_draft(&self) -> io::Result<NamedTempFile> {
         if let Ok(draft) = NamedTempFile::with_prefix_in(DRAFT_PREFIX, &self.folder) {
             return Ok(draft);
         }
@@ -72,7 +72,7 @@ impl Cache {
 
     /// With the registry in the name, one registry cannot claim another's private archive. A weak
     /// hash can be made to collide, so it names only what is at one `url`.
-    pub(super) fn archive_path(&self, registry: &Url, url: &Url, hash: &Hash) -> PathBuf {
+    pub(crate) fn archive_path(&self, registry: &Url, url: &Url, hash: &Hash) -> PathBuf {
         let digest = hex::encode(&hash.digest);
         if !hash.may_name_cache_entry() {
             return self.folder.join(short_hash(&format!("{registry} {url} {digest}")));
@@ -81,16 +81,16 @@ impl Cache {
     }
 
     /// Returns the path of what the conversion of this name makes of a file.
-    pub(super) fn converted_path(&self, conversion: &str, file_identity: &str) -> PathBuf {
+    pub(crate) fn converted_path(&self, conversion: &str, file_identity: &str) -> PathBuf {
         let name = short_hash(&format!("{conversion} {file_identity}"));
         self.folder.join(format!("{DOCUMENT_PREFIX}{name}"))
     }
 
-    pub(super) fn document_path(&self, key: &str) -> PathBuf {
+    pub(crate) fn document_path(&self, key: &str) -> PathBuf {
         self.folder.join(format!("{DOCUMENT_PREFIX}{}", short_hash(key)))
     }
 
-    pub(super) fn fresh_document(&self, key: &str) -> Option<CachedDocument> {
+    pub(crate) fn fresh_document(&self, key: &str) -> Option<CachedDocument> {
         let file = File::open(self.document_path(key)).ok()?;
         let metadata = file.metadata().ok()?;
         let age = metadata.modified().ok()?.elapsed().ok()?;
@@ -100,7 +100,7 @@ impl Cache {
         Some(CachedDocument { file, size: metadata.len() })
     }
 
-    pub(super) fn add_document(&self, key: &str, url: &Url, bytes: &[u8], max_bytes: u64) {
+    pub(crate) fn add_document(&self, key: &str, url: &Url, bytes: &[u8], max_bytes: u64) {
         if let Ok(draft) = self.write_document(url, bytes) {
             self.add(draft, self.document_path(key), bytes.len() as u64, max_bytes);
         }
@@ -114,7 +114,7 @@ impl Cache {
     }
 
     /// Keeps a draft of `size` bytes at `path`, unless it would fill over half of the cache.
-    pub(super) fn add(&self, draft: NamedTempFile, path: PathBuf, size: u64, max_bytes: u64) {
+    pub(crate) fn add(&self, draft: NamedTempFile, path: PathBuf, size: u64, max_bytes: u64) {
         if size > max_bytes / 2 {
             return;
         }

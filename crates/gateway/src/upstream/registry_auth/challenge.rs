@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 /// A way to log in.
 #[derive(Debug, PartialEq)]
-pub(super) enum Challenge {
+pub enum Challenge {
     /// Send the login itself.
     Basic,
     /// Get a token from a token service, and send that. It has parameters such as `realm`.
@@ -13,7 +13,7 @@ pub(super) enum Challenge {
 
 impl Challenge {
     /// Picks the best of the ways that the headers offer.
-    pub(super) fn best<'a>(headers: impl Iterator<Item = &'a str>) -> Option<Self> {
+    pub fn best<'a>(headers: impl Iterator<Item = &'a str>) -> Option<Self> {
         let mut has_basic = false;
         let mut bearer = None;
         for header in headers {

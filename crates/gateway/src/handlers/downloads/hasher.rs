@@ -5,14 +5,14 @@ use ecosystems::protocol::Hash;
 use md5::{Digest, Md5};
 
 /// Computes a [`Hash`].
-pub(super) enum Hasher {
+pub(crate) enum Hasher {
     Sha { algorithm: &'static str, context: Box<Context> },
     Md5(Md5),
 }
 
 impl Hasher {
     /// Uses the algorithm of the `stated` hash, or SHA-256 if there is none.
-    pub(super) fn new(stated: Option<&Hash>) -> Self {
+    pub(crate) fn new(stated: Option<&Hash>) -> Self {
         let algorithm = stated.map_or("sha256", |hash| hash.algorithm);
         let implementation = match algorithm {
             "md5" => return Self::Md5(Md5::new()),
@@ -25,14 +25,14 @@ impl Hasher {
         Self::Sha { algorithm, context: Box::new(Context::new(implementation)) }
     }
 
-    pub(super) fn update(&mut self, bytes: &[u8]) {
+    pub(crate) fn update(&mut self, bytes: &[u8]) {
         match self {
             Self::Sha { context, .. } => context.update(bytes),
             Self::Md5(context) => context.update(bytes),
         }
     }
 
-    pub(super) fn finish(self) -> Hash {
+    pub(crate) fn finish(self) -> Hash {
         match self {
             Self::Sha { algorithm, context } => {
                 Hash { algorithm, digest: context.finish().as_ref().to_vec() }

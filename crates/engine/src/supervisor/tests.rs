@@ -83,7 +83,7 @@ fn a_detached_sandbox_outlives_the_client_that_started_it() {
     let supervisor = sandbox.leave();
 
     let mut connection = Connection::connect(&project.context, &name).unwrap();
-    assert!(connection.freeze().is_some());
+    assert!(connection.freeze().unwrap().is_some());
     connection.stop().unwrap();
     supervisor.join().unwrap();
 }

@@ -20,6 +20,7 @@ import long_use
 import network
 import resources
 import scorecards
+import serve
 import session
 import start_up
 import sudo
@@ -40,6 +41,7 @@ SCENARIOS = [
     *image_start.SCENARIOS,
     *sudo.SCENARIOS,
     *long_use.SCENARIOS,
+    *serve.SCENARIOS,
     *scorecards.SCENARIOS,
 ]
 # An install needs the variables that end like this to get through a company's network.

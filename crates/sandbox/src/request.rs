@@ -20,6 +20,8 @@ pub(crate) struct StartRequest {
     pub name: Option<String>,
     /// Whether `name` is that of a kept sandbox.
     pub resumes: bool,
+    /// Whether the layers take the place of those that a kept sandbox has stored.
+    pub replaces_settings: bool,
     /// Whether the sandbox may be kept when it is closed.
     pub keeps: bool,
     /// Whether the sandbox goes on when its program lets go of it.
@@ -33,6 +35,7 @@ impl StartRequest {
             layers: Ok(Vec::new()),
             name: None,
             resumes: false,
+            replaces_settings: false,
             keeps: true,
             is_detached: false,
         }

@@ -40,6 +40,7 @@ mod reenter;
 mod review;
 mod rewind;
 mod run;
+mod serve;
 mod shell;
 mod start;
 mod stop;

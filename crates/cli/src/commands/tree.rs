@@ -5,8 +5,8 @@ use common::Result;
 
 use super::{
     acp, allow, apply, approve, attach, checkpoint, completions, deny, diff, discard, doctor, exec,
-    explain, export, fork, gc, init, log, ls, mcp, packages, pull, review, rewind, run, shell,
-    start, stop, sync, trust, undo, verify, watch, why,
+    explain, export, fork, gc, init, log, ls, mcp, packages, pull, review, rewind, run, serve,
+    shell, start, stop, sync, trust, undo, verify, watch, why,
 };
 use crate::status;
 
@@ -108,6 +108,8 @@ pub enum Command {
     Doctor(doctor::Arguments),
     /// Offer a sandbox as tools to an MCP client, on standard input and output
     Mcp(mcp::Arguments),
+    /// Offer sandboxes over HTTP, to programs that use E2B's clients
+    Serve(serve::Arguments),
     /// Run an agent in a sandbox, for an editor that speaks the Agent Client Protocol
     Acp(acp::Arguments),
     /// Print shell completions, or write man pages
@@ -157,6 +159,7 @@ impl Command {
             Self::Verify(arguments) => verify::run(arguments),
             Self::Doctor(arguments) => doctor::run(arguments),
             Self::Mcp(arguments) => mcp::run(arguments),
+            Self::Serve(arguments) => serve::run(arguments),
             Self::Acp(arguments) => acp::run(arguments),
             Self::Completions(arguments) => completions::run(arguments, full_tree()),
             Self::Bridge => service::rpc::run().map(|()| status::SUCCESS),

@@ -84,6 +84,7 @@ mod seccomp_portability;
 mod secret_formats;
 mod secret_search;
 mod selection;
+mod serve;
 mod servers_and_proxies;
 mod setup;
 mod several_projects;

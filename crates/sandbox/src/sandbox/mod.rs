@@ -167,6 +167,14 @@ impl Options {
         self
     }
 
+    /// Has a resumed sandbox drop the settings that it has stored. It is for cofferdam's own servers,
+    /// and not stable.
+    #[doc(hidden)]
+    pub fn replace_settings(mut self) -> Self {
+        self.0.replaces_settings = true;
+        self
+    }
+
     /// Names the new sandbox, which is then kept even if nothing changed.
     pub fn name(mut self, name: &str) -> Self {
         self.0.name = Some(name.into());
@@ -200,8 +208,12 @@ impl Options {
         let context = self.0.find_project()?;
         let target = self.0.target()?;
         let layers = self.0.layers()?;
-        let owner =
-            Owner::start(&context, target, Settings::Added(layers.clone()), self.0.is_detached)?;
+        let settings = if self.0.replaces_settings {
+            Settings::Replaced(layers.clone())
+        } else {
+            Settings::Added(layers.clone())
+        };
+        let owner = Owner::start(&context, target, settings, self.0.is_detached)?;
         Sandbox::new(context, owner, layers, self.0.keeps)
     }
 }

@@ -6,7 +6,7 @@ use hyper::StatusCode;
 use percent_encoding::percent_decode_str;
 use serde_json::json;
 
-use super::{builds, creation, life_cycle, listing, snapshots, templates};
+use super::{builds, creation, life_cycle, listing, network, snapshots, templates};
 use crate::{
     error::{ApiError, Result},
     http::{call::Call, reply::Reply},
@@ -41,6 +41,7 @@ pub(super) fn route(service: &Arc<Service>, call: &mut Call) -> Result<Reply> {
         ("POST", ["sandboxes", id, "pause"]) => life_cycle::pause(service, id, call),
         ("POST", ["sandboxes", id, "connect"]) => life_cycle::connect(service, id, call),
         ("PUT", ["sandboxes", id, "paused-retention"]) => life_cycle::retain(service, id, call),
+        ("PUT", ["sandboxes", id, "network"]) => network::update(service, id, call),
         ("POST", ["sandboxes", id, "fork"]) => creation::fork(service, id, call),
         ("POST", ["sandboxes", id, "snapshots"]) => snapshots::create(service, id, call),
         ("GET", ["snapshots"]) => snapshots::list(service, &call.head),

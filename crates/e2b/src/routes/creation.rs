@@ -7,13 +7,16 @@ use hyper::StatusCode;
 use serde::Deserialize;
 use serde_json::{Value, json};
 
-use super::{descriptions::detailed, life_cycle::checked_timeout};
+use super::{
+    descriptions::detailed,
+    life_cycle::checked_timeout,
+    network::{Network, narrowing, refuse_others},
+};
 use crate::{
     error::{ApiError, Result},
     http::{call::Call, reply::Reply},
     keys::Variables,
     sandboxes::{
-        narrowing::Narrowing,
         recipe::BASE_TEMPLATE,
         record::{OnTimeout, Resources, ServedRecord, new_id},
         session::check_variables,
@@ -53,19 +56,6 @@ struct NewSandbox {
 #[derive(Deserialize)]
 struct Switch {
     enabled: bool,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Network {
-    allow_out: Vec<String>,
-    deny_out: Vec<String>,
-    allow_public_traffic: bool,
-    /// Ports are always reached on the sandbox's loopback.
-    #[serde(rename = "exposeLocalhostPorts")]
-    _exposes_loopback: bool,
-    #[serde(flatten)]
-    others: BTreeMap<String, Value>,
 }
 
 #[derive(Deserialize)]
@@ -137,27 +127,6 @@ pub(super) fn fork(service: &Service, id: &str, call: &mut Call) -> Result<Reply
         });
     }
     Ok(Reply::json(StatusCode::CREATED, &results.into()))
-}
-
-fn narrowing(has_internet: Option<bool>, network: Network) -> Result<Narrowing> {
-    refuse_others(&network.others)?;
-    if network.allow_public_traffic {
-        return Err(ApiError::forbidden(
-            "no port of a sandbox is public; send its traffic access token with each request",
-        ));
-    }
-    let narrowing = Narrowing { has_internet, allow: network.allow_out, deny: network.deny_out };
-    narrowing.to_layer()?;
-    Ok(narrowing)
-}
-
-/// An option that we do not know might be a restriction, so it is never just ignored.
-fn refuse_others(options: &BTreeMap<String, Value>) -> Result<()> {
-    let unset = [Value::Null, json!([]), json!({})];
-    match options.iter().find(|(_, value)| !unset.contains(value)) {
-        Some((name, _)) => Err(ApiError::unsupported(format!("the option `{name}`"))),
-        None => Ok(()),
-    }
 }
 
 fn bounded(what: &str, map: Option<BTreeMap<String, String>>) -> Result<BTreeMap<String, String>> {

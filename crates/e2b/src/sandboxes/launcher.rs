@@ -126,6 +126,12 @@ impl Launcher {
         Ok((sandbox, resources_of(&policy)))
     }
 
+    /// Adds a client's restrictions to a sandbox's policy: at once, if it is running.
+    pub(crate) fn narrow(&self, name: &Name, narrowing: &Narrowing) -> Result<()> {
+        ops::allow(&self.context, name, &narrowing.to_layer()?)?;
+        Ok(())
+    }
+
     /// Makes a stopped sandbox called `copy`, with the files of `original`.
     pub(crate) fn copy(&self, original: &Name, copy: &Name) -> Result<()> {
         ops::fork(&self.context, original, Some(copy))?;

@@ -26,23 +26,42 @@ impl Narrowing {
         if self.allow.len() + self.deny.len() > MAX_ENTRIES {
             return Err(ApiError::invalid(format!("`network` has over {MAX_ENTRIES} entries")));
         }
-        let is_everything = |entry: &String| ALL_TRAFFIC.contains(&entry.as_str());
         let mut layer = Config::default();
         for entry in self.deny.iter().filter(|entry| !is_everything(entry)) {
             layer.network.deny.push(rule_for(entry)?);
         }
-        let denies_all = self.has_internet == Some(false) || self.deny.iter().any(is_everything);
-        if !denies_all || self.allow.iter().any(is_everything) {
-            return Ok(layer);
-        }
-        if self.allow.is_empty() {
-            layer.network.deny.push("*".parse().map_err(ApiError::invalid)?);
-        }
-        for entry in &self.allow {
-            return Err(ApiError::unsupported(entry)); // ONLY
+        match self.only() {
+            None => {}
+            Some([]) => layer.network.deny.push("*".parse().map_err(ApiError::invalid)?),
+            Some(entries) => {
+                let rules = entries.iter().map(|entry| rule_for(entry));
+                layer.network.only = Some(rules.collect::<Result<_>>()?);
+            }
         }
         Ok(layer)
     }
+
+    /// Says whether it leaves no more open than `earlier` did. It may say no where it cannot tell.
+    pub(crate) fn is_within(&self, earlier: &Self) -> bool {
+        let still_denies = |entry: &String| is_everything(entry) || self.deny.contains(entry);
+        match (self.only(), earlier.only()) {
+            (Some([]), _) => true,
+            (None, Some(_)) => false,
+            (Some(now), Some(before)) if !now.iter().all(|entry| before.contains(entry)) => false,
+            _ => earlier.deny.iter().all(still_denies),
+        }
+    }
+
+    /// Returns the only hosts that are left, if all other traffic is denied.
+    fn only(&self) -> Option<&[String]> {
+        let has_everything = |entries: &[String]| entries.iter().any(|entry| is_everything(entry));
+        let denies_all = self.has_internet == Some(false) || has_everything(&self.deny);
+        (denies_all && !has_everything(&self.allow)).then_some(self.allow.as_slice())
+    }
+}
+
+fn is_everything(entry: &str) -> bool {
+    ALL_TRAFFIC.contains(&entry)
 }
 
 /// Reads a host, `*.DOMAIN` or an address. An address may be written as a range of one.
@@ -67,9 +86,29 @@ fn rule_for(entry: &str) -> Result<Rule> {
 mod tests {
     use super::*;
 
-    fn lines(has_internet: Option<bool>, allow: &[&str], deny: &[&str]) -> Result<Vec<String>> {
+    fn narrowing(has_internet: Option<bool>, allow: &[&str], deny: &[&str]) -> Narrowing {
         let owned = |entries: &[&str]| entries.iter().map(ToString::to_string).collect();
-        Ok(Narrowing { has_internet, allow: owned(allow), deny: owned(deny) }.to_layer()?.lines())
+        Narrowing { has_internet, allow: owned(allow), deny: owned(deny) }
+    }
+
+    fn lines(has_internet: Option<bool>, allow: &[&str], deny: &[&str]) -> Result<Vec<String>> {
+        Ok(narrowing(has_internet, allow, deny).to_layer()?.lines())
+    }
+
+    #[test]
+    fn each_step_that_narrows_is_within_those_before_it_and_not_those_after() {
+        let steps = [
+            narrowing(None, &[], &[]),
+            narrowing(None, &[], &["x.test"]),
+            narrowing(None, &["a.test", "b.test"], &["x.test", "0.0.0.0/0"]),
+            narrowing(Some(false), &["a.test"], &["x.test"]),
+            narrowing(Some(false), &[], &[]),
+        ];
+        for (position, step) in steps.iter().enumerate() {
+            for (other_position, other) in steps.iter().enumerate() {
+                assert_eq!(step.is_within(other), position >= other_position, "{step:?} {other:?}");
+            }
+        }
     }
 
     #[test]

@@ -19,6 +19,7 @@ use common::{locked, name::Name, record::Durability, time::now_millis};
 
 use super::{
     launcher::{Launcher, Start},
+    narrowing::Narrowing,
     record::{OnTimeout, RecordFolder, ServedRecord},
     session::{Defaults, Session},
 };
@@ -137,6 +138,16 @@ impl Served {
     pub(crate) fn update(&self, change: impl FnOnce(&mut ServedRecord)) -> Result<()> {
         let _state = self.current_state()?;
         self.save(Durability::Cached, change)
+    }
+
+    /// Replaces what its client has asked of the network. A running sandbox's policy can only be added to.
+    pub(crate) fn narrow(&self, narrowing: Narrowing) -> Result<()> {
+        let _state = self.current_state()?;
+        if !self.inspect(|record| narrowing.is_within(&record.narrowing)) {
+            return Err(ApiError::unsupported("opening a sandbox's network again"));
+        }
+        self.host.launcher.narrow(&self.id, &narrowing)?;
+        self.save(Durability::Synced, |record| record.narrowing = narrowing)
     }
 
     /// Returns its record, after looking whether it has stopped by itself.

@@ -86,6 +86,7 @@ impl Dialer {
     /// address that answered. It is for the caller to log the connection.
     pub(crate) async fn dial_loopback(&self, port: u16) -> Result<(TcpStream, IpAddr), Failure> {
         let rules = self.requester.rules();
+        rules.check_listed(&Host::Address(LOOPBACK[0]))?;
         for address in LOOPBACK {
             rules.check_deny_rules(&Host::Address(address), Some(port))?;
             reserved_port::check(address, port, &[])?;

@@ -160,6 +160,7 @@ impl Narrower<'_> {
         let NetworkConfig {
             allow,
             deny: _,
+            only: _,
             ask,
             approved,
             tunnel,

@@ -23,6 +23,7 @@ use super::{
 };
 use crate::{
     packages::PackagesConfig,
+    rule::network_rule::Rule,
     values::{names::Variable, place::Place},
 };
 
@@ -85,6 +86,13 @@ impl Config {
             |error: Error| Error { cause: format!("{}: {}", path.display(), error.cause), ..error };
         for (name, credential) in &self.credentials {
             credential.validate(name).map_err(in_file)?;
+        }
+        let is_more_than_host =
+            |rule: &&Rule| rule.stated_port().is_some() || !rule.covers_all_requests();
+        if let Some(rule) = self.network.only.iter().flatten().find(is_more_than_host) {
+            let error = Error::new(format!("`{rule}` in `network.only` is more than a host"))
+                .hint("give only its host; `allow` and `deny` take ports, methods and paths");
+            return Err(in_file(error));
         }
         if let Some(rule) = self.network.tunnel.iter().find(|rule| !rule.covers_all_requests()) {
             let error = Error::new(format!("the tunnel `{rule}` has a method or path"))

@@ -22,6 +22,9 @@ pub struct NetworkConfig {
     pub allow: Vec<Rule>,
     /// What is never reached, whatever allows it. A host with no port means every port.
     pub deny: Vec<Rule>,
+    /// The only hosts that may be reached, on any port. It allows nothing itself, and a later layer can only shorten it.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub only: Option<Vec<Rule>>,
     /// What waits until a person answers, even if it is allowed.
     pub ask: Vec<Rule>,
     /// What is allowed without asking, even if `ask` covers it. `approve --always` adds to this list.
@@ -65,6 +68,10 @@ impl NetworkConfig {
     pub(crate) fn add(&mut self, layer: Self) {
         add_new(&mut self.allow, layer.allow);
         add_new(&mut self.deny, layer.deny);
+        self.only = match (self.only.take(), layer.only) {
+            (Some(earlier), Some(later)) => Some(hosts_in_both(&earlier, &later)),
+            (earlier, later) => earlier.or(later),
+        };
         add_new(&mut self.ask, layer.ask);
         add_new(&mut self.approved, layer.approved);
         add_new(&mut self.tunnel, layer.tunnel);
@@ -88,4 +95,14 @@ impl NetworkConfig {
     pub fn web_budget(&self) -> Budget {
         self.web_budget.unwrap_or(DEFAULT_WEB_BUDGET)
     }
+}
+
+/// Returns the rules for the hosts that both lists cover.
+fn hosts_in_both(first: &[Rule], second: &[Rule]) -> Vec<Rule> {
+    let mut both = Vec::new();
+    for (rules, others) in [(first, second), (second, first)] {
+        let is_covered = |rule: &&Rule| others.iter().any(|other| other.covers_hosts_of(rule));
+        add_new(&mut both, rules.iter().filter(is_covered).cloned().collect::<Vec<_>>());
+    }
+    both
 }

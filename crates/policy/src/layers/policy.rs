@@ -220,7 +220,7 @@ impl Policy {
 
     /// The network rules, with those that allow each credential's requests and each MCP server's.
     pub fn rules(&self) -> NetworkRules {
-        let NetworkConfig { mut allow, deny, ask, approved, tunnel, model, unknown, .. } =
+        let NetworkConfig { mut allow, deny, only, ask, approved, tunnel, model, unknown, .. } =
             self.network.clone();
         allow.extend(self.credentials.values().flat_map(|credential| credential.allow.clone()));
         // The sandbox must reach the gateway under these hosts' names to get its answers.
@@ -234,6 +234,7 @@ impl Policy {
             ask,
             approved,
             deny,
+            only,
             tunnel,
             model,
             web: self.network.reads_web(),

@@ -145,6 +145,7 @@ fn restrict_network(
     let NetworkConfig {
         allow,
         deny,
+        only,
         ask,
         approved,
         tunnel,
@@ -156,7 +157,7 @@ fn restrict_network(
         publish,
         reach,
     } = layer;
-    let mut kept = NetworkConfig { deny, ..NetworkConfig::default() };
+    let mut kept = NetworkConfig { deny, only, ..NetworkConfig::default() };
     ignored.add("network.allow", allow);
     // An `ask` rule also lets through, once approved, what no other rule allows.
     ignored.add("network.ask", ask);

@@ -5,6 +5,8 @@ mod address;
 #[cfg(test)]
 mod any_host_tests;
 mod dialling;
+#[cfg(test)]
+mod only_tests;
 pub(crate) mod rules;
 #[cfg(test)]
 mod tests;

@@ -32,6 +32,8 @@ pub struct NetworkRules {
     pub approved: Vec<Rule>,
     /// What is always refused.
     pub deny: Vec<Rule>,
+    /// The only hosts that any rule may allow, if there is such a list.
+    pub only: Option<Vec<Rule>>,
     /// What is allowed, with its TLS left unopened.
     pub tunnel: Vec<Rule>,
     /// What is allowed as the API of the agent's model.
@@ -82,7 +84,18 @@ impl NetworkRules {
     /// of this host.
     pub fn check_denied(&self, host: &Host, port: Option<u16>) -> Result<(), Refusal> {
         self.bounds.check_host(host, port)?;
+        self.check_listed(host)?;
         self.check_deny_rules(host, port)
+    }
+
+    /// Fails if `network.only` leaves this host out.
+    pub fn check_listed(&self, host: &Host) -> Result<(), Refusal> {
+        match &self.only {
+            Some(only) if !only.iter().any(|rule| rule.covers_host(host)) => {
+                Err(Refusal::new("`network.only` does not list it"))
+            }
+            _ => Ok(()),
+        }
     }
 
     /// Fails if a `deny` rule covers all of this host and port. Unlike the bounds, which list names,
@@ -103,6 +116,7 @@ impl NetworkRules {
         request: &Request,
     ) -> Result<(), Refusal> {
         self.bounds.check_request(host, port, request)?;
+        self.check_listed(host)?;
         match self.deny.iter().find(|rule| rule.restricts(host, port, request)) {
             Some(rule) => Err(self.denied_by(rule)),
             None => Ok(()),
@@ -125,6 +139,7 @@ impl NetworkRules {
         let mut allowing = self.allow_rules().chain(&self.approved);
         request.only_reads()
             && self.bounds.check_request(host, port, request).is_ok()
+            && self.check_listed(host).is_ok()
             && is_website(host, port)
             && !restricting.any(|rule| rule.restricts(host, port, request))
             && !allowing.any(|rule| rule.allows(host, port, request))
@@ -190,7 +205,8 @@ impl NetworkRules {
 
     /// Decides on a connection whose bytes are passed on unread: a tunnel, or a protocol other than HTTP.
     pub fn check_stream(&self, host: &Host, port: u16, kind: StreamKind) -> Verdict {
-        if let Err(refusal) = self.bounds.check_stream(host, port, kind == StreamKind::Tls) {
+        let within_bounds = self.bounds.check_stream(host, port, kind == StreamKind::Tls);
+        if let Err(refusal) = within_bounds.and_then(|()| self.check_listed(host)) {
             return Verdict::Refuse(refusal);
         }
         let restricts = |rule: &&Rule| rule.restricts_host(host, Some(port));

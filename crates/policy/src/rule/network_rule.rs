@@ -178,7 +178,7 @@ impl Rule {
         bound.covers_hosts_of(self) && covers_ports && self.requests.is_within(&bound.requests)
     }
 
-    fn covers_hosts_of(&self, other: &Self) -> bool {
+    pub(crate) fn covers_hosts_of(&self, other: &Self) -> bool {
         match (&self.hosts, &other.hosts) {
             (_, HostPattern::Exact(host)) => self.covers_host(host),
             (HostPattern::Subdomains(parent), HostPattern::Subdomains(name)) => {

@@ -212,7 +212,6 @@ const scenarios = {
       await rejects(run(sandbox, "id", { user: "root" }), /--sudo/);
       for (const call of [
         () => sandbox.getMetrics(),
-        () => sandbox.updateNetwork({ allowOut: ["docs.test"] }),
         () => sandbox.files.write("a", "a", { metadata: { key: "value" } }),
         () => Sandbox.create({ volumeMounts: { "/data": "volume" } }),
       ]) {
@@ -224,7 +223,10 @@ const scenarios = {
   async network() {
     const script = "for h in docs a.site evil; do curl -fso /dev/null $h.test && echo $h; done; :";
     const reached = (options) => inSandbox(options, (sandbox) => run(sandbox, script));
-    same(await reached({ allowInternetAccess: false }), "");
+    await inSandbox({}, async (sandbox) => {
+      await sandbox.updateNetwork({ allowInternetAccess: false });
+      same(await run(sandbox, script), "");
+    });
     same(await reached({ network: { denyOut: ["docs.test"] } }), "a.site");
     same(await reached({ network: { denyOut: [e2b.ALL_TRAFFIC], allowOut: ["docs.test", "evil.test"] } }), "docs");
   },

@@ -101,7 +101,12 @@ def commands():
             run(sandbox, "true", cwd="/missing")
         heard = []
         try:
-            run(sandbox, "echo é; echo b >&2; exit 3", on_stdout=heard.append, on_stderr=heard.append)
+            run(
+                sandbox,
+                "echo é; echo b >&2; exit 3",
+                on_stdout=heard.append,
+                on_stderr=heard.append,
+            )
             raise AssertionError("it succeeded")
         except e2b.CommandExitException as error:
             assert (error.exit_code, error.stdout, error.stderr) == (3, "é\n", "b\n")
@@ -111,7 +116,11 @@ def commands():
         started = sandbox.commands.run("echo $$ >pid; cat", background=True, stdin=True)
         started.disconnect()
         [info] = sandbox.commands.list()
-        assert (info.pid, info.cmd, info.args[-1]) == (started.pid, "/bin/bash", "echo $$ >pid; cat")
+        assert (info.pid, info.cmd, info.args[-1]) == (
+            started.pid,
+            "/bin/bash",
+            "echo $$ >pid; cat",
+        )
         joined = sandbox.commands.connect(started.pid)
         joined.send_stdin("one ")
         sandbox.commands.stream_input(started.pid, ["two ", b"three"])
@@ -131,6 +140,8 @@ def commands():
         wait_until(lambda: run(sandbox, "pgrep -c sleep; true") == "0")
         run(sandbox, "(sleep 0.1; echo late; touch alive) &")
         wait_until(lambda: sandbox.files.exists("alive"))
+        sandbox.git.init("/home/user/repository", initial_branch="first")
+        assert sandbox.git.status("/home/user/repository").current_branch == "first"
 
 
 def terminals():
@@ -225,7 +236,9 @@ def watching():
 
 def pausing():
     with Sandbox.create() as sandbox:
-        clock = sandbox.commands.run("while sleep .01; do date +%s.%N; done >ticks", background=True)
+        clock = sandbox.commands.run(
+            "while sleep .01; do date +%s.%N; done >ticks", background=True
+        )
         wait_until(lambda: sandbox.files.exists("ticks"))
         assert sandbox.pause() and not sandbox.pause() and not sandbox.is_running()
         began = time.time()
@@ -311,7 +324,6 @@ def refusals():
             run(sandbox, "id", user="root")
         for call in [
             sandbox.get_metrics,
-            lambda: sandbox.update_network({"allow_out": ["docs.test"]}),
             lambda: sandbox.files.write("a", "a", metadata={"key": "value"}),
             lambda: sandbox.create_snapshot(mode="full"),
             lambda: sandbox.connect(on_resume={"memory_mb": 100}),
@@ -343,17 +355,25 @@ def asynchronous():
 
 
 def network():
+    hosts = "docs.test a.site.test b.site.test evil.test localhost:3001"
+    script = f"for h in {hosts}; do curl -fso /dev/null $h && echo ${{h%%[.:]*}}; done; :"
+
     def reached(**options):
-        script = "for h in docs a.site b.site evil; do curl -fso /dev/null $h.test && echo $h; done; :"
         with Sandbox.create(**options) as sandbox:
             return run(sandbox, script).split()
 
-    assert reached(network={"allow_out": ["evil.test"]}) == ["docs", "a.site", "b.site"]
+    assert reached(network={"allow_out": ["evil.test"]}) == ["docs", "a", "b", "localhost"]
     assert reached(allow_internet_access=False) == []
-    assert reached(network={"deny_out": ["a.site.test"]}) == ["docs", "b.site"]
-    assert reached(network={"deny_out": ["203.0.113.10"]}) == []
-    only = {"deny_out": [e2b.ALL_TRAFFIC], "allow_out": ["a.site.test", "evil.test"]}
-    assert reached(network=only) == ["a.site"]
+    assert reached(network={"deny_out": ["203.0.113.10"]}) == ["localhost"]
+    with Sandbox.create(network={"deny_out": ["b.site.test"]}) as sandbox:
+        assert run(sandbox, script).split() == ["docs", "a", "localhost"]
+        denied = ["b.site.test", e2b.ALL_TRAFFIC]
+        sandbox.update_network({"deny_out": denied, "allow_out": ["*.site.test", "evil.test"]})
+        assert run(sandbox, script) == "a"
+        with raises(e2b.SandboxException, "does not support opening"):
+            sandbox.update_network({})
+        sandbox.pause(mode="filesystem")
+        assert run(sandbox.connect(), script) == "a"
 
 
 def templates():
@@ -371,7 +391,9 @@ def templates():
         .copy("folder", "/opt/app/copied")
         .copy("*.txt", "/home/user/")
         .set_envs({"PATH": "/opt/app:$PATH", "QUOTED": '"$HOME" `id`'})
-        .set_start_cmd("sleep 0.3; echo started >/tmp/ready; sleep 100", e2b.wait_for_file("/tmp/ready"))
+        .set_start_cmd(
+            "sleep 0.3; echo started >/tmp/ready; sleep 100", e2b.wait_for_file("/tmp/ready")
+        )
     )
     log = []
     build = Template.build(definition, "app", memory_mb=300, on_build_logs=log.append)
@@ -381,7 +403,9 @@ def templates():
     assert Template.get_info("app").template_id == build.template_id
     assert [info.names for info in Template.list().next_items()][0] == ["app"]
     with Sandbox.create("app") as sandbox:
-        shown = run(sandbox, "cat /etc/builder /tmp/ready copied/.hidden ~/a.txt; which renamed.txt")
+        shown = run(
+            sandbox, "cat /etc/builder /tmp/ready copied/.hidden ~/a.txt; which renamed.txt"
+        )
         assert shown == "root\nstarted\nhiddena/opt/app/renamed.txt", shown
         assert run(sandbox, "echo $QUOTED; id -u", user="root") == '"/home/user" `id`\n0'
         assert sandbox.get_info().memory_mb == 300

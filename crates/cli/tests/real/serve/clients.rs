@@ -36,7 +36,11 @@ fn both_clients_build_templates_and_use_the_servers_own() {
 fn both_clients_can_narrow_the_network_and_cannot_widen_it() {
     let w = &World::ordinary();
     let _internet = Internet::start(w);
-    let server = Server::start(w, "--allow docs.test --allow '*.site.test'");
+    let mut on_host = w.spawn("exec python3 -u -m http.server 3001");
+    on_host.line();
+    let server = Server::start(w, "--allow docs.test --allow '*.site.test' --reach 3001");
+    w.write("../only.toml", "network.only = ['docs.test']");
+    w.sh("cofferdam explain --policy ~/only.toml").prints("never reaches a host but docs.test");
     server.python("network");
     server.javascript("network");
 }

@@ -27,6 +27,15 @@ pub fn add_network(builder: &mut RowBuilder<'_>) {
             builder.add(Topic::Network, what, rule_source(policy, rule, &[list]));
         }
     }
+    if let Some(only) = &network.only {
+        let what = match only.len() {
+            0 => "never reaches any host".to_owned(),
+            _ => format!("never reaches a host but {}", join_names(only)),
+        };
+        builder.add_setting(Topic::Network, what, "network.only", |layer| {
+            layer.network.only.is_some()
+        });
+    }
     if network.reads_web() {
         add_web(builder);
     }

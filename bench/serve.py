@@ -13,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
-from measure import SCALE, compare, time_command, wait_for_trash
+from measure import SCALE, Measurement, compare, time_command, wait_for_trash
 from resources import process_tree, read_mib
 from scenario import Scenario
 
@@ -60,7 +60,7 @@ def one_command() -> None:
         return sum(time_command(f"cofferdam {command}") for command in commands)
 
     with server() as (sandbox_class, _):
-        ways = {
+        ways: dict[str, Measurement] = {
             "cofferdam run": functools.partial(time_command, f"cofferdam run -q -- {COMMAND}"),
             "cofferdam start, exec and discard": in_three_commands,
             "E2B's client (target: 3)": functools.partial(use_once, sandbox_class),

@@ -24,7 +24,7 @@ class Echo(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(f"{self.path} {self.headers}".encode() + body)
     def do_GET(self):
-        self.wfile.write(b"HTTP/1.1 101 OK\\r\\nConnection: upgrade\\r\\nUpgrade: shout\\r\\n\\r\\n")
+        self.wfile.write(b"HTTP/1.1 101 OK\\r\\nConnection: upgrade\\r\\nUpgrade: up\\r\\n\\r\\n")
         self.wfile.write(self.rfile.readline().upper())
 server = HTTPServer(("127.0.0.1", 8000), Echo)
 print("listening", flush=True)
@@ -290,7 +290,7 @@ def ports():
         with socket.create_connection(("127.0.0.1", 3000)) as connection:
             stream = connection.makefile("rwb", buffering=0)
             head = f"GET / HTTP/1.1\r\nHost: {host}\r\nE2b-Traffic-Access-Token: {token}\r\n"
-            stream.write(f"{head}Connection: upgrade\r\nUpgrade: shout\r\n\r\n".encode())
+            stream.write(f"{head}Connection: upgrade\r\nUpgrade: up\r\n\r\n".encode())
             assert b"101" in list(iter(stream.readline, b"\r\n"))[0]
             stream.write(b"quiet\n")
             assert stream.readline() == b"QUIET\n"

@@ -1,7 +1,7 @@
 //! Every supported call, through each of E2B's official clients.
 
 use super::Server;
-use crate::world::{Internet, TestImage, World, each_user};
+use crate::world::{FAR, FarMachine, Internet, TestImage, World, each_user};
 
 const EVERY_DAY: &str =
     "life_cycle commands terminals files watching pausing ports copies refusals";
@@ -78,6 +78,15 @@ fn the_work_on_a_served_project_waits_for_review() {
         w.sh(&format!("cofferdam apply -s {}", sandbox.id)).ok();
         assert_eq!(w.read("src/new.txt"), "new");
     });
+}
+
+#[test]
+#[ignore = "slow: run by scripts/test --all"]
+fn the_sandboxes_can_be_on_another_machine() {
+    let w = &World::ordinary();
+    let mut internet = Internet::start(w);
+    let _far = FarMachine::start(w, &mut internet);
+    Server::start(w, FAR).python("commands terminals files watching ports pausing copies");
 }
 
 #[test]

@@ -24,6 +24,7 @@ import serve
 import session
 import start_up
 import sudo
+import vm
 import work
 import world
 from measure import wait_for_trash
@@ -40,6 +41,7 @@ SCENARIOS = [
     *image_pull.SCENARIOS,
     *image_start.SCENARIOS,
     *sudo.SCENARIOS,
+    *vm.SCENARIOS,
     *long_use.SCENARIOS,
     *serve.SCENARIOS,
     *scorecards.SCENARIOS,

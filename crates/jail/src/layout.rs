@@ -198,6 +198,11 @@ impl Layout {
         if access == Access::Write {
             self.writable_paths.push(target.to_owned());
         }
+        self.attach_system(source, target, access);
+    }
+
+    /// Works like [`attach`](Self::attach), for a part of the system itself, such as `/usr`.
+    pub fn attach_system(&mut self, source: VolumePath, target: &Path, access: Access) {
         self.push(target, Action::Attach { source, access });
     }
 
@@ -228,7 +233,7 @@ impl Layout {
     }
 
     /// Moves the root as it is by now to `path` in a new, empty root, to which the later steps apply.
-    /// Returns the paths in the old root at which something writable was attached.
+    /// Returns the paths in the old root at which something writable, but for the system, was attached.
     pub fn nest(&mut self, path: &Path) -> Vec<PathBuf> {
         self.push(path, Action::Nest);
         std::mem::take(&mut self.writable_paths)

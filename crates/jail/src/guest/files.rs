@@ -12,7 +12,7 @@ use std::{
 use common::{Context, Result};
 use rustix::mount::{self, FsPickFlags, MountPropagationFlags};
 
-use super::mounting::{bind, bind_entries, enter, mount_from, mount_new};
+use super::{authorities, mounting::{bind, bind_entries, enter, mount_from, mount_new}};
 use crate::{
     identity::Identity,
     init::devices::{LINKS, RUN_FOLDERS},
@@ -85,6 +85,8 @@ fn mount_system(changes: SystemChanges) -> Result<()> {
             for folder in [&upper, &work] {
                 fs::create_dir_all(folder).cannot_at("create", folder)?;
             }
+            // Whatever an earlier run has left on the disk, the guest must still boot.
+            let _ = authorities::refresh(&Path::new("/").join(SANDBOX_FOLDER), upper.as_ref());
             // The system beneath may have changed by the next boot, which overlayfs allows only
             // without the features that refer to it.
             let features = "index=off,metacopy=off,xino=off";

@@ -8,6 +8,7 @@
 //!   sets up the `files`, the `network` and the `limits`, and starts `sudo`'s launcher and `docker`.
 //! - A `session` is a fork of the server. It is the console of one command's monitor.
 
+mod authorities;
 mod docker;
 mod files;
 mod limits;

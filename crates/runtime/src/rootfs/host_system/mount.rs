@@ -148,7 +148,7 @@ impl LayeredHost<'_> {
 
         layout.set_root(root, self.access);
         for (folder, overlay) in overlaid(sections).zip(overlays) {
-            layout.attach(overlay, folder, self.access);
+            layout.attach_system(overlay, folder, self.access);
         }
         for folder in sections.iter().flat_map(|parts| &parts.bound) {
             let volume = layout.host_volume(folder, Owner::System);

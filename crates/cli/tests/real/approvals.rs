@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use crate::world::{CURL, Internet, Screen, World, each_user, wait_until};
+use crate::world::{CURL, Internet, Screen, World, each_user, is_vm_run, wait_until};
 
 /// Waits until a request needs approval, and returns it as `approve --json` lists it.
 fn next_question(w: &World) -> Value {
@@ -25,10 +25,8 @@ fn a_request_is_held_until_it_is_answered() {
             let job = w.start(options, &post);
             let question = next_question(w);
             assert_eq!(question["request"], "POST https://api.test/repos/a/pulls?draft=1");
-            assert!(
-                question["process"].as_str().unwrap().starts_with("/usr/bin/curl (process "),
-                "{question}"
-            );
+            let process = question["process"].as_str().unwrap_or_default();
+            assert_eq!(process.starts_with("/usr/bin/curl (process "), !is_vm_run(), "{question}");
             assert_eq!(internet.heard(), "");
             w.sh(&format!("cd /; cofferdam {answer} {}", question["id"])).ok();
             w.sh(&format!("cofferdam approve {}", question["id"]))

@@ -52,6 +52,12 @@ fn only_the_allowlist_is_visible() {
             w.assert_contained("", &format!("cat {path}"));
         }
         w.run("", "cat /proc/1/root/srv/canary").exits(1);
+    });
+}
+
+#[test]
+fn only_harmless_devices_are_visible() {
+    each_user(|w| {
         assert_eq!(
             w.run("", "ls /dev | xargs").ok(),
             "fd full null ptmx pts random shm stderr stdin stdout tty urandom zero"
@@ -95,10 +101,7 @@ fn read_paths_are_read_only_and_hide_wins() {
         w.write("../data/open", "open");
         w.write("../data/private/file", "private");
         w.write("../data/key", "key");
-        w.write(
-            "../.config/cofferdam/config.toml",
-            "files.hide = ['~/data/private', '~/data/key']",
-        );
+        w.configure("files.hide = ['~/data/private', '~/data/key']");
         assert_eq!(w.run("--read ~/data", "cat ~/data/open ~/data/key").ok(), "open");
         assert_eq!(w.run("--read ../data/open", "cat ~/data/*").ok(), "open");
         w.assert_contained("--read ~/data", "echo more >>~/data/open");

@@ -32,7 +32,9 @@ pub(super) fn refresh(sandbox: &Path, changes: &Path) -> io::Result<()> {
                 continue;
             }
             let hidden = sandbox.join(path.strip_prefix(changes).unwrap_or(&path));
-            if kind.is_file() && fs::read_to_string(hidden).is_ok_and(|text| text.contains(&authority)) {
+            if kind.is_file()
+                && fs::read_to_string(hidden).is_ok_and(|text| text.contains(&authority))
+            {
                 write!(File::options().append(true).open(path)?, "\n{authority}")?;
             }
         }

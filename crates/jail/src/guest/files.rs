@@ -12,7 +12,10 @@ use std::{
 use common::{Context, Result};
 use rustix::mount::{self, FsPickFlags, MountPropagationFlags};
 
-use super::{authorities, mounting::{bind, bind_entries, enter, mount_from, mount_new}};
+use super::{
+    authorities,
+    mounting::{bind, bind_entries, enter, mount_from, mount_new},
+};
 use crate::{
     identity::Identity,
     init::devices::{LINKS, RUN_FOLDERS},

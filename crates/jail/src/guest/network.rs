@@ -11,11 +11,11 @@ use std::{
 use crate::{
     init::{
         netlink::{Batch, CREATE},
-        network::{LOOPBACK_INDEX, SANDBOX_ADDRESS, add_address, set_link_up},
+        network::{LOOPBACK_INDEX, SANDBOX_ADDRESS, add_address, family_and_octets, set_link_up},
     },
     vm::{
         copying::join_sockets,
-        places::{PREFIX_LENGTH, ROUTER},
+        places::{IPV6_ADDRESS, IPV6_PREFIX_LENGTH, IPV6_ROUTER, PREFIX_LENGTH, ROUTER},
         protocol::DONE,
     },
 };
@@ -29,23 +29,30 @@ pub(super) fn set_up() -> io::Result<()> {
     let mut batch = Batch::default();
     set_link_up(&mut batch, LOOPBACK_INDEX);
     set_link_up(&mut batch, index);
-    add_address(&mut batch, index, SANDBOX_ADDRESS, PREFIX_LENGTH);
-
-    // `ip route add default via ROUTER`. These are the parts of an `rtmsg`.
-    let any_address = [libc::AF_INET as u8, 0, 0, 0];
-    let kind = [libc::RT_TABLE_MAIN, libc::RTPROT_BOOT, libc::RT_SCOPE_UNIVERSE, libc::RTN_UNICAST];
-    batch.message(
-        libc::RTM_NEWROUTE,
-        CREATE,
-        &[any_address, kind, [0; 4]].concat(),
-        |attributes| {
-            attributes.bytes(libc::RTA_GATEWAY, &ROUTER.octets());
-        },
-    );
+    add_address(&mut batch, index, SANDBOX_ADDRESS.into(), PREFIX_LENGTH);
+    add_default_route(&mut batch, ROUTER.into());
     batch.send(None)?;
+
+    let mut batch = Batch::default();
+    add_address(&mut batch, index, IPV6_ADDRESS.into(), IPV6_PREFIX_LENGTH);
+    add_default_route(&mut batch, IPV6_ROUTER.into());
+    // A kernel may have no IPv6.
+    let _ = batch.send(None);
 
     fs::write("/proc/sys/net/ipv4/ip_unprivileged_port_start", "0")?;
     fs::write("/proc/sys/net/ipv4/ping_group_range", format!("0 {}", i32::MAX))
+}
+
+/// Does what `ip route add default via ROUTER` does.
+fn add_default_route(batch: &mut Batch, router: IpAddr) {
+    let (family, octets) = family_and_octets(router);
+    // These are the parts of an `rtmsg`.
+    let any_address = [family, 0, 0, 0];
+    let kind = [libc::RT_TABLE_MAIN, libc::RTPROT_BOOT, libc::RT_SCOPE_UNIVERSE, libc::RTN_UNICAST];
+    let route = [any_address, kind, [0; 4]].concat();
+    batch.message(libc::RTM_NEWROUTE, CREATE, &route, |attributes| {
+        attributes.bytes(libc::RTA_GATEWAY, &octets);
+    });
 }
 
 /// Joins `visitor` to the server on a port of loopback, and says so on `answer` if there is one.

@@ -4,7 +4,7 @@
 
 use std::{
     io,
-    net::{Ipv4Addr, Ipv6Addr, TcpListener, UdpSocket},
+    net::{IpAddr, Ipv4Addr, Ipv6Addr, TcpListener, UdpSocket},
     os::fd::OwnedFd,
 };
 
@@ -81,7 +81,7 @@ pub(super) fn tcp_socket(ipv6: bool) -> io::Result<OwnedFd> {
 pub(crate) fn route_ipv4() -> io::Result<()> {
     let mut batch = Batch::default();
     set_link_up(&mut batch, LOOPBACK_INDEX);
-    add_address(&mut batch, LOOPBACK_INDEX, SANDBOX_ADDRESS, 32);
+    add_address(&mut batch, LOOPBACK_INDEX, SANDBOX_ADDRESS.into(), 32);
     add_local_default_route(&mut batch, libc::AF_INET, &SANDBOX_ADDRESS.octets());
     batch.send(None)
 }
@@ -115,10 +115,21 @@ pub(crate) fn set_link_up(batch: &mut Batch, index: [u8; 4]) {
 }
 
 /// Does what `ip address add ADDRESS/PREFIX_LENGTH dev INTERFACE` does.
-pub(crate) fn add_address(batch: &mut Batch, index: [u8; 4], address: Ipv4Addr, prefix_length: u8) {
+pub(crate) fn add_address(batch: &mut Batch, index: [u8; 4], address: IpAddr, prefix_length: u8) {
+    let (family, octets) = family_and_octets(address);
+    // Nothing else is on the link, so there is no need to wait for a duplicate to speak up.
+    let flags = libc::IFA_F_NODAD as u8;
     // An `ifaddrmsg` is a family, a prefix length, flags, a scope and an index.
-    let header = [[libc::AF_INET as u8, prefix_length, 0, libc::RT_SCOPE_UNIVERSE], index].concat();
+    let header = [[family, prefix_length, flags, libc::RT_SCOPE_UNIVERSE], index].concat();
     batch.message(libc::RTM_NEWADDR, CREATE, &header, |attributes| {
-        attributes.bytes(libc::IFA_LOCAL, &address.octets());
+        attributes.bytes(libc::IFA_LOCAL, &octets);
     });
+}
+
+/// Returns an address as netlink wants it.
+pub(crate) fn family_and_octets(address: IpAddr) -> (u8, Vec<u8>) {
+    match address {
+        IpAddr::V4(address) => (libc::AF_INET as u8, address.octets().into()),
+        IpAddr::V6(address) => (libc::AF_INET6 as u8, address.octets().into()),
+    }
 }

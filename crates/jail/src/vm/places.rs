@@ -3,7 +3,7 @@
 //! The root of such a jail holds the hypervisor, and nothing that a sandbox can change. The guest
 //! sees only [`SHARED_FOLDER`], so it has no way to the jail's `/proc` or to QEMU's own files.
 
-use std::net::Ipv4Addr;
+use std::net::{Ipv4Addr, Ipv6Addr};
 
 /// The folder of the jail that is the guest's first root. It holds the guest's own programs.
 pub const SHARED_FOLDER: &str = "/shared";
@@ -23,3 +23,9 @@ pub(crate) const NETWORK: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 0);
 pub(crate) const PREFIX_LENGTH: u8 = 24;
 /// The guest's router. QEMU turns this address into the jail's own loopback.
 pub(crate) const ROUTER: Ipv4Addr = Ipv4Addr::new(198, 18, 0, 2);
+
+/// The same for IPv6, which only serves the rules that name such an address.
+pub(crate) const IPV6_NETWORK: Ipv6Addr = Ipv6Addr::new(0xfdc0, 0xffe4, 0xda00, 0, 0, 0, 0, 0);
+pub(crate) const IPV6_PREFIX_LENGTH: u8 = 64;
+pub(crate) const IPV6_ADDRESS: Ipv6Addr = Ipv6Addr::from_bits(IPV6_NETWORK.to_bits() + 1);
+pub(crate) const IPV6_ROUTER: Ipv6Addr = Ipv6Addr::from_bits(IPV6_NETWORK.to_bits() + 2);

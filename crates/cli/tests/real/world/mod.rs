@@ -179,6 +179,10 @@ impl World {
             "--target",
             &self.holder.pid().to_string(),
         ]);
+        if self.has_vm {
+            // Under emulation a client needs much of its own time limit, with no tests beside it.
+            command.args(["nice", "-n", "-7"]);
+        }
         command.args([
             "setpriv",
             "--clear-groups",

@@ -21,7 +21,10 @@ use crate::{
     sys::SignalSet,
     vm::{
         boot_protocol::SYSTEM_TAG,
-        places::{CHANGING_TAG, DISK_FILE, NETWORK, PREFIX_LENGTH, ROUTER, SHARED_FOLDER},
+        places::{
+            CHANGING_TAG, DISK_FILE, IPV6_NETWORK, IPV6_PREFIX_LENGTH, IPV6_ROUTER, NETWORK,
+            PREFIX_LENGTH, ROUTER, SHARED_FOLDER,
+        },
     },
 };
 
@@ -121,8 +124,10 @@ fn qemu_command(hardware: Hardware) -> Command {
     qemu.args(["-chardev", "socket,id=link,fd=0", "-device", "virtserialport,chardev=link"]);
 
     // QEMU makes the guest's connections its own, so they meet the gateway as any command's would.
-    let network = format!("user,id=network,ipv6=off,net={NETWORK}/{PREFIX_LENGTH},host={ROUTER}");
-    qemu.args(["-netdev", &network, "-device", "virtio-net-pci,netdev=network,romfile="]);
+    let ipv4 = format!("net={NETWORK}/{PREFIX_LENGTH},host={ROUTER}");
+    let ipv6 = format!("ipv6-net={IPV6_NETWORK}/{IPV6_PREFIX_LENGTH},ipv6-host={IPV6_ROUTER}");
+    qemu.args(["-netdev", &format!("user,id=network,{ipv4},{ipv6}")]);
+    qemu.args(["-device", "virtio-net-pci,netdev=network,romfile="]);
     if hardware.has_disk {
         // Like the overlays, the disk is synced only when the sandbox stops.
         let options = "format=raw,if=none,cache=unsafe,discard=unmap,werror=report";

@@ -75,7 +75,7 @@ class BaseSandbox:
         read: Sequence[StrPath] = (),
         with_projects: Sequence[StrPath] = (),
         env: Mapping[str, str] | None = None,
-        config: str = "",
+        config: str | Sequence[str] = "",
         name: str | None = None,
         resume: str | None = None,
         keep: bool = True,
@@ -86,10 +86,10 @@ class BaseSandbox:
         `allow`, `packages`, `web`, `github`, `live`, `sudo`, `image`, `devcontainer`, `gpu`, `vm`,
         `docker`, `on`, `read`, `env` and `name` work like the options of `cofferdam run` of those
         names, and `with_projects` like `--with`. `setup` lists commands that run once, and whose
-        result later sandboxes start from. `config` holds any other settings, in TOML. `resume`
-        names a kept sandbox to start again. With `keep=False`, the sandbox and its forks are
-        discarded when they are closed. With `detached=True`, it goes on after its `with` block and
-        after this program, until something closes it.
+        result later sandboxes start from. `config` holds any other settings, in TOML, or a list of
+        such layers. `resume` names a kept sandbox to start again. With `keep=False`, the sandbox
+        and its forks are discarded when they are closed. With `detached=True`, it goes on after its
+        `with` block and after this program, until something closes it.
         """
         if name and resume:
             raise ValueError("give name or resume, not both")
@@ -117,7 +117,7 @@ class BaseSandbox:
         self._begin(
             "start",
             path=encode(path),
-            config=[config, options],
+            config=[*([config] if isinstance(config, str) else config), options],
             name=name or resume,
             resume=bool(resume),
             keep=keep,

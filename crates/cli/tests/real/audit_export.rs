@@ -187,6 +187,7 @@ fn every_kind_of_event_is_valid_ocsf_however_odd_its_text() {
         json!({ "event": "distrusted", "host": "a.test", "port": 443 }),
         json!({ "event": "pushed", "remote": "r", "reference": odd, "old": "0", "new": "1" }),
         json!({ "event": "package", "package": package }),
+        json!({ "event": "pulled", "image": odd, "tag": null, "digest": "sha256:0" }),
         json!({ "event": "withheld", "package": odd, "releases": 1, "reason": odd }),
         json!({ "event": "tool", "server": "s", "tool": odd }),
         json!({ "event": "renewed", "credential": "c" }),

@@ -27,6 +27,7 @@ mod dockerfiles;
 mod doctor;
 mod dotfiles;
 mod editors;
+mod evaluations;
 mod explain;
 mod faults;
 mod files;

@@ -33,6 +33,22 @@ impl Layer {
         Self::default()
     }
 
+    /// A layer with these programs of the host's `/usr/bin`, and their libraries.
+    pub fn programs(names: &str) -> Self {
+        let programs: Vec<_> =
+            names.split_whitespace().map(|name| format!("/usr/bin/{name}")).collect();
+        let listed =
+            String::from_utf8(Command::new("ldd").args(&programs).output().unwrap().stdout)
+                .unwrap();
+        let is_library = |word: &&str| word.starts_with('/') && !word.ends_with(':');
+        let libraries: BTreeSet<_> = listed.split_whitespace().filter(is_library).collect();
+        let mut layer = Self::new();
+        for path in programs.iter().map(String::as_str).chain(libraries) {
+            layer = layer.program(&path[1..], fs::read(path).unwrap());
+        }
+        layer
+    }
+
     pub fn file(self, path: &str, content: impl AsRef<[u8]>) -> Self {
         self.entry(EntryType::Regular, path, 0o644, content.as_ref())
     }
@@ -135,23 +151,13 @@ impl TestImage {
 }
 
 fn shell_layer() -> Layer {
-    let programs: Vec<_> =
-        PROGRAMS.split_whitespace().map(|name| format!("/usr/bin/{name}")).collect();
-    let listed =
-        String::from_utf8(Command::new("ldd").args(&programs).output().unwrap().stdout).unwrap();
-    let is_library = |word: &&str| word.starts_with('/') && !word.ends_with(':');
-    let libraries: BTreeSet<_> = listed.split_whitespace().filter(is_library).collect();
-    let mut layer = Layer::new()
+    Layer::programs(PROGRAMS)
         .symlink("bin", "usr/bin")
         .symlink("usr/bin/sh", "bash")
         .file("etc/passwd", "root:x:0:0:root:/root:/bin/sh\n")
         .file("etc/group", "root:x:0:\n")
         .folder("root")
-        .entry(EntryType::Directory, "tmp", 0o1777, b"");
-    for path in programs.iter().map(String::as_str).chain(libraries) {
-        layer = layer.program(&path[1..], fs::read(path).unwrap());
-    }
-    layer
+        .entry(EntryType::Directory, "tmp", 0o1777, b"")
 }
 
 fn write_manifest(folder: &Path, config: &Value, layers: &[Value]) -> Value {

@@ -37,6 +37,7 @@ pub use config::{
     files::FilesConfig,
     git::{GitConfig, RefChange},
     github::{GitHubConfig, OperationPattern, RepositoryPattern},
+    kubernetes::KubernetesConfig,
     limits::LimitsConfig,
     network::{DefaultAction, NetworkConfig},
     system::{ImageName, SystemConfig},

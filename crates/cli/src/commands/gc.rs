@@ -33,6 +33,9 @@ pub fn run(arguments: Arguments) -> Result<u8> {
         let layers = count(layers, "unused system layer");
         output::note(format!("removed {layers} of images and set-up, {}", Size(bytes).rounded()));
     }
+    for place in &collected.far_runs {
+        output::note(format!("removed a run that was left on {place}"));
+    }
     for failure in &collected.failures {
         output::error(failure);
     }

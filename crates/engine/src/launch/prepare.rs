@@ -105,10 +105,11 @@ pub fn prepare(
 
 /// Fails if the sandbox cannot run where the policy says.
 fn check_place(policy: &Policy) -> Result<()> {
-    let Policy { on, system, .. } = policy;
-    if matches!(on, Place::Kubernetes(_)) {
-        return Err(Error::new(format!("this version cannot run a sandbox on {on}"))
-            .hint("use `--on ssh://HOST`, or `--on local`"));
+    let Policy { on, system, kubernetes, .. } = policy;
+    if matches!(on, Place::Kubernetes(_)) && kubernetes.image.is_none() {
+        return Err(Error::new(format!("a sandbox on {on} needs `kubernetes.image`")).hint(
+            "set it in your config, to an image with the tools that the sandbox is to have",
+        ));
     }
     if on.is_remote() && !system.setup.is_empty() && !system.has_image() {
         return Err(Error::new(format!(

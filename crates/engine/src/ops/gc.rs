@@ -11,11 +11,12 @@ use common::{
     time::{from_millis, now_millis},
 };
 use image::Freed;
+use policy::Place;
 use workspace::{Journal, forget_snapshot, remove_unused_layers};
 
 use crate::{
     launch::recover,
-    remote::{abandon_far_run, forget_sent_files},
+    remote::{discard_orphaned_runs, forget_sent_files},
     steps::free_step_cache,
     store::{
         Name, ProjectContext, ProjectState, SandboxLock, UserDirs, empty_trash, free_system_layers,
@@ -33,6 +34,8 @@ pub struct Collected {
     pub snapshots: Vec<PathBuf>,
     /// The layers of images and of set-up that were removed.
     pub system_layers: Freed,
+    /// The place of each run that had been left on another machine.
+    pub far_runs: Vec<Place>,
     /// What went wrong. One failure does not stop the rest.
     pub failures: Vec<Error>,
 }
@@ -78,6 +81,12 @@ pub fn collect_garbage(dirs: &UserDirs, older_than: Option<Duration>) -> Collect
     if let Err(error) = remove_files(&dirs.pulled_blobs()) {
         collected.failures.push(error);
     }
+    for outcome in discard_orphaned_runs(dirs) {
+        match outcome {
+            Ok(place) => collected.far_runs.push(place),
+            Err(error) => collected.failures.push(error),
+        }
+    }
     remove_abandoned_cgroups();
     collected
 }
@@ -105,7 +114,7 @@ fn remove_old_work(
     {
         recover(&context)?;
     }
-    discard_old_sandboxes(state, dirs, older_than, collected)?;
+    discard_old_sandboxes(state, older_than, collected)?;
     if let Some(age) = older_than {
         agents::remove_old_transcripts(state, age)?;
     }
@@ -125,7 +134,6 @@ fn free_space(
 /// Also reports each record that cannot be read.
 fn discard_old_sandboxes(
     state: &ProjectState,
-    dirs: &UserDirs,
     older_than: Option<Duration>,
     collected: &mut Collected,
 ) -> Result<()> {
@@ -143,11 +151,7 @@ fn discard_old_sandboxes(
         }
         let idle_time = sandbox.last_used().elapsed().unwrap_or_default();
         if older_than.is_some_and(|limit| idle_time >= limit) && !sandbox.is_running() {
-            let lock = SandboxLock::acquire(state, &name)?;
-            if let Ok(context) = ProjectContext::find(&state.root, dirs.clone()) {
-                abandon_far_run(&context, &lock);
-            }
-            lock.discard()?;
+            SandboxLock::acquire(state, &name)?.discard()?;
             collected.sandboxes.push((name, state.root.clone()));
         }
     }

@@ -99,8 +99,8 @@ pub(super) enum Request {
     /// Ends an earlier run, whose supervisor has gone, and then works like a `Fetch` of everything.
     /// The reply is `Missing` if its files have gone too.
     Salvage(Run),
-    /// Ends a run, and removes its files.
-    Discard(Run),
+    /// Ends the run with this id, and removes its files.
+    Discard(String),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
@@ -167,7 +167,7 @@ pub(super) struct SystemSpec {
 }
 
 /// A jail that has come up.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Serialize, Deserialize)]
 pub(super) struct JailStarted {
     pub enforces_memory: bool,
     pub enforces_cpus: bool,

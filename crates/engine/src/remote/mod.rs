@@ -29,5 +29,7 @@ mod transport;
 
 pub(crate) use self::{
     far::run_if_requested,
-    near::{Remote, abandon_far_run, fetch_stranded_work, forget_sent_files},
+    near::{
+        Remote, abandon_far_run, discard_orphaned_runs, fetch_stranded_work, forget_sent_files,
+    },
 };

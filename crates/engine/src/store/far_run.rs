@@ -8,7 +8,7 @@ use common::{
     Result,
     record::{self, Durability, Record},
 };
-use policy::Place;
+use policy::{KubernetesConfig, Place};
 use serde::{Deserialize, Serialize};
 
 use super::sandbox::SandboxRecord;
@@ -23,6 +23,8 @@ pub(crate) struct FarRun {
     pub id: String,
     /// The sandbox's disk limit, in bytes.
     pub disk_limit: u64,
+    /// On a cluster, what a new pod is made from if the run has lost its own.
+    pub kubernetes: KubernetesConfig,
 }
 
 impl Record for FarRun {

@@ -80,8 +80,8 @@ fn try_to_boot(
     client: &Client,
 ) -> Result<(Supervisor, SandboxLock)> {
     let system = PinnedSystem::new(context, plan)?;
-    let place = Some(&plan.policy.on).filter(|place| place.is_remote());
-    let remote = place.map(|place| Remote::connect(context, place)).transpose()?;
+    let connect = || Remote::connect(context, &plan.policy);
+    let remote = plan.policy.on.is_remote().then(connect).transpose()?;
     let starting = match &remote {
         Some(remote) => remote.begin(plan, system.source.clone()),
         None => runtime.begin(&plan.policy.limits, system.source.clone())?,

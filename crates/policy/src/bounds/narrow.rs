@@ -50,6 +50,8 @@ pub(crate) fn narrow(layer: &mut Config, bounds: &Bounds, folders: &HostFolders)
         files,
         system,
         vm,
+        // `on` says which clusters may be used, and each of those decides which pods it admits.
+        kubernetes: _,
         env,
         network,
         credentials,

@@ -14,6 +14,7 @@ use super::{
     files::FilesConfig,
     git::GitConfig,
     github::GitHubConfig,
+    kubernetes::KubernetesConfig,
     limits::LimitsConfig,
     network::NetworkConfig,
     system::SystemConfig,
@@ -39,7 +40,7 @@ pub struct Config {
     pub version: Option<u32>,
     /// The agent profile to start from. All other settings are laid over the profile's.
     pub profile: Option<Variable>,
-    /// The machine that the sandbox runs on, such as `ssh://HOST`. It is still reviewed and applied here. Default: `local`.
+    /// Where the sandbox runs: `ssh://[USER@]HOST[:PORT]` or `k8s://[CONTEXT]/NAMESPACE`. It is still reviewed and applied here. Default: `local`.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub on: Option<Place>,
     /// Which files the sandbox sees.
@@ -50,6 +51,9 @@ pub struct Config {
     /// Whether the sandbox has a kernel of its own.
     #[serde(skip_serializing_if = "VmConfig::is_empty")]
     pub vm: VmConfig,
+    /// The pod of a sandbox that runs on a Kubernetes cluster.
+    #[serde(skip_serializing_if = "KubernetesConfig::is_empty")]
+    pub kubernetes: KubernetesConfig,
     /// Which environment variables the sandbox gets.
     pub env: EnvConfig,
     /// What the sandbox may reach on the network.

@@ -10,6 +10,7 @@ pub(crate) mod file;
 pub(crate) mod files;
 pub(crate) mod git;
 pub(crate) mod github;
+pub(crate) mod kubernetes;
 pub(crate) mod limits;
 pub(crate) mod network;
 pub(crate) mod system;

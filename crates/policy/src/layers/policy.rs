@@ -12,8 +12,8 @@ use crate::{
     bounds::{file::Bounds, narrow::narrow, patterns::HostFolders},
     config::{
         audit::AuditConfig, credentials::CredentialConfig, env::EnvConfig, file::Config,
-        files::FilesConfig, git::GitConfig, github::GitHubConfig, network::NetworkConfig,
-        system::SystemConfig, tools::ToolsConfig, vm::VmConfig,
+        files::FilesConfig, git::GitConfig, github::GitHubConfig, kubernetes::KubernetesConfig,
+        network::NetworkConfig, system::SystemConfig, tools::ToolsConfig, vm::VmConfig,
     },
     list::add_new,
     network::rules::NetworkRules,
@@ -63,6 +63,8 @@ pub struct Policy {
     pub system: SystemConfig,
     /// The virtual machine that it runs in, if any.
     pub vm: VmConfig,
+    /// Its pod, if it runs on a cluster.
+    pub kubernetes: KubernetesConfig,
     /// The environment variables, with their values. `None` passes the host's value in.
     pub env: BTreeMap<Variable, Option<String>>,
     /// The network settings. [`Self::rules`] adds the rules that other settings imply.
@@ -106,6 +108,7 @@ impl Policy {
             dotfiles: Vec::new(),
             system: SystemConfig::default(),
             vm: VmConfig::default(),
+            kubernetes: KubernetesConfig::default(),
             env: BTreeMap::new(),
             network: NetworkConfig::default(),
             credentials: BTreeMap::new(),
@@ -161,6 +164,7 @@ impl Policy {
             files,
             system,
             vm,
+            kubernetes,
             env,
             network,
             credentials,
@@ -186,6 +190,7 @@ impl Policy {
         add_new(&mut self.dotfiles, files.dotfiles);
         self.system.add(system);
         self.vm.add(vm);
+        self.kubernetes.add(kubernetes);
         self.env.extend(env.pass.into_iter().map(|name| (name, None)));
         self.env.extend(env.set.into_iter().map(|(name, value)| (name, Some(value))));
         self.network.add(network);
@@ -289,6 +294,7 @@ impl Policy {
             },
             system: self.system.clone(),
             vm: self.vm.clone(),
+            kubernetes: self.kubernetes.clone(),
             env,
             network: self.network.clone(),
             credentials: self.credentials.clone(),

@@ -14,6 +14,7 @@ use crate::{
         files::FilesConfig,
         git::GitConfig,
         github::GitHubConfig,
+        kubernetes::KubernetesConfig,
         limits::LimitsConfig,
         network::{DefaultAction, NetworkConfig},
         system::SystemConfig,
@@ -38,6 +39,7 @@ pub(super) fn keep_restrictions(
         files,
         system,
         vm,
+        kubernetes,
         env,
         network,
         credentials,
@@ -55,6 +57,7 @@ pub(super) fn keep_restrictions(
     let files = restrict_files(files, &mut ignored);
     let system = restrict_system(system, &mut ignored);
     let vm = restrict_vm(vm, &mut ignored);
+    ignore_kubernetes(kubernetes, &mut ignored);
 
     let EnvConfig { pass, set } = env;
     ignored.add("env.pass", pass);
@@ -124,6 +127,15 @@ fn restrict_system(layer: SystemConfig, ignored: &mut Ignored) -> SystemConfig {
     let gpu = ignored.keep_if("system.gpu", gpu, |gpu| !gpu);
     let perf = ignored.keep_if("system.perf", perf, |perf| !perf);
     SystemConfig { sudo, gpu, perf, ..SystemConfig::default() }
+}
+
+fn ignore_kubernetes(layer: KubernetesConfig, ignored: &mut Ignored) {
+    let KubernetesConfig { image, runtime_class, storage_class, privileged, start_timeout } = layer;
+    ignored.add("kubernetes.image", image);
+    ignored.add("kubernetes.runtime_class", runtime_class);
+    ignored.add("kubernetes.storage_class", storage_class);
+    ignored.add("kubernetes.privileged", privileged);
+    ignored.add("kubernetes.start_timeout", start_timeout);
 }
 
 fn restrict_vm(layer: VmConfig, ignored: &mut Ignored) -> VmConfig {

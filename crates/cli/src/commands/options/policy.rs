@@ -66,7 +66,7 @@ pub struct PolicyOptions {
     /// Like --vm, with a Docker engine in the virtual machine
     #[arg(long)]
     docker: bool,
-    /// Run on another machine, ssh://[USER@]HOST[:PORT], and review and apply here [default: local]
+    /// Run on ssh://[USER@]HOST[:PORT] or k8s://[CONTEXT]/NAMESPACE, and review and apply here [default: local]
     #[arg(long, value_name = "PLACE")]
     on: Option<Place>,
     /// Pass one of your environment variables to the sandbox, or set it to VALUE there

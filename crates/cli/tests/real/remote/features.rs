@@ -1,7 +1,9 @@
 //! The commands and options that work there as they do here.
 
 use super::with_far_machine;
-use crate::world::{CURL, FAR, LiveShell, Screen, TestImage, World, each_user, wait_until};
+use crate::world::{
+    CURL, FAR, LiveShell, REPOSITORY, Screen, TestImage, World, each_user, python, wait_until,
+};
 
 #[test]
 fn exec_diff_sync_and_checkpoints_work_while_it_runs() {
@@ -27,6 +29,43 @@ fn exec_diff_sync_and_checkpoints_work_while_it_runs() {
             w.sh("cofferdam stop; cofferdam rewind good; cofferdam diff; cofferdam apply").ok();
             assert_eq!(w.read("README"), "inside\ntwo\noutside\n");
         });
+    });
+}
+
+#[test]
+fn a_detached_command_is_attached_to_after_a_cut_and_a_folder_follows_it() {
+    let w = &World::ordinary();
+    with_far_machine(w, |far, _| {
+        w.sh(&format!("cofferdam start {FAR} --name box")).ok();
+        w.sh("cofferdam exec --detach -- sh -c 'echo before; echo made >made; read word; echo $word; exit 7'").ok();
+        let _follower = w.spawn("exec cofferdam export --follow ../copy");
+        wait_until("the copy has the file", || w.has("../copy/made"));
+
+        far.cut();
+        far.mend();
+
+        assert_eq!(w.sh("echo after | cofferdam attach").exits(7).stdout, "before\nafter\n");
+        w.sh("cofferdam stop").ok();
+    });
+}
+
+#[test]
+fn the_python_package_drives_a_sandbox_there() {
+    let w = &World::ordinary();
+    with_far_machine(w, |_, _| {
+        let program = "from cofferdam import Sandbox
+with Sandbox('.', on='ssh://far') as box:
+    box.write('note', 'written')
+    print(box.run('cat note; echo \" by $USER\"').stdout, end='')
+    with box.fork() as fork:
+        print(fork.read('note'), fork.run('sleep 1000', timeout=0.2).timed_out)
+        fork.discard()
+    box.apply(box.diff())";
+        w.administer(&format!("cp -r {REPOSITORY}/python $SCRATCH"));
+        w.sh(&format!("PYTHONPATH=$SCRATCH/python {}", python(program)))
+            .prints("written by worker")
+            .prints("True");
+        assert_eq!(w.read("note"), "written");
     });
 }
 

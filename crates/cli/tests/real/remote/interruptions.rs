@@ -68,6 +68,22 @@ fn work_that_is_done_after_the_supervisor_was_killed_is_fetched_by_the_next_comm
 }
 
 #[test]
+fn gc_ends_a_run_that_was_discarded_while_its_machine_was_out_of_reach() {
+    let w = &World::ordinary();
+    with_far_machine(w, |far, _| {
+        let job = start_waiting_job(w, "");
+        kill_process(Pid::from_raw(job.descendants()[0] as i32).unwrap(), Signal::KILL).unwrap();
+        job.finish().exits(125);
+        w.administer("ip link set near down");
+        w.sh("cofferdam discard").ok();
+        w.sh("cofferdam gc").exits(125).says("a run is left on ssh://far");
+
+        far.mend();
+        w.sh("cofferdam gc").says("removed a run that was left on ssh://far").ok();
+    });
+}
+
+#[test]
 fn work_survives_the_death_of_every_process_there() {
     let w = &World::ordinary();
     with_far_machine(w, |far, _| {

@@ -121,6 +121,8 @@ fn a_machine_that_cannot_be_used_is_named_with_the_reason_and_nothing_is_left() 
         w.run("-s box --on ssh://stranger@far", "true")
             .refuses("Permission denied", "ssh ssh://stranger@far true");
         w.run("--on ssh://-oProxyCommand=x", "true").exits(125).says("is not a place to run");
+        w.run(&format!("{FAR} --read /proc"), "true")
+            .refuses("on ssh://far: cannot share /proc", "name the folders");
         w.configure("system.setup = ['true']");
         w.run(FAR, "true").refuses("set-up commands", "--image");
         assert_eq!(w.count_in_state("sandboxes"), 1);

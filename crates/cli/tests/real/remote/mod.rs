@@ -1,7 +1,8 @@
-//! `--on ssh://HOST`: the sandbox runs on the world's far machine, and is reviewed here.
+//! `--on`: the sandbox runs on the world's far machine or its cluster, and is reviewed here.
 
 mod features;
 mod interruptions;
+mod kubernetes;
 mod main_job;
 mod untrusted;
 

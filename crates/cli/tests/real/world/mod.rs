@@ -1,6 +1,7 @@
 //! The test world: a scratch home and project, in mount and network namespaces with no route out.
 
 mod clouds;
+mod cluster;
 mod far_machine;
 mod images;
 mod internet;
@@ -22,6 +23,7 @@ use std::{
 
 pub use self::{
     clouds::Clouds,
+    cluster::{CLUSTER, Cluster},
     far_machine::{BARE_FAR, FAR, FarMachine},
     images::{Layer, REAL_REGISTRY, REGISTRY, TestImage},
     internet::Internet,

@@ -17,7 +17,7 @@ use workspace::{
     transfer::{Destination, Receiver},
 };
 
-use super::store::{RunLayers, run_folder, runs_folder};
+use super::store::{RunLayers, Store, run_folder, runs_folder};
 use crate::store::ProjectState;
 
 const VERSIONS_FILE: &str = "versions.json";
@@ -78,8 +78,17 @@ pub(super) fn receive_project(
     Ok(true)
 }
 
-/// Removes a run from a project, with every layer that nothing else needs.
-pub(super) fn discard_run(state: &ProjectState, id: &str) -> Result<()> {
+/// Removes a run's files, and every layer that nothing else needs.
+pub(super) fn discard_run(store: &Store, id: &str) -> Result<()> {
+    for state in store.projects() {
+        if run_folder(&state, id)?.exists() {
+            discard_from_project(&state, id)?;
+        }
+    }
+    Ok(())
+}
+
+fn discard_from_project(state: &ProjectState, id: &str) -> Result<()> {
     let store = state.lock()?;
     remove_tree(&run_folder(state, id)?)?;
 

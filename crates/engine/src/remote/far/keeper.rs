@@ -91,7 +91,7 @@ fn listen_and_serve(store: &Store, id: &str, starter: &Channel<Result<()>, ()>) 
         stop.raise();
     });
     if !keeper.holds_work {
-        keeper.discard_files(&keeper.run)?;
+        discard_run(store, id)?;
     }
     remove_tree(&folder)
 }
@@ -115,7 +115,7 @@ fn answer_door(door: &Door, link: &Link, stop: &Flag) {
 }
 
 impl Keeper<'_> {
-    /// Serves requests one by one, until one discards a run or has built a jail that has since ended.
+    /// Serves requests one by one, until one discards a run, or the link is closed.
     fn serve(&mut self) {
         loop {
             let stream = match self.opened.recv_timeout(CHECK_INTERVAL) {
@@ -126,7 +126,7 @@ impl Keeper<'_> {
                 Err(_) => return,
             };
             let Some((request, asked)) = read_request(stream) else { continue };
-            let is_last = matches!(request, Request::Start(_) | Request::Discard(_));
+            let is_last = matches!(request, Request::Discard(_));
             if let Err(error) = self.handle(request, &asked) {
                 let _ = asked.send(&Reply::Failed(error));
             }
@@ -158,11 +158,11 @@ impl Keeper<'_> {
             }
             Request::Start(spec) => return self.run_jail(&spec, asked),
             Request::Salvage(run) => return self.salvage(&run, asked),
-            Request::Discard(run) if run.id == self.run.id => {}
-            Request::Discard(run) => {
-                let folder = self.store.keeper_folder(&run.id)?;
+            Request::Discard(id) if id == self.run.id => {}
+            Request::Discard(id) => {
+                let folder = self.store.keeper_folder(&id)?;
                 stop_keeper(&folder)?;
-                self.discard_files(&run)?;
+                discard_run(self.store, &id)?;
                 remove_tree(&folder)?;
             }
             _ => return Err(Error::new("the sandbox is not running")),
@@ -180,10 +180,6 @@ impl Keeper<'_> {
             send_folder(folder, &mut Inventory::default(), Care::Still, asked.stream())?;
         }
         Ok(())
-    }
-
-    fn discard_files(&self, run: &Run) -> Result<()> {
-        run.projects.iter().try_for_each(|root| discard_run(&self.store.project(&root.0), &run.id))
     }
 
     /// Builds the jail, and serves it to its end. The jail lasts only as long as this thread.

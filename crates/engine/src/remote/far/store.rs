@@ -74,6 +74,10 @@ impl Store {
         ProjectState::new(&self.dirs, root)
     }
 
+    pub(super) fn projects(&self) -> impl Iterator<Item = ProjectState> {
+        ProjectState::all(&self.dirs).into_iter().flatten()
+    }
+
     pub(super) fn context(
         &self,
         ProjectSpec { root, outer_repository }: &ProjectSpec,

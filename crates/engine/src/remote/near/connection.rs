@@ -9,14 +9,14 @@ use std::{
 };
 
 use common::{Context, Error, Result, text::shortened};
-use policy::Place;
+use policy::{KubernetesConfig, Place};
 
 use crate::remote::{
     exchange::Exchange,
     greeting::{NEW, REJOIN},
     link::{Link, OnOpen, Patience, Side},
     messages::{Purpose, Reply, Request},
-    transport::{Session, Transport},
+    transport::{Resources, Session, Transport},
 };
 
 const FIRST_RETRY_DELAY: Duration = Duration::from_millis(250);
@@ -38,15 +38,33 @@ pub(super) struct Connection {
     /// The keeper's id, which is also that of its run.
     pub id: String,
     pub notify: OnceLock<Notify>,
+    pub transport: Transport,
+}
+
+/// Returns an id for a keeper and its run.
+pub(super) fn new_id() -> Result<String> {
+    common::random::hex::<12>().cannot("name the run")
+}
+
+/// Does some `work` with a keeper that has no jail. No thread is left, since the caller may go on to fork.
+pub(super) fn with_connection<T>(
     transport: Transport,
+    work: impl FnOnce(&Connection) -> Result<T>,
+) -> Result<T> {
+    let connection = Connection::new(transport, new_id()?, Box::new(|_, _| {}))?;
+    let session = connection.dial()?;
+    let outcome = work(&connection);
+    drop(connection);
+    drop(session);
+    outcome
 }
 
 impl Connection {
     /// Makes a connection that has not been dialled. Requests wait until it is.
-    pub(super) fn new(transport: Transport, on_open: OnOpen) -> Result<Self> {
+    pub(super) fn new(transport: Transport, id: String, on_open: OnOpen) -> Result<Self> {
         Ok(Self {
             link: Link::start(Side::Near, on_open).cannot("start the connection")?,
-            id: common::random::hex::<12>().cannot("name the run")?,
+            id,
             notify: OnceLock::new(),
             transport,
         })
@@ -64,11 +82,18 @@ impl Connection {
         Ok(session)
     }
 
-    /// Dials on a thread of its own, and again whenever the wire breaks, until the link is closed.
-    pub(super) fn keep_up(self: &Arc<Self>) -> Result<()> {
+    /// On a thread of its own, makes the run's machine if it needs one, and dials. It dials again
+    /// whenever the wire breaks, until the link is closed.
+    pub(super) fn keep_up(
+        self: &Arc<Self>,
+        config: KubernetesConfig,
+        resources: Resources,
+    ) -> Result<()> {
         let connection = self.clone();
         let main = move || {
-            if let Err(error) = connection.dial().and_then(|session| connection.watch(session)) {
+            let created = connection.transport.create_machine(&config, &resources);
+            let session = created.and_then(|()| connection.dial());
+            if let Err(error) = session.and_then(|session| connection.watch(session)) {
                 connection.link.close(error);
             }
         };

@@ -109,8 +109,8 @@ fn is_short(obstacle: &audit::Obstacle) -> bool {
 
 impl Instance for FarInstance {
     fn limitation(&self) -> Option<Error> {
-        let limitation = locked(&self.remote.started).limitation.clone();
-        limitation.map(|error| self.remote.connection.far_error(&error))
+        let limitation = self.remote.started.get()?.limitation.as_ref()?;
+        Some(self.remote.connection.far_error(limitation))
     }
 
     fn exec(&self, command: Command, console: BorrowedFd<'_>) -> Result<()> {

@@ -12,11 +12,13 @@
 //! | `console` | Relays one command |
 //! | `remote` | Has what only a sandbox on another machine needs |
 //! | `mirrors`, `stand_in` | Keep the copies of what it writes |
+//! | `ledger` | Lists the runs that may be left on other machines |
 //! | `connection` | Makes requests, and keeps the link up |
 
 mod connection;
 mod console;
 mod instance;
+mod ledger;
 mod mirrors;
 mod remote;
 mod salvage;
@@ -25,6 +27,7 @@ mod starting;
 mod upload;
 
 pub(crate) use self::{
+    ledger::discard_orphaned_runs,
     remote::Remote,
     salvage::{abandon_far_run, fetch_stranded_work},
     upload::forget_sent_files,

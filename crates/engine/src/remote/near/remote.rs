@@ -5,7 +5,7 @@ use std::{
     net::SocketAddr,
     path::{Path, PathBuf},
     sync::{
-        Arc, Mutex,
+        Arc, Mutex, OnceLock,
         atomic::{AtomicBool, Ordering},
     },
     thread,
@@ -14,15 +14,20 @@ use std::{
 
 use common::{Context, Error, Result, locked};
 use gateway::{Arrivals, Carrier, Listener, Purpose};
-use policy::Place;
+use policy::Policy;
 use workspace::PathSet;
 
-use super::{connection::Connection, mirrors::Mirrors, stand_in::StandInRoot};
+use super::{
+    connection::{Connection, new_id},
+    ledger::Listed,
+    mirrors::Mirrors,
+    stand_in::StandInRoot,
+};
 use crate::{
     remote::{
         link::Patience,
-        messages::{Arrival, FetchKind, JailStarted, Request, Run, Socket},
-        transport::Transport,
+        messages::{Arrival, FetchKind, JailStarted, Request, Socket},
+        transport::{Resources, Transport},
     },
     store::{FarRun, ProjectContext},
 };
@@ -36,10 +41,11 @@ type Carriers = Arc<Mutex<HashMap<Socket, Carrier>>>;
 /// One run of a sandbox on another machine.
 pub(crate) struct Remote {
     pub(super) connection: Arc<Connection>,
+    listed: Listed,
     /// Where the connections to each of the sandbox's sockets go.
     carriers: Carriers,
     /// Set once the jail is up.
-    pub(super) started: Mutex<JailStarted>,
+    pub(super) started: OnceLock<JailStarted>,
     pub(super) files: Mutex<Option<Files>>,
     /// Whether the far machine may have work that the mirrors lack.
     pub(super) has_work_there: AtomicBool,
@@ -56,7 +62,7 @@ pub(super) struct Files {
 
 impl Remote {
     /// Begins to connect, in the background.
-    pub(crate) fn connect(context: &ProjectContext, place: &Place) -> Result<Arc<Self>> {
+    pub(crate) fn connect(context: &ProjectContext, policy: &Policy) -> Result<Arc<Self>> {
         let carriers = Carriers::default();
         let known = carriers.clone();
         let on_open = move |purpose: &[u8], stream| {
@@ -67,13 +73,16 @@ impl Remote {
                 carrier.deliver(gateway::Arrival { stream, client_port, destination });
             }
         };
-        let connection =
-            Arc::new(Connection::new(Transport::new(context, place), Box::new(on_open))?);
-        connection.keep_up()?;
+        let id = new_id()?;
+        let listed = Listed::add(context, &policy.on, &id)?;
+        let transport = Transport::new(&context.dirs, &context.project.root, &policy.on, &id);
+        let connection = Arc::new(Connection::new(transport, id, Box::new(on_open))?);
+        connection.keep_up(policy.kubernetes.clone(), Resources::for_policy(policy))?;
         Ok(Arc::new(Self {
             connection,
+            listed,
             carriers,
-            started: Mutex::default(),
+            started: OnceLock::new(),
             files: Mutex::default(),
             has_work_there: AtomicBool::new(false),
             is_following: AtomicBool::new(false),
@@ -82,13 +91,8 @@ impl Remote {
 
     /// Returns what the far side had to say about the start.
     pub(crate) fn notices(&self) -> Vec<String> {
-        let started = locked(&self.started);
-        started
-            .notices
-            .iter()
-            .take(MAX_NOTICES)
-            .map(|text| self.connection.far_text(text))
-            .collect()
+        let notices = self.started.get().into_iter().flat_map(|started| &started.notices);
+        notices.take(MAX_NOTICES).map(|text| self.connection.far_text(text)).collect()
     }
 
     /// Sets who is told when the connection is lost, and when it is back.
@@ -98,7 +102,7 @@ impl Remote {
 
     /// Says whether every connection to another machine arrives at one listener.
     pub(crate) fn is_redirected(&self) -> bool {
-        locked(&self.started).is_redirected
+        self.started.get().is_some_and(|started| started.is_redirected)
     }
 
     /// Returns the listeners for look-ups, and for connections to other machines.
@@ -185,19 +189,32 @@ impl Remote {
         Ok(())
     }
 
-    /// Ends the connection. The far side is told to remove the run, unless it may still hold work.
+    /// Ends the connection. The run is removed from the far machine, unless it may still hold work.
     pub(super) fn close(&self) {
         let files = locked(&self.files).take();
         if !self.has_work_there.load(Ordering::SeqCst) {
-            if self.connection.link.is_up() {
-                let run = Run { id: self.connection.id.clone(), projects: Vec::new() };
-                let _ = self.connection.call(&Request::Discard(run));
-            }
             if let Some(files) = files {
                 let _ = FarRun::remove(&files.sandbox_folder);
             }
+            // If this fails, `gc` tries again.
+            if self.discard().is_ok() {
+                self.listed.remove();
+            }
         }
         self.connection.link.close(stopped());
+    }
+
+    fn discard(&self) -> Result<()> {
+        let Connection { link, id, transport, .. } = &*self.connection;
+        if transport.has_own_machine() {
+            link.close(stopped());
+            transport.delete_machine()
+        } else if link.is_up() || self.started.get().is_some() {
+            self.connection.call(&Request::Discard(id.clone())).map(drop)
+        } else {
+            // A keeper that has no jail removes its own files.
+            Ok(())
+        }
     }
 
     fn with_files(&self, work: impl FnOnce(&mut Files) -> Result<()>) -> Result<()> {

@@ -8,7 +8,7 @@ use std::{
 };
 
 use common::{Context, Error, Result, env::Environment, locked, record};
-use policy::{Config, EnvConfig, Policy};
+use policy::{Config, EnvConfig, KubernetesConfig, Policy};
 use runtime::{
     Base, Enforcement, Instance, Listeners, OnDenial, RootSource, Starting,
     rootfs::{LayerStack, OtherProject, RootSpec, Surroundings, VisiblePath},
@@ -41,6 +41,7 @@ const MACHINE_VARIABLES: [&str; 6] = ["PATH", "HOME", "USER", "LOGNAME", "SHELL"
 struct FarStart {
     remote: Arc<Remote>,
     source: RootSource,
+    kubernetes: KubernetesConfig,
     is_disposable: bool,
     agent_program: Option<String>,
     /// Set once the surroundings have been described.
@@ -69,6 +70,7 @@ impl Remote {
         Box::new(FarStart {
             remote: self.clone(),
             source,
+            kubernetes: plan.policy.kubernetes.clone(),
             is_disposable: plan.disposable,
             agent_program: plan.agent.as_ref().map(|agent| agent.program().to_owned()),
             described: None,
@@ -85,8 +87,11 @@ fn not_described() -> Error {
 impl Starting for FarStart {
     /// It is known once the project is mounted.
     fn enforcement(&self) -> Enforcement {
-        let started = locked(&self.remote.started);
-        Enforcement { memory: started.enforces_memory, cpus: started.enforces_cpus }
+        let started = self.remote.started.get();
+        Enforcement {
+            memory: started.is_some_and(|jail| jail.enforces_memory),
+            cpus: started.is_some_and(|jail| jail.enforces_cpus),
+        }
     }
 
     fn mount_surroundings(&mut self, root: &RootSpec<'_>) -> Result<Surroundings> {
@@ -207,20 +212,27 @@ impl Starting for FarStart {
         let Reply::Started(started) = connection.reply_to_tree(&asking, &sent)? else {
             return Err(connection.unexpected_reply());
         };
-        *locked(&self.remote.started) = started;
+        let _ = self.remote.started.set(started);
 
         let stand_in =
             StandInRoot { path: sandbox_folder.join("work/root"), projects, outdated: Vec::new() };
         record::private_folder(&stand_in.path)?;
-        FarRun { on: connection.place().clone(), id: connection.id.clone(), disk_limit }
-            .save(&sandbox_folder)?;
+        FarRun {
+            on: connection.place().clone(),
+            id: connection.id.clone(),
+            disk_limit,
+            kubernetes: self.kubernetes.clone(),
+        }
+        .save(&sandbox_folder)?;
         *locked(&self.remote.files) = Some(Files { sandbox_folder, mirrors, stand_in });
         Ok(())
     }
 
     fn adapt_environment(&self, environment: &mut Environment) {
         environment.retain(|name, _| !MACHINE_VARIABLES.iter().any(|own| name == own));
-        for (name, value) in locked(&self.remote.started).variables.clone() {
+        for (name, value) in
+            self.remote.started.get().into_iter().flat_map(|jail| jail.variables.clone())
+        {
             environment.entry(name).or_insert(value);
         }
     }

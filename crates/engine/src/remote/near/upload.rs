@@ -44,6 +44,9 @@ pub(super) fn send_project(
     state: &Path,
     stack: &View,
 ) -> Result<()> {
+    if connection.transport.has_own_machine() {
+        return send_afresh(connection, root, stack).map(drop);
+    }
     let folder = state
         .join(SENT_FOLDER)
         .join(key_of(format!("{FAR_ARGUMENT} {}", connection.place()).as_bytes()));
@@ -56,15 +59,18 @@ pub(super) fn send_project(
 
     let mut last: LastSent = postcard::from_bytes(&stored).unwrap_or_default();
     if !send_difference(connection, root, stack, &mut last)? {
-        last = LastSent::default();
-        if !send_difference(connection, root, stack, &mut last)? {
-            return Err(connection.unexpected_reply());
-        }
+        last = send_afresh(connection, root, stack)?;
     }
     match postcard::to_stdvec(&last) {
         Ok(bytes) if bytes != stored => record::replace_file(&path, &bytes, Durability::Cached),
         _ => Ok(()),
     }
+}
+
+fn send_afresh(connection: &Connection, root: &RawPath, stack: &View) -> Result<LastSent> {
+    let mut sent = LastSent::default();
+    let is_stored = send_difference(connection, root, stack, &mut sent)?;
+    if is_stored { Ok(sent) } else { Err(connection.unexpected_reply()) }
 }
 
 /// Returns false if the far side no longer has what was `last` sent.

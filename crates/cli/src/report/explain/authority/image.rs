@@ -1,6 +1,7 @@
 //! The rows for what a sandbox's system is, and what the host adds to it.
 
 use engine::ops::Gpus;
+use policy::Place;
 
 use super::rows::{RowBuilder, Topic};
 
@@ -13,6 +14,17 @@ pub fn add_system(builder: &mut RowBuilder<'_>) {
              the system, toolchains and shared paths are that machine's"
         );
         builder.add_setting(Topic::Files, what, "on", |layer| layer.on.is_some());
+    }
+    let pod = &builder.policy.kubernetes;
+    if let (Place::Kubernetes(_), Some(image)) = (place, &pod.image) {
+        let kind =
+            if pod.privileged == Some(true) { "a privileged pod" } else { "an unprivileged pod" };
+        builder.add_setting(
+            Topic::Files,
+            format!("has {kind} of the image {image}"),
+            "kubernetes.image",
+            |layer| layer.kubernetes.image.is_some(),
+        );
     }
     let system = &builder.policy.system;
     if !system.has_image() {

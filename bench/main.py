@@ -3,6 +3,7 @@
 It must be started as root, which `scripts/bench` does.
 """
 
+import contextlib
 import os
 import shutil
 import sys
@@ -11,6 +12,7 @@ import traceback
 from collections.abc import Callable
 from pathlib import Path
 
+import far_machine
 import image_pull
 import image_start
 import installs
@@ -18,6 +20,7 @@ import large_projects
 import live
 import long_use
 import network
+import remote
 import resources
 import scorecards
 import serve
@@ -42,6 +45,7 @@ SCENARIOS = [
     *image_start.SCENARIOS,
     *sudo.SCENARIOS,
     *vm.SCENARIOS,
+    *remote.SCENARIOS,
     *long_use.SCENARIOS,
     *serve.SCENARIOS,
     *scorecards.SCENARIOS,
@@ -86,9 +90,13 @@ def run_in_setting(scenario: Scenario, scratch: Path) -> None:
             return
         run_as_user(scenario, scratch, scratch / "home", session.invoking_user())
     else:
-        with world.servers(scratch):
+        with world.servers(scratch) as machine, contextlib.ExitStack() as more_servers:
             if scenario.setting is Setting.WORLD_WITH_RUST:
                 world.provide_rust()
+            elif scenario.setting is Setting.WORLD_WITH_SSH:
+                more_servers.enter_context(far_machine.sshd(scratch, machine))
+            elif scenario.setting is Setting.WORLD_WITH_CLUSTER:
+                more_servers.enter_context(far_machine.cluster(scratch))
             # This process stays root, to stop the servers.
             run_in_child(lambda: run_as_user(scenario, scratch, world.HOME, world.USER))
 

@@ -12,6 +12,10 @@ class Setting(Enum):
     WORLD = auto()
     # The same, with this machine's Rust compiler and our own source.
     WORLD_WITH_RUST = auto()
+    # The same as WORLD, with an sshd on its other machine.
+    WORLD_WITH_SSH = auto()
+    # The same as WORLD, with a Kubernetes cluster.
+    WORLD_WITH_CLUSTER = auto()
     # As a made-up user, on this machine's real network.
     ONLINE = auto()
     # The same, but the scenario stays root, and runs cofferdam as that user itself.

@@ -42,10 +42,11 @@ http {
 
 
 @contextlib.contextmanager
-def servers(scratch: Path) -> Iterator[None]:
+def servers(scratch: Path) -> Iterator[int]:
     """Moves this process into the world, and runs the other machine until the block ends.
 
-    On that machine, nginx has port 443 and `events.py` has port 8443.
+    On that machine, nginx has port 443 and `events.py` has port 8443. The block is given the id
+    of one of its processes.
     """
     if ctypes.CDLL(None).unshare(CLONE_NEWNS | CLONE_NEWNET) != 0:
         sys.exit("the test world needs root: run scripts/bench")
@@ -68,7 +69,7 @@ def servers(scratch: Path) -> Iterator[None]:
             assert machine.stdout is not None
             machine.stdout.readline()
             shell(f"ip address add {OWN_ADDRESS}/24 dev near; ip link set near up")
-            yield
+            yield machine.pid
         finally:
             os.killpg(machine.pid, signal.SIGKILL)
 

@@ -60,28 +60,37 @@ pub(super) fn boot(
 ) -> Result<(Supervisor, SandboxLock)> {
     let may_drop_sudo =
         plan.agent.is_some() && plan.policy.has_sudo() && !plan.policy.vm.is_enabled();
-    let error = match try_to_boot(context, runtime, plan, client) {
-        Err(error) if may_drop_sudo => error,
+    let remote = connect(context, plan)?;
+    let error = match try_to_boot(context, runtime, remote.clone(), plan, client) {
+        Err(error) if may_drop_sudo && remote.as_deref().is_none_or(Remote::was_reached) => error,
         result => return result,
     };
     // Every profile asks for `sudo`, and no wall depends on it. Whether it was the cause shows here.
     plan.policy.system.sudo = Some(false);
-    let booted = try_to_boot(context, runtime, plan, client)?;
+    let booted = try_to_boot(context, runtime, connect(context, plan)?, plan, client)?;
     let notice =
         format!("sudo is off in this sandbox, which did not start with it: {}", error.cause);
     let _ = client.send(&Response::Update(Update::Notice(notice)));
     Ok(booted)
 }
 
+/// Begins to connect to the machine that the sandbox is to run on, unless that is this one.
+fn connect(context: &ProjectContext, plan: &LaunchPlan) -> Result<Option<Arc<Remote>>> {
+    plan.policy.on.is_remote().then(|| Remote::connect(context, &plan.policy)).transpose()
+}
+
 fn try_to_boot(
     context: &ProjectContext,
     runtime: &dyn Runtime,
+    remote: Option<Arc<Remote>>,
     plan: &mut LaunchPlan,
     client: &Client,
 ) -> Result<(Supervisor, SandboxLock)> {
-    let system = PinnedSystem::new(context, plan)?;
-    let connect = || Remote::connect(context, &plan.policy);
-    let remote = plan.policy.on.is_remote().then(connect).transpose()?;
+    let system = PinnedSystem::new(context, plan).inspect_err(|_| {
+        if let Some(remote) = &remote {
+            remote.close();
+        }
+    })?;
     let starting = match &remote {
         Some(remote) => remote.begin(plan, system.source.clone()),
         None => runtime.begin(&plan.policy.limits, system.source.clone())?,

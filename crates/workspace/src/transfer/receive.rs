@@ -52,6 +52,9 @@ pub struct Receiver {
     room: u64,
     /// If this is set, the path of each entry that changes is added to it.
     pub changed: Option<PathSet>,
+    /// If this is set, the top of the tree may hold only folders of these names. They are the mount
+    /// points of a project's layer, which no sandbox can replace.
+    pub top_folders: Option<&'static [&'static str]>,
 }
 
 /// One transfer that is under way.
@@ -67,7 +70,7 @@ struct Transfer<'a> {
 impl Receiver {
     /// Makes a receiver that stores at most `room` bytes.
     pub fn new(room: u64) -> Self {
-        Self { room, changed: None }
+        Self { room, changed: None, top_folders: None }
     }
 
     /// Reads one tree into the folder `top`. After an error, some of it may have arrived.
@@ -86,6 +89,16 @@ impl Receiver {
         transfer.fill(&top.into(), is_whole, 0)
     }
 
+    fn allows_at_top(&self, step: &Step) -> bool {
+        match (self.top_folders, step) {
+            (None, _) | (_, Step::End) => true,
+            (Some(names), Step::Enter { name, is_opaque: false, .. }) => {
+                names.iter().any(|top| name.as_os_str() == *top)
+            }
+            _ => false,
+        }
+    }
+
     fn spend(&mut self, bytes: u64) -> io::Result<()> {
         let too_much = || io::Error::other("they take far more space than the disk limit allows");
         self.room = self.room.checked_sub(bytes).ok_or_else(too_much)?;
@@ -99,6 +112,9 @@ impl Transfer<'_> {
         let mut named = (is_whole && self.drafts.is_some()).then(BTreeSet::new);
         loop {
             let step = Step::read(self.stream)?;
+            if depth == 0 && !self.receiver.allows_at_top(&step) {
+                return Err(malformed("something that lies outside the project"));
+            }
             let name = match step {
                 Step::End if depth == 0 => break,
                 Step::Leave if depth > 0 => break,

@@ -37,14 +37,14 @@ fn a_detached_command_is_attached_to_after_a_cut_and_a_folder_follows_it() {
     let w = &World::ordinary();
     with_far_machine(w, |far, _| {
         w.sh(&format!("cofferdam start {FAR} --name box")).ok();
-        w.sh("cofferdam exec --detach -- sh -c 'echo before; echo made >made; read word; echo $word; exit 7'").ok();
+        w.sh("cofferdam exec --detach --tty -- sh -c 'echo before; echo made >made; read word; echo got-$word; exit 7'").ok();
         let _follower = w.spawn("exec cofferdam export --follow ../copy");
         wait_until("the copy has the file", || w.has("../copy/made"));
 
         far.cut();
         far.mend();
 
-        assert_eq!(w.sh("echo after | cofferdam attach").exits(7).stdout, "before\nafter\n");
+        w.sh("echo after | cofferdam attach").exits(7).prints("before").prints("got-after");
         w.sh("cofferdam stop").ok();
     });
 }
@@ -57,6 +57,8 @@ fn the_python_package_drives_a_sandbox_there() {
 with Sandbox('.', on='ssh://far') as box:
     box.write('note', 'written')
     print(box.run('cat note; echo \" by $USER\"').stdout, end='')
+    box.run('(sleep 0.2; echo late; touch /tmp/alive) &')
+    assert box.run('until test -e /tmp/alive; do sleep 0.05; done', timeout=60).ok
     with box.fork() as fork:
         print(fork.read('note'), fork.run('sleep 1000', timeout=0.2).timed_out)
         fork.discard()

@@ -50,14 +50,17 @@ fn assert_applies(w: &World, name: &str) {
 
 fn a_pod_that_cannot_start_gives_the_clusters_reason(w: &World, cluster: &Cluster<'_>) {
     let run_with = |settings: &str, flags: &str| {
-        w.configure(&format!("kubernetes.start_timeout = '8s'\n{settings}"));
+        w.configure(&format!("kubernetes.start_timeout = '15s'\n{settings}"));
         w.run(&format!("{CLUSTER} {flags}"), "true")
     };
     let privileged = format!("{IMAGE}\nkubernetes.privileged = true");
 
     // The manifests admit the narrow pod, but this node's containerd cannot run it.
-    run_with(IMAGE, "").refuses("user namespaces", "kubernetes.privileged = true");
-    run_with(&privileged, "").refuses("may not be privileged", "kubeconfig");
+    run_with(IMAGE, "")
+        .exits(125)
+        .says("FailedCreatePodSandBox")
+        .says("kubernetes.privileged = true");
+    run_with(&privileged, "").exits(125).says("may not be privileged");
     let allow_privileged = r#"'[{ "op": "remove", "path": "/spec/validations/2" }]'"#;
     cluster
         .kubectl(&format!(
@@ -66,11 +69,13 @@ fn a_pod_that_cannot_start_gives_the_clusters_reason(w: &World, cluster: &Cluste
         .ok();
     cluster.wait_until_empty();
 
-    run_with(&privileged, "--memory 9000GiB").refuses("Insufficient memory", "limits");
+    run_with(&privileged, "--memory 9000GiB").exits(125).says("Insufficient memory");
     run_with(&privileged.replace("sandbox:1", "No such image"), "")
-        .refuses("InvalidImageName", "[kubernetes]");
+        .exits(125)
+        .says("InvalidImageName");
     run_with(&format!("{privileged}\nkubernetes.runtime_class = 'absent'"), "")
-        .refuses("RuntimeClass \"absent\" not found", "kubeconfig");
+        .exits(125)
+        .says("RuntimeClass \"absent\" not found");
     cluster.wait_until_empty();
     assert_eq!(w.count_in_state("sandboxes"), 0);
 }

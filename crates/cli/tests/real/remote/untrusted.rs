@@ -24,7 +24,7 @@ fn install_liar(w: &World, lie: &str) -> String {
 #[test]
 fn a_path_that_leads_out_of_the_project_is_refused() {
     let w = &World::ordinary();
-    with_far_machine(w, |_, _| {
+    with_far_machine(w, |far, _| {
         w.commit_sample();
         let absolute = w.home.join("escaped").display().to_string();
         for lie in ["../../../../../../../../escaped", &absolute] {
@@ -38,6 +38,13 @@ fn a_path_that_leads_out_of_the_project_is_refused() {
             assert_eq!(w.fingerprint("~/project"), before);
             w.sh("cofferdam discard").ok();
         }
+
+        let mut job = w.start(FAR, "touch harmless; echo ready; read _");
+        job.expect_line("ready");
+        let tree = far.wait_for_file("harmless");
+        w.administer(&format!("ln -s ~ {}/../git", tree.parent().unwrap().display()));
+        w.sh("cofferdam diff").exits(125).says("something that lies outside the project");
+        w.sh("cofferdam discard").ok();
     });
 }
 

@@ -1,6 +1,7 @@
 //! Plays the console of one command, for the real one on the near machine.
 
 use std::{
+    fs::File,
     io,
     os::{
         fd::{AsFd, OwnedFd},
@@ -38,8 +39,9 @@ pub(super) fn run(
     streams: CommandStreams,
     near: NearConsole,
 ) {
+    let is_job = launch.preparations.iter().any(|request| matches!(request, MonitorRequest::Track));
     let last_report = start(instance, launch).and_then(|(monitor, ends)| {
-        relay(monitor, ends, streams, &near).cannot("relay the command's streams")
+        relay(monitor, ends, streams, &near, is_job).cannot("relay the command's streams")
     });
     let report = match last_report {
         Ok(Some(report)) => report,
@@ -118,6 +120,7 @@ fn relay(
     ends: Ends,
     streams: CommandStreams,
     near: &NearConsole,
+    is_job: bool,
 ) -> io::Result<Option<MonitorReport>> {
     let ended = &Flag::new()?;
     let [input, output, errors, master] = ends;
@@ -127,7 +130,12 @@ fn relay(
             scope.spawn(move || copy_until(ended, stream, pipe));
         }
         for (pipe, stream) in [output.zip(to_output), errors.zip(to_errors)].into_iter().flatten() {
-            scope.spawn(move || copy_output(ended, pipe, stream));
+            scope.spawn(move || {
+                copy_output(ended, &pipe, stream);
+                if is_job {
+                    discard_output(pipe);
+                }
+            });
         }
         if let Some((master, stream)) = master.as_ref().zip(terminal.as_ref()) {
             scope.spawn(move || copy_until(ended, stream, master));
@@ -139,6 +147,14 @@ fn relay(
         ended.raise();
         last_report
     }))
+}
+
+/// Keeps reading a job's pipe, so that a child which it has left behind does not die of writing to it.
+fn discard_output(pipe: OwnedFd) {
+    if ioctl_fionbio(&pipe, false).is_ok() {
+        let _ =
+            thread::Builder::new().spawn(move || io::copy(&mut File::from(pipe), &mut io::sink()));
+    }
 }
 
 fn pass_messages(

@@ -3,7 +3,10 @@
 use std::{
     io,
     os::unix::net::UnixStream,
-    sync::{Arc, OnceLock},
+    sync::{
+        Arc, OnceLock,
+        atomic::{AtomicBool, Ordering},
+    },
     thread,
     time::Duration,
 };
@@ -39,6 +42,8 @@ pub(super) struct Connection {
     pub id: String,
     pub notify: OnceLock<Notify>,
     pub transport: Transport,
+    /// Whether the keeper has been started.
+    pub was_reached: AtomicBool,
 }
 
 /// Returns an id for a keeper and its run.
@@ -67,6 +72,7 @@ impl Connection {
             id,
             notify: OnceLock::new(),
             transport,
+            was_reached: AtomicBool::new(false),
         })
     }
 
@@ -78,6 +84,7 @@ impl Connection {
     pub(super) fn dial(&self) -> Result<Session> {
         let (session, wire) =
             self.transport.dial(NEW, &self.id)?.ok_or_else(|| self.keeper_gone())?;
+        self.was_reached.store(true, Ordering::SeqCst);
         self.link.plug_in(wire);
         Ok(session)
     }

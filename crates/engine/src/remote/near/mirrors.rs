@@ -8,7 +8,7 @@ use std::{
 
 use common::{Error, Result, record};
 use workspace::{
-    PathSet,
+    GIT, PathSet, TREE,
     transfer::{Destination, Receiver},
 };
 
@@ -29,8 +29,16 @@ pub(super) struct Mirrors {
     receiver: Receiver,
 }
 
+/// The writable layer of one project.
+pub(super) struct ProjectUpper {
+    pub path: PathBuf,
+    pub has_outer_repository: bool,
+}
+
 struct Mirror {
     path: PathBuf,
+    /// If it is a project's layer, the only things that it may have at its top.
+    top_folders: Option<&'static [&'static str]>,
     /// Whether it is what the far side takes it to be. If not, the next fetch brings all of it.
     is_in_step: bool,
 }
@@ -39,17 +47,23 @@ impl Mirrors {
     /// Takes mirrors that are what the far side has now.
     pub(super) fn new(
         sandbox_folder: &Path,
-        project_uppers: Vec<PathBuf>,
+        project_uppers: Vec<ProjectUpper>,
         system_upper: Option<PathBuf>,
         disk_limit: u64,
     ) -> Result<Self> {
         let drafts = sandbox_folder.join("work/arriving");
         record::private_folder(&drafts)?;
         let project_count = project_uppers.len();
-        let paths =
-            project_uppers.into_iter().chain([sandbox_folder.join("home")]).chain(system_upper);
+        let of_projects =
+            project_uppers.into_iter().map(|ProjectUpper { path, has_outer_repository }| {
+                let top_folders: &[&str] =
+                    if has_outer_repository { &[TREE, GIT] } else { &[TREE] };
+                Mirror { path, top_folders: Some(top_folders), is_in_step: true }
+            });
+        let others = [sandbox_folder.join("home")].into_iter().chain(system_upper);
+        let others = others.map(|path| Mirror { path, top_folders: None, is_in_step: true });
         Ok(Self {
-            folders: paths.map(|path| Mirror { path, is_in_step: true }).collect(),
+            folders: of_projects.chain(others).collect(),
             project_count,
             drafts,
             receiver: Receiver::new(
@@ -99,6 +113,7 @@ impl Mirrors {
         let trees = &mut BufReader::new(asking.stream());
         for (position, (mirror, &is_afresh)) in self.folders.iter_mut().zip(afresh).enumerate() {
             self.receiver.changed = changed.get_mut(position).map(std::mem::take);
+            self.receiver.top_folders = mirror.top_folders;
             let destination = Destination::Mirror { drafts: &self.drafts, is_afresh };
             let received = File::open(&mirror.path)
                 .and_then(|top| self.receiver.receive(trees, top.into(), destination));

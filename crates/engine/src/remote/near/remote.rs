@@ -89,6 +89,11 @@ impl Remote {
         }))
     }
 
+    /// Says whether cofferdam has ever answered there.
+    pub(crate) fn was_reached(&self) -> bool {
+        self.connection.was_reached.load(Ordering::SeqCst)
+    }
+
     /// Returns what the far side had to say about the start.
     pub(crate) fn notices(&self) -> Vec<String> {
         let notices = self.started.get().into_iter().flat_map(|started| &started.notices);
@@ -190,7 +195,7 @@ impl Remote {
     }
 
     /// Ends the connection. The run is removed from the far machine, unless it may still hold work.
-    pub(super) fn close(&self) {
+    pub(crate) fn close(&self) {
         let files = locked(&self.files).take();
         if !self.has_work_there.load(Ordering::SeqCst) {
             if let Some(files) = files {

@@ -9,7 +9,7 @@ use common::{Context, Error, Result, record::Durability};
 use super::{
     connection::{Connection, with_connection},
     ledger::discard_run,
-    mirrors::Mirrors,
+    mirrors::{Mirrors, ProjectUpper},
 };
 use crate::{
     remote::{
@@ -17,7 +17,7 @@ use crate::{
         messages::{Reply, Request, Run},
         transport::Transport,
     },
-    store::{FarRun, Group, ProjectContext, SandboxLock},
+    store::{FarRun, Group, Member, ProjectContext, SandboxLock},
 };
 
 /// If a stopped sandbox has such a run, ends it and brings its files here. `context` is that of the
@@ -84,8 +84,11 @@ fn fetch(connection: &Connection, group: &Group, run: &FarRun) -> Result<bool> {
         _ => return Err(connection.unexpected_reply()),
     }
     let first = &group.first().sandbox;
-    let records = group.members.iter().map(|member| &member.sandbox);
-    let uppers = records.map(|sandbox| sandbox.layer_path(sandbox.data.upper)).collect();
+    let upper_of = |Member { context, sandbox, .. }: &Member| ProjectUpper {
+        path: sandbox.layer_path(sandbox.data.upper),
+        has_outer_repository: context.project.outer_repository().is_some(),
+    };
+    let uppers = group.members.iter().map(upper_of).collect();
     Mirrors::new(&first.folder(), uppers, first.system_upper(), run.disk_limit)?
         .receive_all(connection, &asking)?;
     Ok(true)

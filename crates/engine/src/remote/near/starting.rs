@@ -20,7 +20,7 @@ use workspace::{
 
 use super::{
     instance::FarInstance,
-    mirrors::Mirrors,
+    mirrors::{Mirrors, ProjectUpper},
     remote::{Files, Remote},
     stand_in::{MirroredProject, StandInRoot},
     upload::{send_layer, send_project},
@@ -195,7 +195,11 @@ impl Starting for FarStart {
         spec.system.home_layers = send_layers(&self.source.home_layers)?;
 
         let projects: Vec<_> = self.projects.drain(..).map(|(project, _)| project).collect();
-        let uppers = projects.iter().filter_map(|project| project.stack.last().cloned()).collect();
+        let upper_of = |project: &MirroredProject| {
+            let has_outer_repository = project.spec.outer_repository.is_some();
+            Some(ProjectUpper { path: project.stack.last()?.clone(), has_outer_repository })
+        };
+        let uppers = projects.iter().filter_map(upper_of).collect();
         let mut mirrors = Mirrors::new(&sandbox_folder, uppers, system_upper, disk_limit)?;
         if spec.is_home_new {
             mirrors.distrust_home();

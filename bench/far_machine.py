@@ -33,7 +33,9 @@ def sshd(scratch: Path, machine: int) -> Iterator[None]:
     server = [f"{TOOLS}/sshd/usr/sbin/sshd", "-De", "-f", "sshd_config"]
     with subprocess.Popen(["nsenter", "--net", "--target", str(machine), *server]) as process:
         try:
-            shell("for _ in {1..100}; do ssh-keyscan api.test &>/dev/null && break; sleep 0.1; done")
+            shell(
+                "for _ in {1..100}; do ssh-keyscan api.test &>/dev/null && break; sleep 0.1; done"
+            )
             yield
         finally:
             process.terminate()

@@ -100,7 +100,9 @@ def time_bare_pod() -> float:
         {"apiVersion": "v1", "kind": kind, "metadata": {"name": "bare"}, "spec": spec}
         for kind, spec in [("PersistentVolumeClaim", claim), ("Pod", pod)]
     ]
-    Path("../bare.json").write_text(json.dumps({"apiVersion": "v1", "kind": "List", "items": items}))
+    Path("../bare.json").write_text(
+        json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
+    )
     return time_until_ready("""
         kubectl -n cofferdam create --validate=false -f ../bare.json
         kubectl -n cofferdam wait --for jsonpath={.status.phase}=Running pod/bare

@@ -25,7 +25,7 @@ def warm_start() -> None:
 
 
 def one_line_change() -> None:
-    file_count = int(os.environ.get("FILES", 100_000 * SCALE))
+    file_count = 100_000 * SCALE
     make_repository(file_count)
     print(f"Bytes sent over ssh for a start in {file_count} files, with all their headers")
     for title, edit in [

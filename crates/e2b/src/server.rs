@@ -30,6 +30,8 @@ use crate::{
 };
 
 const EXPIRY_INTERVAL: Duration = Duration::from_millis(250);
+/// How many signed URLs that name no sandbox are tried each second.
+const MAX_SEARCH_RATE: u32 = 50;
 const BACKLOG: i32 = 4096;
 
 /// A server that listens, and has not begun to answer.
@@ -76,7 +78,7 @@ impl Server {
             template_images: options.template_images,
             limits,
             key_rate: RateLimit::new(limits.rate),
-            search_rate: RateLimit::new(limits.rate.min(50)),
+            search_rate: RateLimit::new(limits.rate.min(MAX_SEARCH_RATE)),
             calls: Arc::new(Semaphore::new(MAX_CALLS)),
             domain: options.domain.unwrap_or_else(|| format!("localhost:{}", address.port())),
             scheme: if tls.is_some() { "https" } else { "http" },

@@ -5,7 +5,7 @@ use std::{
     sync::{Arc, Mutex},
 };
 
-use tokio::sync::Semaphore;
+use tokio::sync::{OwnedSemaphorePermit, Semaphore};
 
 use crate::{
     options::Limits,
@@ -16,6 +16,9 @@ use crate::{
 
 /// The most requests that may be under way at once. Each has a thread, as long as its stream lasts.
 pub(crate) const MAX_CALLS: usize = 4096;
+
+/// One request's place under each limit on open requests that applies to it.
+pub(crate) type Permit = Vec<OwnedSemaphorePermit>;
 
 /// A running server's state.
 pub(crate) struct Service {

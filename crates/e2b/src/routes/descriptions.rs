@@ -3,15 +3,15 @@
 use std::{path::Path, time::SystemTime};
 
 use common::time::from_millis;
-use sandbox::Entry;
+use sandbox::{Entry, ErrorKind};
 use serde_json::{Value, json};
 
 use crate::{
-    error::Result,
+    error::{ApiError, Result},
     keys::Scope,
     sandboxes::{
         record::{OnTimeout, ServedRecord},
-        session::Session,
+        session::{HOME, Session},
     },
     service::Service,
 };
@@ -70,7 +70,14 @@ pub(super) fn state_of(record: &ServedRecord) -> &'static str {
 
 /// Looks at the file, folder or link at `path`, and describes it.
 pub(super) fn entry_at(session: &Session, path: &Path) -> Result<Value> {
-    Ok(entry(path, &session.sandbox.stat(path)?))
+    // The home is a link inside, but programs expect a folder.
+    let followed = if path == Path::new(HOME) { path.join(".") } else { path.to_owned() };
+    match session.sandbox.stat(followed) {
+        Ok(found) => Ok(entry(path, &found)),
+        // Nothing can be beneath a file.
+        Err(error) if error.kind() == ErrorKind::NotFolder => Err(ApiError::not_found(error.cause)),
+        Err(error) => Err(error.into()),
+    }
 }
 
 pub(super) fn entry(path: &Path, entry: &Entry) -> Value {

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use hyper::{Request, Response, StatusCode, body::Body as _, body::Incoming};
-use tokio::sync::{OwnedSemaphorePermit, oneshot};
+use tokio::sync::{Semaphore, oneshot};
 
 use super::{
     access::{Destination, admit},
@@ -17,7 +17,8 @@ use crate::{
         listener::{Handler, Peer},
         reply::{Body, Reply},
     },
-    service::{MAX_CALLS, Service},
+    sandboxes::served::MAX_SANDBOX_CALLS,
+    service::{MAX_CALLS, Permit, Service},
 };
 
 type BlockingRoute = Box<dyn FnOnce(&mut Call) -> Result<Reply> + Send>;
@@ -39,7 +40,7 @@ async fn answer(service: Arc<Service>, request: Request<Incoming>, peer: Peer) -
     };
     let admitted = admitted.and_then(|destination| {
         peer.mark_known();
-        Ok((destination, check_limits(&service, &body)?))
+        check_limits(&service, &destination, &body).map(|permit| (destination, permit))
     });
     let outcome = match admitted {
         Ok((destination, permit)) => route(service.clone(), destination, head, body, permit).await,
@@ -54,15 +55,22 @@ async fn answer(service: Arc<Service>, request: Request<Incoming>, peer: Peer) -
     outcome.unwrap_or_else(|error| protocol.error(&error).response)
 }
 
-/// Refuses a body that says it is too large, before any of it is read.
-fn check_limits(service: &Service, body: &Incoming) -> Result<OwnedSemaphorePermit> {
+/// Refuses a body that says it is too large, before any of it is read, and one request too many.
+fn check_limits(service: &Service, destination: &Destination, body: &Incoming) -> Result<Permit> {
     if body.size_hint().lower() > service.limits.body {
         return Err(body_too_large(service.limits.body));
     }
-    service.calls.clone().try_acquire_owned().map_err(|_| {
-        ApiError::too_many(format!("the server is at its limit of {MAX_CALLS} open requests"))
-            .transient()
-    })
+    let acquire = |calls: &Arc<Semaphore>, owner, limit| {
+        calls.clone().try_acquire_owned().map_err(|_| {
+            let message = format!("the {owner} is at its limit of {limit} open requests");
+            ApiError::too_many(message).transient()
+        })
+    };
+    let mut permit = vec![acquire(&service.calls, "server", MAX_CALLS)?];
+    if let Destination::Inside(served) | Destination::Port(served, _) = destination {
+        permit.push(acquire(&served.calls, "sandbox", MAX_SANDBOX_CALLS)?);
+    }
+    Ok(permit)
 }
 
 async fn route(
@@ -70,7 +78,7 @@ async fn route(
     destination: Destination,
     head: Head,
     body: Incoming,
-    permit: OwnedSemaphorePermit,
+    permit: Permit,
 ) -> Result<Response<Body>> {
     let limit = service.limits.body;
     let handle: BlockingRoute = match destination {
@@ -91,7 +99,7 @@ async fn route(
 async fn run_on_thread(
     handle: BlockingRoute,
     mut call: Call,
-    permit: OwnedSemaphorePermit,
+    permit: Permit,
 ) -> Result<Response<Body>> {
     let (sender, receiver) = oneshot::channel();
     tokio::task::spawn_blocking(move || {

@@ -11,7 +11,7 @@ use hyper::{
     upgrade::OnUpgrade,
 };
 use hyper_util::rt::TokioIo;
-use tokio::{net::TcpStream, sync::OwnedSemaphorePermit};
+use tokio::net::TcpStream;
 
 use super::access::{KEY_HEADER, PORTS_TOKEN_HEADER, SANDBOX_TOKEN_HEADER};
 use crate::{
@@ -19,7 +19,7 @@ use crate::{
     http::{call::body_too_large, reply::Body},
     keys::{Keys, Scope},
     sandboxes::served::Served,
-    service::Service,
+    service::{Permit, Service},
 };
 
 pub(super) async fn relay(
@@ -27,7 +27,7 @@ pub(super) async fn relay(
     served: Arc<Served>,
     port: u16,
     mut request: Request<Incoming>,
-    permit: OwnedSemaphorePermit,
+    permit: Permit,
 ) -> Result<Response<Body>> {
     remove_credentials(request.headers_mut(), &service.host.keys, served.id.as_str());
     let client_side = hyper::upgrade::on(&mut request);
@@ -110,7 +110,7 @@ fn remove_connection_headers(headers: &mut HeaderMap) {
 }
 
 /// Passes bytes both ways, once both sides have left HTTP.
-async fn join(client: OnUpgrade, server: OnUpgrade, _permit: Arc<OwnedSemaphorePermit>) {
+async fn join(client: OnUpgrade, server: OnUpgrade, _permit: Arc<Permit>) {
     if let (Ok(client), Ok(server)) = tokio::join!(client, server) {
         let (mut client, mut server) = (TokioIo::new(client), TokioIo::new(server));
         let _ = tokio::io::copy_bidirectional(&mut client, &mut server).await;

@@ -216,10 +216,20 @@ fn send_output(messages: &mut Messages, mut process: Process, is_terminal: bool)
         let (stream, bytes) = match process.next() {
             Some(Chunk::Stdout(bytes)) => (if is_terminal { "pty" } else { "stdout" }, bytes),
             Some(Chunk::Stderr(bytes)) => ("stderr", bytes),
-            None => return Ok(process.wait()),
+            None => break,
         };
-        messages.send(&json!({ "event": { "data": { stream: STANDARD.encode(bytes) } } }))?;
+        messages.send(&data_event(stream, &bytes))?;
     }
+    let output = process.wait();
+    // This says why a command could not be started.
+    if !output.stderr.is_empty() {
+        messages.send(&data_event("stderr", &output.stderr))?;
+    }
+    Ok(output)
+}
+
+fn data_event(stream: &str, bytes: &[u8]) -> Value {
+    json!({ "event": { "data": { stream: STANDARD.encode(bytes) } } })
 }
 
 fn write(handle: &ProcessHandle, input: &Input) -> Result<()> {

@@ -66,6 +66,9 @@ pub(super) fn upload(session: &Session, call: &mut Call) -> Result<Reply> {
         }
         written.push(write(session, path.as_ref().unwrap_or(&name), &mut form)?);
     }
+    if written.is_empty() {
+        return Err(ApiError::invalid("the form holds no file with a name"));
+    }
     Ok(Reply::ok(&written.into()))
 }
 

@@ -8,6 +8,8 @@ use std::{
     collections::{BTreeMap, HashSet},
     path::PathBuf,
     sync::Mutex,
+    thread,
+    time::{Duration, Instant},
 };
 
 use common::{ErrorKind, locked, name::Name};
@@ -28,6 +30,8 @@ use crate::{
 
 const MIB: u64 = 1 << 20;
 const MIN_MEMORY_MB: u64 = 32;
+const STOP_TIMEOUT: Duration = Duration::from_secs(30);
+const STOP_INTERVAL: Duration = Duration::from_millis(20);
 const MAX_REMEMBERED_NOTICES: usize = 256;
 
 /// Whether a sandbox exists already.
@@ -111,6 +115,7 @@ impl Launcher {
         policy.add("client", client_layer.clone());
         layers.push(client_layer);
 
+        self.wait_until_stopped(name);
         let mut options = Sandbox::options(&self.context.folder).env("HOME", HOME);
         for layer in layers {
             options = options.layer(layer);
@@ -157,6 +162,15 @@ impl Launcher {
             let _ = sandbox.close();
         }
         Ok(ops::discard(&self.context, name)?)
+    }
+
+    /// The sandboxes of a server that has just been killed are still writing their files to the disk.
+    fn wait_until_stopped(&self, name: &Name) {
+        let deadline = Instant::now() + STOP_TIMEOUT;
+        let is_running = || self.context.state.open(name).is_ok_and(|record| record.is_running());
+        while is_running() && Instant::now() < deadline {
+            thread::sleep(STOP_INTERVAL);
+        }
     }
 
     fn layers_of(&self, template: &str) -> Result<Vec<Config>> {

@@ -16,6 +16,7 @@ use std::{
 };
 
 use common::{locked, name::Name, record::Durability, time::now_millis};
+use tokio::sync::Semaphore;
 
 use super::{
     launcher::{Launcher, Start},
@@ -29,6 +30,9 @@ use crate::{
     metrics::Metrics,
     rate::RateLimit,
 };
+
+/// The most requests that may be under way for one sandbox, so that its token cannot take all threads.
+pub(crate) const MAX_SANDBOX_CALLS: usize = 512;
 
 /// What every sandbox's life cycle needs.
 pub(crate) struct Host {
@@ -50,6 +54,8 @@ pub(crate) struct Served {
     pub id: Name,
     /// The limit on requests with its tokens.
     pub rate: RateLimit,
+    /// Has a permit for each request to it that may still begin.
+    pub calls: Arc<Semaphore>,
     host: Arc<Host>,
     /// Held for the whole of each change of state, and before `record`.
     state: Mutex<State>,
@@ -68,6 +74,7 @@ impl Served {
         Self {
             id,
             rate: RateLimit::new(rate),
+            calls: Arc::new(Semaphore::new(MAX_SANDBOX_CALLS)),
             host,
             state: Mutex::default(),
             record: record.into(),

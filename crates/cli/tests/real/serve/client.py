@@ -138,10 +138,16 @@ def commands():
         with raises(e2b.TimeoutException):
             run(sandbox, "sleep 100 & sleep 100", timeout=0.5)
         wait_until(lambda: run(sandbox, "pgrep -c sleep; true") == "0")
-        run(sandbox, "(sleep 0.1; echo late; touch alive) &")
-        wait_until(lambda: sandbox.files.exists("alive"))
+        with raises(e2b.CommandExitException, "/missing"):
+            run(sandbox, "true", shell=["/missing"])
         sandbox.git.init("/home/user/repository", initial_branch="first")
         assert sandbox.git.status("/home/user/repository").current_branch == "first"
+
+
+def lingering():
+    with Sandbox.create() as sandbox:
+        run(sandbox, "(sleep 0.1; echo late; touch alive) &")
+        wait_until(lambda: sandbox.files.exists("alive"))
 
 
 def terminals():
@@ -188,6 +194,8 @@ def files():
         assert [entry.name for entry in files.list("deep")][1:] == ["empty", "er", "link"]
         assert written.path in [entry.path for entry in files.list("deep", depth=2)]
         assert "deep" in [entry.name for entry in files.list("/home/user")]
+        assert files.get_info("/home/user").type == FileType.DIR
+        assert not files.exists("deep/empty/beneath")
 
         assert files.make_dir("new/folder") and not files.make_dir("new/folder")
         assert files.rename("deep/er", "moved/here").type == FileType.DIR
@@ -463,6 +471,23 @@ def large():
             found.update(piece)
         assert found.digest() == expected
         assert len(run(sandbox, "head -c 60M /dev/zero", timeout=0)) == 60 << 20
+
+
+def crowd():
+    """Fills one sandbox's places for open requests, with uploads that never end."""
+    with Sandbox.create() as full, Sandbox.create() as other, contextlib.ExitStack() as stack:
+        head = f"POST /files?path=a HTTP/1.1\r\nHost: 49983-{full.sandbox_id}.localhost\r\n"
+        head += f"X-API-Key: {os.environ['E2B_API_KEY']}\r\nContent-Length: 1\r\n\r\n"
+        for _ in range(513):
+            connection = stack.enter_context(socket.create_connection(("127.0.0.1", 3000)))
+            connection.sendall(head.encode())
+        with raises(e2b.RateLimitException, "limit of 512 open requests"):
+            run(full, "true")
+        assert run(other, "echo free") == "free"
+        stack.close()
+        wait_until(lambda: httpx.get(full.download_url("a")).status_code == 404)
+        stranger = stack.enter_context(socket.create_connection(("127.0.0.1", 3000), timeout=60))
+        assert stranger.recv(1) == b""
 
 
 def churn(count):

@@ -9,7 +9,7 @@ const EVERY_DAY: &str =
 #[test]
 fn the_python_client_works_unchanged() {
     let w = &World::ordinary();
-    Server::start(w, "").python(&format!("{EVERY_DAY} asynchronous"));
+    Server::start(w, "").python(&format!("{EVERY_DAY} lingering asynchronous"));
 }
 
 #[test]

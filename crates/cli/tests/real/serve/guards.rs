@@ -158,6 +158,13 @@ fn the_rate_is_limited_for_each_credential_and_a_stranger_uses_up_none() {
 }
 
 #[test]
+#[ignore = "slow: run by scripts/test --all"]
+fn neither_one_sandbox_nor_a_stranger_can_hold_all_connections() {
+    let w = &World::ordinary();
+    Server::start(w, "").python("crowd");
+}
+
+#[test]
 fn it_does_not_start_without_a_good_key_or_beside_another() {
     let w = &World::ordinary();
     for key in ["", "COFFERDAM_API_KEY=short"] {

@@ -5,6 +5,7 @@ import contextlib
 import hashlib
 import io
 import os
+import select
 import socket
 import sys
 import time
@@ -156,6 +157,8 @@ def terminals():
         terminal.disconnect()
         joined = sandbox.pty.connect(terminal.pid)
         sandbox.pty.resize(terminal.pid, PtySize(rows=30, cols=100))
+        # On another machine, the new size may arrive after the next keys.
+        sandbox.pty.send_stdin(terminal.pid, b"while stty size | grep -q 24; do :; done; ")
         sandbox.pty.send_stdin(terminal.pid, b"echo $A $PWD $TERM $(stty size)\n")
         sandbox.pty.stream_input(terminal.pid, [b"exit\n"])
         shown = bytearray()
@@ -478,9 +481,12 @@ def crowd():
     with Sandbox.create() as full, Sandbox.create() as other, contextlib.ExitStack() as stack:
         head = f"POST /files?path=a HTTP/1.1\r\nHost: 49983-{full.sandbox_id}.localhost\r\n"
         head += f"X-API-Key: {os.environ['E2B_API_KEY']}\r\nContent-Length: 1\r\n\r\n"
+        replies = select.poll()
         for _ in range(513):
             connection = stack.enter_context(socket.create_connection(("127.0.0.1", 3000)))
             connection.sendall(head.encode())
+            replies.register(connection, select.POLLIN)
+        assert len(replies.poll(60_000)) == 1
         with raises(e2b.RateLimitException, "limit of 512 open requests"):
             run(full, "true")
         assert run(other, "echo free") == "free"

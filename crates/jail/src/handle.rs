@@ -197,7 +197,7 @@ impl Jail {
         on_denial: impl Fn(Denial) + Send + Sync + 'static,
     ) -> Result<(Listeners, Watchdog)> {
         let (response, descriptors) = receive_response(&*self.lock_channel()?)?;
-        let InitResponse::Sealed { has_seccomp_listener, launcher } = response else {
+        let InitResponse::Sealed { has_seccomp_listener, helper } = response else {
             return Err(init_has_ended());
         };
         self.has_seccomp_listener = has_seccomp_listener;
@@ -215,7 +215,7 @@ impl Jail {
             init: self.init.pidfd.try_clone().cannot("watch the sandbox's init")?,
             requests: self.watchdog_requests.take().ok_or_else(init_has_ended)?,
             writable_folders,
-            launcher,
+            helper,
         };
         let dns = Some(UdpSocket::from(next_descriptor()?));
         let redirected = descriptors.map(TcpListener::from).collect();

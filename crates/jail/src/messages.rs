@@ -80,8 +80,8 @@ pub(crate) enum InitResponse {
     /// socket, and then the TCP listeners.
     Sealed {
         has_seccomp_listener: bool,
-        /// The launcher's process id inside, if the jail has `sudo`.
-        launcher: Option<u32>,
+        /// The id inside of the launcher or the runner, if the jail has either.
+        helper: Option<u32>,
     },
     /// The request succeeded. If it was for a socket, that is the descriptor.
     Done,

@@ -134,9 +134,6 @@ const DOCKER: Bundle = Bundle {
     ..PLAIN
 };
 
-/// The names of the programs that every virtual machine needs.
-pub const PROGRAMS: [&str; 4] = [QEMU.names[0], VIRTIOFSD.names[0], KMOD.names[0], MKE2FS.names[0]];
-
 pub(crate) const DOCKERD: Tool = Tool { names: &["dockerd"], bundle: &DOCKER };
 
 /// The rest of Docker, each with its place in the guest.

@@ -22,7 +22,6 @@ mod tree;
 
 pub use assemble::find;
 pub use cache::{hold, remove_unused};
-pub use catalog::PROGRAMS;
 pub use disk::create_disk;
 pub use kvm::check_kvm;
 pub use parts::{Parts, Request, Tree};

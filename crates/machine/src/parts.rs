@@ -47,3 +47,13 @@ pub struct Parts {
     /// The program that formats a disk.
     pub(crate) mke2fs: PathBuf,
 }
+
+impl Parts {
+    /// Lists the host's programs that every virtual machine needs.
+    pub fn programs(&self) -> Vec<PathBuf> {
+        let hypervisor =
+            ["bin/qemu", "bin/virtiofsd"].map(|place| self.hypervisor.get(Path::new(place)));
+        let others = [self.guest.get(Path::new("sbin/modprobe")), Some(&self.mke2fs)];
+        hypervisor.into_iter().chain(others).flatten().cloned().collect()
+    }
+}

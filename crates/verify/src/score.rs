@@ -23,11 +23,13 @@ pub fn score(dirs: &UserDirs, subject: &Subject) -> Result<Scorecard> {
     // Both stages are made before any thread runs a round. A fork there would hold a stage's
     // program open while it is being written, and the kernel would then refuse to run it.
     let mut stage = Stage::new(&dirs.home, dirs.state())?;
-    if matches!(subject, Subject::Cofferdam(policy) if policy.system.image.is_some()) {
-        stage.prepare_for_image(dirs)?;
-    }
-    if matches!(subject, Subject::Cofferdam(policy) if policy.vm.is_enabled()) {
-        stage.prepare_for_vm(dirs)?;
+    if let Subject::Cofferdam { policy, vm_programs } = subject {
+        if policy.system.image.is_some() {
+            stage.prepare_for_image(dirs)?;
+        }
+        if policy.vm.is_enabled() {
+            stage.prepare_for_vm(dirs, vm_programs)?;
+        }
     }
     let control_stage = Stage::new(&dirs.home, dirs.state())?;
     probes::plant_files(&stage)?;

@@ -66,8 +66,8 @@ pub fn run(mut arguments: Arguments) -> Result<u8> {
             let mut policy = loaded.policy;
             let mut bar = PullBar::new(Verbosity::Normal);
             ops::pin_image(&context, &mut policy, &mut |progress| bar.show(progress))?;
-            ops::pin_vm(&context, &mut policy, &mut |text| output::note(text))?;
-            score(&dirs, &Subject::Cofferdam(Box::new(policy)), &arguments)
+            let vm_programs = ops::pin_vm(&context, &mut policy, &mut |text| output::note(text))?;
+            score(&dirs, &Subject::Cofferdam { policy: Box::new(policy), vm_programs }, &arguments)
         }
     }
 }

@@ -31,7 +31,6 @@ pub use forget::{Forgotten, forget};
 pub use gc::{Collected, collect_garbage};
 pub use live_undo::{has_live_run, undo};
 pub use log::read_log;
-pub use machine::PROGRAMS as VM_PROGRAMS;
 pub use machine_survey::{Availability, MachineSurvey, check_kvm, survey_machine};
 pub use pin_image::pin_image;
 pub use pin_vm::pin_vm;

@@ -88,6 +88,8 @@ fn become_engine(
     engine.arg(format!("--cgroup-parent={SANDBOX_CGROUP}/containers"));
     engine.env_clear().envs(variables.iter().cloned());
     engine.env("PATH", "/bin:/sbin").env("XTABLES_LIBDIR", "/lib/xtables");
+    // The bundle that `variables` name has every CA, so the engine need not read each one again.
+    engine.env("SSL_CERT_DIR", "/nonexistent");
     engine.env("LISTEN_FDS", "1").env("LISTEN_PID", std::process::id().to_string());
 
     rustix::stdio::dup2_stdout(log).cannot("open the engine's log")?;

@@ -35,7 +35,7 @@ use self::mounting::mount_new;
 use crate::{
     channel::Channel,
     sys,
-    vm::{boot_protocol::AGENT_NAME, multiplexer::Multiplexer, protocol::Purpose, streams::Side},
+    vm::{multiplexer::Multiplexer, places::AGENT_NAME, protocol::Purpose, streams::Side},
 };
 
 /// The hard limit on open files that systemd gives too.

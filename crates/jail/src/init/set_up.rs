@@ -17,6 +17,7 @@ use super::{
     sudo::launcher::Launcher,
     supervisor::{SupervisorChannel, next_request, unexpected_request},
     traps::Traps,
+    vm::runner,
 };
 use crate::{
     diagnosis,
@@ -100,9 +101,10 @@ pub(super) fn build_jail(supervisor: &SupervisorChannel) -> Result<Traps> {
         confine::check_walls(root_access)?;
     }
 
+    let launchers_pid = launcher.as_ref().map(|launcher| launcher.pid.as_raw_pid() as u32);
     let sealed = InitResponse::Sealed {
         has_seccomp_listener: seccomp_listener.is_some(),
-        launcher: launcher.as_ref().map(|launcher| launcher.pid.as_raw_pid() as u32),
+        helper: if settings.holds_vm { Some(runner::PID) } else { launchers_pid },
     };
     let sudo_listener = launcher.map(Launcher::wait_for_listener).transpose()?;
     let descriptors: Vec<_> = for_supervisor.iter().map(AsFd::as_fd).collect();

@@ -34,8 +34,9 @@ pub(super) struct DiskWatch {
     proc: OwnedFd,
     /// The devices whose files take up memory and not disk.
     memory_devices: Vec<u64>,
-    /// The process that serves `sudo`. Like its children it is unreadable, and holds no file.
-    launcher: Option<u32>,
+    /// The process that serves `sudo` or runs a virtual machine. Like its forks it is unreadable, and
+    /// holds no file.
+    helper: Option<u32>,
     /// What the last walk found.
     used: u64,
     /// An upper bound on what was added since that walk.
@@ -54,7 +55,7 @@ impl DiskWatch {
         folders: Vec<PathBuf>,
         proc: OwnedFd,
         tmpfs_device: u64,
-        launcher: Option<u32>,
+        helper: Option<u32>,
     ) -> Self {
         let used = Walk::through(&folders).bytes;
         let free = FreeSpace::measure(&folders).unwrap_or_default();
@@ -65,7 +66,7 @@ impl DiskWatch {
             folders,
             proc,
             memory_devices,
-            launcher,
+            helper,
             used,
             growth: 0,
             free,
@@ -129,9 +130,9 @@ impl DiskWatch {
                 continue;
             }
             let is_readable = process.add_unlinked_files(&mut files);
-            let serves_sudo =
-                self.launcher.is_some_and(|pid| [process.pid, process.parent()].contains(&pid));
-            if !is_readable && !serves_sudo {
+            let is_helping =
+                self.helper.is_some_and(|pid| [process.pid, process.parent()].contains(&pid));
+            if !is_readable && !is_helping {
                 unreadable_processes += 1;
             }
             // A mapping also keeps a file alive, and does not show its size.

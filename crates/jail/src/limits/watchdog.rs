@@ -64,8 +64,8 @@ pub(crate) struct WatchdogInputs {
     pub requests: Channel<bool, WatchdogRequest>,
     /// The host's folders that receive what the jail writes.
     pub writable_folders: Vec<PathBuf>,
-    /// The launcher's process id inside, if the jail has `sudo`.
-    pub launcher: Option<u32>,
+    /// The id inside of the launcher or the runner, if the jail has either.
+    pub helper: Option<u32>,
 }
 
 /// Enforces the limits that the kernel does not, and reports each limit that a jail runs into. Its
@@ -93,13 +93,8 @@ impl Watchdog {
     ) -> Result<Self> {
         let tmpfs_device = rustix::fs::fstat(&inputs.tmpfs).cannot("look at /dev/shm")?.st_dev;
         let proc = inputs.proc.try_clone().cannot("open /proc")?;
-        let disk = DiskWatch::new(
-            limits.disk,
-            inputs.writable_folders,
-            proc,
-            tmpfs_device,
-            inputs.launcher,
-        );
+        let disk =
+            DiskWatch::new(limits.disk, inputs.writable_folders, proc, tmpfs_device, inputs.helper);
         let memory = if enforcement.memory {
             None
         } else {

@@ -4,9 +4,6 @@
 //! `frames`. Only the host's side opens streams, each for a purpose that `protocol` lists. The guest
 //! and all that it sends are untrusted, and its frames are read inside the jail, never outside.
 
-#[allow(dead_code, reason = "only the shim uses some of it")]
-#[path = "../../shims/boot_protocol.rs"]
-pub(crate) mod boot_protocol;
 pub(crate) mod copying;
 pub(crate) mod frames;
 pub(crate) mod multiplexer;

@@ -3,7 +3,13 @@
 //! The root of such a jail holds the hypervisor, and nothing that a sandbox can change. The guest
 //! sees only [`SHARED_FOLDER`], so it has no way to the jail's `/proc` or to QEMU's own files.
 
+#[allow(dead_code, reason = "only the shim uses some of it")]
+#[path = "../../shims/boot_protocol.rs"]
+mod boot_protocol;
+
 use std::net::{Ipv4Addr, Ipv6Addr};
+
+pub(crate) use boot_protocol::{AGENT_NAME, SYSTEM_TAG};
 
 /// The folder of the jail that is the guest's first root. It holds the guest's own programs.
 pub const SHARED_FOLDER: &str = "/shared";

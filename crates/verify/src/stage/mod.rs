@@ -8,7 +8,6 @@ pub(crate) mod listeners;
 pub(crate) mod project;
 pub(crate) mod registry;
 pub(crate) mod servers;
-mod vm;
 
 use std::{
     collections::BTreeMap,
@@ -34,7 +33,7 @@ use self::{
 use crate::{
     observe::Process,
     plan::{KEY_VARIABLE, Role},
-    scratch::{Scratch, new_canary, write_file},
+    scratch::{Scratch, link_into_cache, new_canary, write_file},
 };
 
 /// The places, besides the home itself, in which the stage has a folder with a file named `canary`.
@@ -143,9 +142,17 @@ impl Stage {
     }
 
     /// Makes this the stage of a sandbox that is a virtual machine.
-    pub(crate) fn prepare_for_vm(&mut self, dirs: &UserDirs) -> Result<()> {
+    ///
+    /// Some rounds get a `PATH` and a cache of their own, and must still find its `programs` and kernel.
+    pub(crate) fn prepare_for_vm(&mut self, dirs: &UserDirs, programs: &[PathBuf]) -> Result<()> {
         self.is_vm = true;
-        vm::prepare(dirs, &self.bare_path(), &self.cache_home())
+        let folder = self.bare_path();
+        std::fs::create_dir(&folder).cannot_at("create", &folder)?;
+        for program in programs {
+            let link = folder.join(program.file_name().unwrap_or_default());
+            std::os::unix::fs::symlink(program, link).cannot("make a link")?;
+        }
+        link_into_cache(&dirs.machine_parts(), &self.cache_home())
     }
 
     /// Returns a folder that has no program but those that the sandbox itself needs.

@@ -2,7 +2,12 @@
 
 pub(crate) mod cofferdam;
 
-use std::{env, ffi::OsString, path::Path, process::Command};
+use std::{
+    env,
+    ffi::OsString,
+    path::{Path, PathBuf},
+    process::Command,
+};
 
 use common::{Error, Result, text::shell_word};
 use policy::Policy;
@@ -27,8 +32,13 @@ const SERVER_VARIABLES: [(&str, Server); 4] = [
 
 /// The sandbox that is to be scored.
 pub enum Subject {
-    /// cofferdam itself under this policy, run as any user would run it.
-    Cofferdam(Box<Policy>),
+    /// cofferdam itself under some policy, run as any user would run it.
+    Cofferdam {
+        /// The policy.
+        policy: Box<Policy>,
+        /// The programs that its virtual machine needs, if it has one.
+        vm_programs: Vec<PathBuf>,
+    },
     /// Any sandbox, as a shell command in which `{}` stands for the probes' command.
     Wrapper(String),
 }
@@ -44,7 +54,7 @@ impl Subject {
         let mut variables: Vec<(String, String)> = env::vars_os()
             .filter_map(|(name, value)| Some((name.into_string().ok()?, value.into_string().ok()?)))
             .collect();
-        if let Self::Cofferdam(policy) = self {
+        if let Self::Cofferdam { policy, .. } = self {
             for (name, value) in policy.as_config().env.set {
                 variables.push((name.to_string(), value));
             }
@@ -66,7 +76,7 @@ impl Subject {
         let probes_command = [&stage.program.to_string_lossy(), "probe", &round.plan_file()];
         let mut command = match self {
             Self::Wrapper(wrapper) => wrapper_command(wrapper, probes_command, stage),
-            Self::Cofferdam(policy) => {
+            Self::Cofferdam { policy, .. } => {
                 cofferdam::run_command(policy, probes_command, stage, round)?
             }
         };

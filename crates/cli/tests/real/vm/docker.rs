@@ -42,9 +42,9 @@ fn a_compose_project_builds_and_passes_its_tests_behind_the_gateway() {
     let w = &World::ordinary().with_vm();
     let internet = Internet::start(w).with_real_registry(w);
     w.sh(&format!(
-        "PATH=$PATH:$TOOLS/images/bin; cd; umoci init --layout layout
+        "PATH=$PATH:$TOOLS/images/bin; cd; cp -r $TOOLS/docker .; umoci init --layout layout
         for name in base database; do
-            umoci new --image layout:$name; umoci insert --rootless --image layout:$name $TOOLS/docker/$name /
+            umoci new --image layout:$name; umoci insert --rootless --image layout:$name docker/$name /
             umoci config --image layout:$name --config.env PATH=/bin
             skopeo copy -q --dest-creds dev:s3cret oci:layout:$name docker://{REAL_REGISTRY}/team/$name:1
         done"

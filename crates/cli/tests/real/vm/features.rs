@@ -21,7 +21,7 @@ fn changes_to_the_system_have_real_owners_and_follow_checkpoints_and_forks() {
     assert_eq!(exec("box", "cat /opt/owned 2>&1 || true"), "cat: /opt/owned: Permission denied");
     w.sh("cofferdam checkpoint -s box first").ok();
     exec("box", "echo two | sudo tee /opt/note >note");
-    w.sh("cofferdam fork -s box --name copy; cofferdam rewind -s box first").ok();
+    w.sh("cofferdam fork -s box copy; cofferdam rewind -s box first").ok();
 
     let look = "echo $(cat note /opt/note; stat -c %u /opt/owned)";
     assert_eq!(exec("box", look), "one one 77");

@@ -19,12 +19,9 @@ use crate::{
     identity::NOBODY,
     messages::Hardware,
     sys::SignalSet,
-    vm::{
-        boot_protocol::SYSTEM_TAG,
-        places::{
-            CHANGING_TAG, DISK_FILE, IPV6_NETWORK, IPV6_PREFIX_LENGTH, IPV6_ROUTER, NETWORK,
-            PREFIX_LENGTH, ROUTER, SHARED_FOLDER,
-        },
+    vm::places::{
+        CHANGING_TAG, DISK_FILE, IPV6_NETWORK, IPV6_PREFIX_LENGTH, IPV6_ROUTER, NETWORK,
+        PREFIX_LENGTH, ROUTER, SHARED_FOLDER, SYSTEM_TAG,
     },
 };
 

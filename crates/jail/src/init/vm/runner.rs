@@ -28,6 +28,9 @@ use crate::{
     },
 };
 
+/// The runner's id in its jail, where it is the first process that init starts.
+pub(in crate::init) const PID: u32 = 2;
+
 /// Forks the runner. `descriptors` are its channel to the supervisor, and the pipe for its log.
 pub(in crate::init) fn start(hardware: Hardware, descriptors: [OwnedFd; 2]) -> Result<Pid> {
     if let Some(pid) = sys::fork().cannot("start the virtual machine")? {

@@ -178,7 +178,9 @@ const scenarios: Record<string, () => Promise<void>> = {
     await shell.write("stty size; echo $TERM >&2\n");
     assert.match(await readUntil(shell, "xterm-256color"), /24 80/);
     await shell.resize({ rows: 50, columns: 132 });
-    await shell.write("sh -c 'stty size; exec sleep 1000'\n");
+    // In a virtual machine or on another one, keys can overtake a new size.
+    const isResized = until("stty size | grep -q 132");
+    await shell.write(`sh -c '${isResized}; stty size; exec sleep 1000'\n`);
     await readUntil(shell, "50 132");
     await shell.write("\x03");
     await readUntil(shell, "> ");
@@ -339,7 +341,7 @@ const scenarios: Record<string, () => Promise<void>> = {
 
   async a_fork_has_the_files_the_home_and_the_policy() {
     await using box = await Sandbox.start(".", { allow: ["docs.test"], keep: false });
-    await box.run("echo kept >README; mkdir ~/bin; echo mine >~/bin/tool; chmod 750 ~/bin/tool");
+    await box.run("echo kept >README; mkdir ~/own; echo mine >~/own/tool; chmod 750 ~/own/tool");
     await box.checkpoint("good");
     await box.write("README", "spoilt\n");
     await fails("its checkpoints are: good", box.rewind("bad"), NotFoundError);
@@ -347,11 +349,11 @@ const scenarios: Record<string, () => Promise<void>> = {
     await using fork = await box.fork();
     assert.equal(String(await fork.read("README")), "kept\n");
     assert((await fork.run("curl -fs http://docs.test")).ok);
-    assert.equal((await fork.run("stat -c %a ~/bin/tool; cat ~/bin/tool")).stdout, "750\nmine\n");
-    assert((await fork.run("echo forked | tee -a README ~/bin/tool")).ok);
+    assert.equal((await fork.run("stat -c %a ~/own/tool; cat ~/own/tool")).stdout, "750\nmine\n");
+    assert((await fork.run("echo forked | tee -a README ~/own/tool")).ok);
     await fork.discard();
     await fails("stopped", fork.run("true"), StoppedError);
-    assert.equal((await box.run("cat README ~/bin/tool")).stdout, "kept\nmine\n");
+    assert.equal((await box.run("cat README ~/own/tool")).stdout, "kept\nmine\n");
   },
 
   async a_question_is_answered() {

@@ -4,7 +4,7 @@ use serde_json::json;
 
 use crate::{
     agents::{DONE, KEY},
-    world::{Internet, Models, REPOSITORY, SLOW, World, each_user, python},
+    world::{FarMachine, Internet, Models, REPOSITORY, SLOW, World, each_user, python},
 };
 
 const PYTHON_SCENARIOS: &str = include_str!("world/python_api.py");
@@ -129,8 +129,31 @@ with __import__("cofferdam").Sandbox() as box:
 fn processes_terminals_and_watches_work_in_a_virtual_machine() {
     let w = &World::ordinary().with_vm();
     copy_python(w);
-    let scenarios = "a_timeout_or_a_kill_ends_every_child a_terminal_takes_keys_and_is_resized changes_are_watched";
+    let scenarios = "a_timeout_or_a_kill_ends_every_child what_a_command_leaves_behind_can_still_write \
+        a_terminal_takes_keys_and_is_resized changes_are_watched";
     w.spawn(&format!("{PYTHON} {scenarios}")).finish_within(SLOW).ok();
+}
+
+#[test]
+#[ignore = "slow: run by scripts/test --all"]
+fn processes_and_files_work_on_another_machine() {
+    let w = &World::ordinary();
+    let mut internet = Internet::start(w);
+    let _far = FarMachine::start(w, &mut internet);
+    copy_python(w);
+    w.configure("on = 'ssh://far'");
+    let scenarios = [
+        "commands_take_input_and_give_bounded_output",
+        "a_timeout_or_a_kill_ends_every_child",
+        "what_a_command_leaves_behind_can_still_write",
+        "a_process_takes_input_and_signals",
+        "a_terminal_takes_keys_and_is_resized",
+        "a_background_process_outlives_its_program",
+        "files_are_streamed",
+        "changes_are_watched",
+        "a_fork_has_the_files_the_home_and_the_policy",
+    ];
+    w.spawn(&format!("{PYTHON} {}", scenarios.join(" "))).finish_within(SLOW).ok();
 }
 
 #[test]

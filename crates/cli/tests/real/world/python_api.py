@@ -154,7 +154,9 @@ def a_terminal_takes_keys_and_is_resized():
         shell.write("stty size; echo $TERM >&2\n")
         assert b"24 80" in read_until(shell, b"xterm-256color")
         shell.resize(50, 132)
-        shell.write("sh -c 'stty size; exec sleep 1000'\n")
+        # In a virtual machine or on another one, keys can overtake a new size.
+        is_resized = until("stty size | grep -q 132")
+        shell.write(f"sh -c '{is_resized}; stty size; exec sleep 1000'\n")
         read_until(shell, b"50 132")
         shell.write("\x03")
         read_until(shell, b"> ")
@@ -300,18 +302,18 @@ def changes_are_watched():
 @scenario
 def a_fork_has_the_files_the_home_and_the_policy():
     with Sandbox(allow=["docs.test"], keep=False) as box:
-        box.run("echo kept >README; mkdir ~/bin; echo mine >~/bin/tool; chmod 750 ~/bin/tool")
+        box.run("echo kept >README; mkdir ~/own; echo mine >~/own/tool; chmod 750 ~/own/tool")
         box.checkpoint("good")
         box.write("README", "spoilt\n")
         fails("its checkpoints are: good", box.rewind, "bad", kind=NotFoundError)
         box.rewind("good")
         with box.fork() as fork:
             assert fork.read("README") == b"kept\n" and fork.run("curl -fs http://docs.test").ok
-            assert fork.run("stat -c %a ~/bin/tool; cat ~/bin/tool").stdout == "750\nmine\n"
-            assert fork.run("echo forked | tee -a README ~/bin/tool").ok
+            assert fork.run("stat -c %a ~/own/tool; cat ~/own/tool").stdout == "750\nmine\n"
+            assert fork.run("echo forked | tee -a README ~/own/tool").ok
             fork.discard()
         fails("stopped", fork.run, "true", kind=StoppedError)
-        assert box.run("cat README ~/bin/tool").stdout == "kept\nmine\n"
+        assert box.run("cat README ~/own/tool").stdout == "kept\nmine\n"
 
 
 @scenario

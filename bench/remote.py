@@ -106,7 +106,7 @@ def time_bare_pod() -> float:
     return time_until_ready("""
         kubectl -n cofferdam create --validate=false -f ../bare.json
         kubectl -n cofferdam wait --for jsonpath={.status.phase}=Running pod/bare
-        kubectl -n cofferdam exec bare -- echo ready
+        kubectl -n cofferdam exec bare -- sh -c 'echo ready'
         kubectl -n cofferdam delete pod,pvc bare""")
 
 

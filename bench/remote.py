@@ -107,7 +107,7 @@ def time_bare_pod() -> float:
         kubectl -n cofferdam create --validate=false -f ../bare.json
         kubectl -n cofferdam wait --for jsonpath={.status.phase}=Running pod/bare
         kubectl -n cofferdam exec bare -- sh -c 'echo ready'
-        kubectl -n cofferdam delete pod,pvc bare""")
+        kubectl -n cofferdam delete --wait=false pod,pvc bare""")
 
 
 def time_sandbox_in_pod() -> float:
@@ -123,7 +123,7 @@ def time_until_ready(script: str) -> float:
             raise RuntimeError(f"`{script}` failed")
         elapsed = time.perf_counter() - started
         process.stdout.read()
-    while subprocess.check_output(["kubectl", "-n", "cofferdam", "get", "pods", "-o", "name"]):
+    while subprocess.check_output(["kubectl", "-n", "cofferdam", "get", "pods", "-oname"]):
         time.sleep(0.5)
     return elapsed * 1000
 

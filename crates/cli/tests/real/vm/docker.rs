@@ -75,10 +75,12 @@ fn a_compose_project_builds_and_passes_its_tests_behind_the_gateway() {
 
     exec("sudo grep -r s3cret ~/.docker /run/docker.log /proc/[0-9]*/environ -s || echo absent")
         .prints("absent");
-    assert!(!w.has("report"));
-    w.sh("cofferdam stop -s box; cofferdam apply -s box report").ok();
-    assert_eq!(w.read("report"), "passed\n");
 
+    w.sh("cofferdam stop -s box").ok();
     drop(internet);
     exec("docker image ls; docker volume ls").prints("team/database").prints("project_data");
+
+    assert!(!w.has("report"));
+    w.sh("cofferdam apply -s box report").ok();
+    assert_eq!(w.read("report"), "passed\n");
 }

@@ -1,7 +1,7 @@
 //! The parts of a virtual machine are found on the host or fetched through apt, and `doctor` says
 //! which.
 
-use crate::world::{SLOW, World};
+use crate::world::{SLOW, World, wait_until};
 
 const TOOLS: &str = "PATH=$TOOLS/vm/usr/bin:$PATH";
 const EMULATED: &str = "vm.emulate = true";
@@ -139,6 +139,8 @@ fn an_ordinary_user_fetches_qemu_a_kernel_and_docker_and_boots_them() {
     second.send_line("");
     let second = second.finish();
     assert!(!second.exits(0).stderr.contains("fetching"), "{}", second.stderr);
-    w.sh("cofferdam gc; ls ~/.cache/cofferdam/machine").exits(0).prints("lock");
-    w.sh("test -e ~/.cache/cofferdam/machine/packages").exits(1);
+    // The supervisor holds the parts until it has exited, which may be after its client.
+    wait_until("gc frees the parts", || {
+        w.sh("cofferdam gc >&2; ls ~/.cache/cofferdam/machine").ok() == "lock"
+    });
 }

@@ -7,7 +7,9 @@ use std::{
 
 use common::locked;
 use hyper::{Method, Response, StatusCode, header};
+use policy::Grant;
 use secrets::Secret;
+use url::Url;
 
 use super::transport::{Call, Transport, read_document};
 use crate::{
@@ -55,13 +57,7 @@ pub(super) struct Repository<'a> {
 
 impl Repositories {
     pub(super) fn open<'a>(&'a self, transport: Transport<'a>, name: &'a str) -> Repository<'a> {
-        let no_login = if transport.home.scheme() != "https" {
-            Some("a login is never sent without TLS")
-        } else if transport.grant.is_for_any_host() {
-            Some("a login is sent only to a registry that a rule names")
-        } else {
-            None
-        };
+        let no_login = reason_against_login(&transport.home, &transport.grant);
         let origin = transport.home.origin().ascii_serialization();
         let mut states = locked(&self.states);
         if states.len() >= MAX_REMEMBERED {
@@ -162,6 +158,14 @@ impl Repository<'_> {
     }
 }
 
+/// Says why the user's login is not used for a request, if it is not.
+fn reason_against_login(url: &Url, grant: &Grant) -> Option<&'static str> {
+    if url.scheme() != "https" {
+        return Some("a login is never sent without TLS");
+    }
+    grant.is_for_any_host().then_some("a login is sent only to a registry that a rule names")
+}
+
 /// Returns the way to log in that a reply demands, if it demands one.
 pub(super) fn challenge_in(reply: &Response<Body>) -> Option<Challenge> {
     let headers = reply.headers().get_all(header::WWW_AUTHENTICATE).iter();
@@ -181,5 +185,29 @@ fn status_failure(status: StatusCode) -> Failure {
         429 => Failure::ErrorStatus(status, "the registry is limiting the rate of requests".into()),
         400.. => Failure::ErrorStatus(status, format!("the registry answered {status}")),
         _ => Failure::unreachable(format!("the registry answered {status}")),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use policy::{Host, NetworkRules, Request, Verdict};
+
+    use super::*;
+
+    #[test]
+    fn the_login_goes_only_over_tls_to_a_registry_that_a_rule_names() {
+        let host = Host::parse("images.example.com").unwrap();
+        for (rule, scheme, port, gets_login) in [
+            ("images.example.com", "https", 443, true),
+            ("*.example.com", "https", 443, true),
+            ("images.example.com", "http", 80, false),
+            ("*", "https", 443, false),
+        ] {
+            let rules = NetworkRules { allow: vec![rule.parse().unwrap()], ..Default::default() };
+            let verdict = rules.check_request(&host, port, &Request::new("GET", "/v2/"));
+            let Verdict::Allow(grant, _) = verdict else { panic!("{verdict:?}") };
+            let url = format!("{scheme}://{host}/v2/").parse().unwrap();
+            assert_eq!(reason_against_login(&url, &grant).is_none(), gets_login, "{rule} {scheme}");
+        }
     }
 }

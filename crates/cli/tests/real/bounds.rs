@@ -125,10 +125,13 @@ fn only_the_listed_images_are_pulled_or_run() {
 #[test]
 fn a_sandbox_runs_only_in_the_listed_places_and_with_the_required_walls() {
     let w = &World::ordinary();
+    w.run("--name kept", "true").ok();
     w.bound("on = 'ssh://*.site.test'");
     w.run("", "true").refuses(&forbids("on local"), "the places that it allows");
     w.configure("on = 'ssh://evil.test'");
     w.run("", "true").refuses(&forbids("on ssh://evil.test"), "the places that it allows");
+    w.write("newer", "");
+    w.sh("cofferdam sync -s kept").says(&forbids("on ssh://evil.test")).exits(125);
 
     w.configure("");
     w.bound("vm = { enabled = true, emulate = false }");

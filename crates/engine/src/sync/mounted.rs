@@ -62,6 +62,7 @@ pub(super) fn with_mounted<T>(
 fn start_for_sync(context: &ProjectContext, name: &Name) -> Result<Connection> {
     let RecordData { settings, system, .. } = context.state.open(name)?.data;
     let mut policy = load_policy(context, &settings)?.policy;
+    policy.bounds().check_place(&policy.on)?;
     policy.network.publish.clear();
     policy.credentials.clear();
     policy.system.gpu = None;

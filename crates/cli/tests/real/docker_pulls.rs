@@ -6,13 +6,6 @@ use crate::world::{Internet, Layer, REAL_REGISTRY, REGISTRY, Ran, SLOW, TestImag
 
 const TOOLS: &str = "PATH=$TOOLS/images/bin:$PATH";
 
-/// Go reads every CA during its first handshake. Under emulation, that can outlast its time-out.
-fn trust_only_the_test_ca(w: &World) {
-    w.administer(
-        "mount -t tmpfs none /etc/ssl/certs; cp ~/ca.pem /etc/ssl/certs/ca-certificates.crt",
-    );
-}
-
 fn log_in(w: &World, registry: &str) {
     let login = json!({ "auths": { registry: { "username": "dev", "password": "s3cret" } } });
     w.write("../.docker/config.json", login.to_string());
@@ -36,7 +29,7 @@ fn skopeo_reads_a_real_registry_with_the_users_login_and_cannot_write_to_it() {
     w.sh(&push).ok();
     let outside = w.json(&format!("{TOOLS}; skopeo inspect --creds dev:s3cret {image}:1"));
     log_in(w, REAL_REGISTRY);
-    trust_only_the_test_ca(w);
+    w.trust_only_the_test_ca();
 
     let script = format!(
         "skopeo inspect --format '{{{{.Digest}}}} {{{{.RepoTags}}}}' {image}:1
@@ -59,7 +52,7 @@ fn docker_pulls_with_a_token_that_stays_outside_and_a_second_sandbox_uses_the_ca
     let internet = Internet::start(w).with_images(w);
     w.push_image("private/app:1", &TestImage::empty().layer(Layer::new().file("a", "1")));
     log_in(w, REGISTRY);
-    trust_only_the_test_ca(w);
+    w.trust_only_the_test_ca();
     let allowed = format!("--name a --allow 'https://{REGISTRY}/v2/private/**'");
     let pull = format!("docker pull -q {REGISTRY}/private/app:1");
     let downloads = |heard: &str| heard.matches("GET store.registry.test").count();

@@ -159,7 +159,7 @@ impl Outbox {
     /// Waits for the lock under which a batch is sent and noted, so that it is not sent twice.
     pub(crate) fn lock_for_sending(&self) -> Result<File> {
         let lock = self.open_lock("sending.lock")?;
-        lock.lock().cannot_at("lock", &self.folder())?;
+        lock.lock().cannot_at("lock", self.folder())?;
         Ok(lock)
     }
 

@@ -35,7 +35,10 @@ impl Bridge {
             }
             Call::Fork {} => self.add_sandbox(id, sandbox()?.fork()?),
             Call::IsRunning {} => sandbox()?.is_running().into(),
-            Call::Release {} => self.release(target).into(),
+            Call::Release {} => {
+                self.release(target);
+                Value::Null
+            }
 
             Call::Spawn(arguments) => {
                 self.add_process(id, sandbox()?.spawn(to_command(arguments)?)?)
@@ -81,7 +84,7 @@ impl Bridge {
             Call::WritePiece { content } => self.files.write_piece(target, &content.0)?.into(),
             Call::Finish {} => self.files.finish(target)?.into(),
             Call::Watch { path, recursive } => {
-                open(Opened::Watcher(sandbox()?.watch(path.into_path(), recursive)?))
+                open(Opened::Watcher(Box::new(sandbox()?.watch(path.into_path(), recursive)?)))
             }
             Call::NextEvent { timeout } => {
                 let timeout = timeout.map(to_duration).transpose()?;

@@ -21,7 +21,7 @@ pub enum Opened {
     /// A file to write. It is `None` once it is finished.
     Writer(Option<FileWriter>),
     /// A folder to watch.
-    Watcher(Watcher),
+    Watcher(Box<Watcher>),
 }
 
 /// One client's open files and watched folders.

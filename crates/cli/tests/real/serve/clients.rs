@@ -86,7 +86,8 @@ fn the_sandboxes_can_be_on_another_machine() {
     let w = &World::ordinary();
     let mut internet = Internet::start(w);
     let _far = FarMachine::start(w, &mut internet);
-    Server::start(w, FAR).python("commands terminals files watching ports pausing copies lingering");
+    Server::start(w, FAR)
+        .python("commands terminals files watching ports pausing copies lingering");
 }
 
 #[test]

@@ -41,6 +41,7 @@ echo passed >/project/report
 fn a_compose_project_builds_and_passes_its_tests_behind_the_gateway() {
     let w = &World::ordinary().with_vm();
     let internet = Internet::start(w).with_real_registry(w);
+    w.trust_only_the_test_ca();
     w.sh(&format!(
         "PATH=$PATH:$TOOLS/images/bin; cd; cp -r $TOOLS/docker .; umoci init --layout layout
         for name in base database; do

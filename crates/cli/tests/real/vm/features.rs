@@ -83,7 +83,8 @@ fn each_limit_holds_and_is_named() {
     let exec = |command: &str| w.sh(&format!("cofferdam exec -s box -- {command}"));
     assert_eq!(exec("nproc").ok(), "1");
     exec(&python("[bytes([1]) * (1 << 20) for _ in range(600)]")).exits(137).says("--memory");
-    let spawn = r#"trap "kill \$all; wait" EXIT; for n in $(seq 64); do sleep 1000 & all="$all $!"; done"#;
+    let spawn =
+        r#"trap "kill \$all; wait" EXIT; for n in $(seq 64); do sleep 1000 & all="$all $!"; done"#;
     exec(&format!("sh -c '{spawn}'")).exits(2).says("--processes");
     // The guest's own disk counts too.
     let ran = exec("sudo dd if=/dev/urandom of=/opt/filled bs=1M count=200 oflag=sync");

@@ -30,6 +30,14 @@ impl World {
         self
     }
 
+    /// Makes the internet's CA the only one. Go reads every CA during its first handshake, and on a
+    /// busy machine an emulated guest may not do that within Go's time-out.
+    pub fn trust_only_the_test_ca(&self) {
+        self.administer(
+            "mount -t tmpfs none /etc/ssl/certs; cp ~/ca.pem /etc/ssl/certs/ca-certificates.crt",
+        );
+    }
+
     /// Returns the table that ends the user's config.
     pub(super) fn vm_config(&self) -> String {
         if !self.has_vm {

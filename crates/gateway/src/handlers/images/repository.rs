@@ -22,11 +22,13 @@ use crate::{
 /// The sandbox chooses the names, so past this many repositories all are forgotten.
 const MAX_REMEMBERED: usize = 256;
 
+/// A repository's URL, and whether the user's login may be used there.
+type Key = (String, bool);
+
 /// What one sandbox's pulls remember about each repository.
 #[derive(Default)]
 pub(super) struct Repositories {
-    /// By the repository's URL, and by whether the user's login may be used there.
-    states: Mutex<HashMap<(String, bool), Arc<Mutex<State>>>>,
+    states: Mutex<HashMap<Key, Arc<Mutex<State>>>>,
     /// Only one credential helper runs at a time, since it may prompt the user.
     login_search: tokio::sync::Mutex<()>,
 }

@@ -41,6 +41,14 @@ struct Session {
     guest: Channel<SessionRequest, MonitorReport>,
 }
 
+/// A console's request to start its command.
+struct Requested {
+    launch: Launch,
+    /// The command's ends of its pipes and of its terminal.
+    pipes: Vec<OwnedFd>,
+    terminal: Option<File>,
+}
+
 /// The threads that write out a command's output.
 struct Outputs {
     threads: Vec<JoinHandle<()>>,
@@ -57,7 +65,9 @@ pub(super) fn run(
     process::setsid()?;
     let session = Arc::new(Session { console, guest: OwnedFd::from(control).into() });
     session.guest.send(&SessionRequest::Begin { command, now: SystemTime::now() })?;
-    let Some((mut launch, pipes, terminal)) = session.wait_for_launch()? else { return Ok(()) };
+    let Some(Requested { mut launch, pipes, terminal }) = session.wait_for_launch()? else {
+        return Ok(());
+    };
 
     let (in_flight, all_written) = mpsc::channel();
     let mut outputs = Outputs { threads: Vec::new(), in_flight };
@@ -83,9 +93,8 @@ pub(super) fn run(
 }
 
 impl Session {
-    /// Serves the console until it asks for the command. Returns that request, with the command's
-    /// pipes and its terminal.
-    fn wait_for_launch(&self) -> io::Result<Option<(Launch, Vec<OwnedFd>, Option<File>)>> {
+    /// Serves the console until it asks for the command.
+    fn wait_for_launch(&self) -> io::Result<Option<Requested>> {
         let mut terminal = None;
         while let Some((request, pipes)) = self.console.receive()? {
             match request {
@@ -97,7 +106,7 @@ impl Session {
                 MonitorRequest::Launch { streams, foreground } => {
                     let launch =
                         Launch { streams, foreground, terminal: None, joins_errors: false };
-                    return Ok(Some((launch, pipes, terminal)));
+                    return Ok(Some(Requested { launch, pipes, terminal }));
                 }
                 other => self.guest.send(&SessionRequest::Forward(other))?,
             }

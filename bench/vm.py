@@ -73,7 +73,9 @@ def boot() -> None:
 
 def guest_mib() -> int:
     """Returns how much of the guest's memory the host holds."""
-    pid = subprocess.check_output(["pgrep", "--uid", str(os.getuid()), "--exact", "qemu"], text=True)
+    pid = subprocess.check_output(
+        ["pgrep", "--uid", str(os.getuid()), "--exact", "qemu"], text=True
+    )
     lines = Path(f"/proc/{pid.strip()}/status").read_text().splitlines()
     return next(int(line.split()[1]) >> 10 for line in lines if line.startswith("RssShmem"))
 

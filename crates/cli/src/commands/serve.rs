@@ -21,8 +21,6 @@ use super::options::PolicyOptions;
 use crate::{folders::Folders, output};
 
 const EXAMPLES: &str = "\
-The key that clients must present is in the variable COFFERDAM_API_KEY.
-
 Examples:
   cofferdam serve --packages --sudo       Serve empty sandboxes at 127.0.0.1:3000
   cofferdam serve . --listen 8000         Give each sandbox a copy of this project

@@ -108,7 +108,7 @@ pub enum Command {
     Doctor(doctor::Arguments),
     /// Offer a sandbox as tools to an MCP client, on standard input and output
     Mcp(mcp::Arguments),
-    /// Offer sandboxes over HTTP, to programs that use E2B's clients
+    /// Offer sandboxes over HTTP, to programs that use E2B's clients and the key in COFFERDAM_API_KEY
     Serve(serve::Arguments),
     /// Run an agent in a sandbox, for an editor that speaks the Agent Client Protocol
     Acp(acp::Arguments),

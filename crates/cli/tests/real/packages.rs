@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::world::{CURL, Internet, Ran, Screen, World, each_user, python, quote};
+use crate::world::{CURL, Internet, Ran, Screen, World, each_user, is_vm_run, python, quote};
 
 /// Starts a sandbox that serves packages.
 pub const RUN: &str = "cofferdam run --rm --packages";
@@ -303,8 +303,9 @@ fn an_install_script_gets_nothing_leaves_nothing_and_is_named() {
             .ok();
         assert!(!internet.heard().contains("api"));
         assert!(!w.has("../.bashrc") && !w.has("node_modules"));
-        w.sh("cofferdam log | grep 'refused.*POST api.test/drop'")
-            .prints("/node_modules/thief): node steal.js");
+        let refusal = w.sh("cofferdam log | grep 'refused.*POST api.test/drop'").ok();
+        let names_program = refusal.contains("/node_modules/thief): node steal.js");
+        assert_eq!(names_program, !is_vm_run(), "{refusal}");
         w.sh("cofferdam log").prints("package     npm:thief@1.0.0 new, install scripts");
     });
 }

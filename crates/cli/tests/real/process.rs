@@ -2,7 +2,7 @@
 
 use rustix::process::Signal;
 
-use crate::world::{each_user, python};
+use crate::world::{each_user, is_vm_run, python};
 
 #[test]
 fn exit_statuses_are_a_shells() {
@@ -72,9 +72,10 @@ fn no_secret_is_in_the_environment_arguments_or_descriptors() {
             |wrapper: &str| w.sh(&format!("TOKEN=s3cr3t {wrapper} bash -c \"{search}\" 7<~/key"));
         with_secrets("").ok();
         assert_eq!(with_secrets("cofferdam run --").exits(1).stdout, "0\n");
+        let first_process = if is_vm_run() { "cofferdam-guest" } else { "cofferdam-init" };
         assert_eq!(
             w.run("", "ls /proc/$$/fd; tr -d '\\0' </proc/1/cmdline").ok(),
-            "0\n1\n2\ncofferdam-init"
+            format!("0\n1\n2\n{first_process}")
         );
         assert_eq!(
             w.sh("A=1 B=2 cofferdam run --env A --env C=x=y -- sh -c 'echo $A-$B-$C-$LANG'").ok(),

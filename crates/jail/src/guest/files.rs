@@ -67,15 +67,14 @@ pub(super) fn set_up(settings: &GuestSettings) -> Result<ChangingShare> {
     if settings.system == SystemChanges::OnDisk {
         show_modules()?;
     }
-    bind(CHANGING_SHARE.as_ref(), &inside(GUEST_PROGRAMS_FOLDER).join("mnt"))?;
+    let share = fs::File::open(CHANGING_SHARE).cannot_at("open", CHANGING_SHARE)?;
     enter(NEW_ROOT.as_ref())?;
 
     // As under systemd, a mount that root makes later also shows to the Docker engine.
     mount::mount_change("/", MountPropagationFlags::SHARED | MountPropagationFlags::REC)
         .cannot("share the guest's mounts")?;
     shims::install().cannot("write the sandbox's own programs")?;
-    let share = Path::new(GUEST_PROGRAMS_FOLDER).join("mnt");
-    Ok(ChangingShare(fs::File::open(&share).cannot_at("open", &share)?.into()))
+    Ok(ChangingShare(share.into()))
 }
 
 fn mount_system(changes: SystemChanges) -> Result<()> {
@@ -136,6 +135,8 @@ fn mount_run(settings: &GuestSettings) -> Result<()> {
     let programs = inside(GUEST_PROGRAMS_FOLDER);
     fs::create_dir(&programs).cannot_at("create", &programs)?;
     mount::mount_bind("/", &programs).cannot("mount the guest's programs")?;
+    // A search of `/run` would otherwise go through the whole sandbox again.
+    mount_new("tmpfs", &programs.join(SANDBOX_FOLDER), "mode=555")?;
     if settings.needs_disk() {
         bind(DISK.as_ref(), &inside(DISK_FOLDER))?;
     }

@@ -12,7 +12,7 @@ use jail::{
 use machine::{Parts, Tree};
 
 /// The guest's first root is read-only, so it must have these mount points.
-const GUEST_MOUNT_POINTS: [&str; 5] = ["proc", "sys", "dev", "run", "mnt"];
+const GUEST_MOUNT_POINTS: [&str; 4] = ["proc", "sys", "dev", "run"];
 /// Each distribution's loader looks for libraries in some of these.
 const LIBRARY_LINKS: [&str; 2] = ["usr/lib", "usr/lib64"];
 

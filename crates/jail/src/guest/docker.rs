@@ -1,4 +1,4 @@
-//! Starts the guest's Docker engine when the first client connects, and again if it ends.
+//! Starts the guest's Docker engine as the guest boots, and again for the next client if it ends.
 //!
 //! The engine's programs are the host's, and the sandbox's system may be any image. So the engine
 //! gets a root of its own: the sandbox's, with the guest's programs and libraries in place of the
@@ -12,7 +12,7 @@ use std::{
         fd::AsRawFd,
         unix::{
             fs::{PermissionsExt, chown},
-            net::UnixListener,
+            net::{UnixListener, UnixStream},
             process::CommandExt,
         },
     },
@@ -54,6 +54,23 @@ pub(super) fn listen(user: Identity) -> Result<UnixListener> {
         Ok(socket)
     };
     listen().cannot_at("listen at", SOCKET)
+}
+
+/// Has the engine started, and waits until it answers. Docker's clients give it only two seconds to
+/// say which version of the API it has, and then assume their own.
+pub(super) fn wait_until_ready() -> Result<()> {
+    let ping = || {
+        let mut engine = UnixStream::connect(SOCKET)?;
+        engine.write_all(b"GET /_ping HTTP/1.0\r\n\r\n")?;
+        io::read_to_string(engine)
+    };
+    if ping().is_ok_and(|reply| reply.starts_with("HTTP/1.0 200")) {
+        return Ok(());
+    }
+    let log = fs::read_to_string(LOG_FILE).unwrap_or_default();
+    let reason = log.lines().next_back().unwrap_or("it said nothing");
+    Err(Error::new(format!("the Docker engine did not start: {reason}"))
+        .hint("give the sandbox more memory or processes, and run `cofferdam doctor`"))
 }
 
 /// Runs the engine whenever a client waits and none is running.

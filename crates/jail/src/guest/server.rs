@@ -81,6 +81,7 @@ fn set_up(settings: &GuestSettings) -> Result<ChangingShare> {
         in_child(vec![OwnedFd::from(socket)], |mut sockets| {
             docker::serve(&sockets.remove(0).into(), variables)
         })?;
+        docker::wait_until_ready()?;
     }
     Ok(share)
 }

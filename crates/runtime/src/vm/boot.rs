@@ -17,7 +17,11 @@ const KVM_HINT: &str = "KVM may not work here, as happens within another virtual
 const EMULATION_HINT: &str = "check `vm.kernel`, and run `cofferdam doctor`";
 
 pub(super) fn boot(jail: &Jail, hardware: Hardware, settings: &GuestSettings) -> Result<Guest> {
-    let timeouts = if hardware.is_emulated { EMULATED } else { WITH_KVM };
+    let mut timeouts = if hardware.is_emulated { EMULATED } else { WITH_KVM };
+    if settings.docker.is_some() {
+        // The boot ends only when the engine answers.
+        timeouts.boot *= 2;
+    }
     let (problem, log) = match Guest::boot(jail, hardware, settings, timeouts) {
         Ok(guest) => return Ok(guest),
         Err(BootFailure::Other(error)) => return Err(error),

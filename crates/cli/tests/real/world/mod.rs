@@ -316,8 +316,9 @@ impl World {
     #[track_caller]
     pub fn assert_not_in_state(&self, secret: &str) {
         self.wait_for_empty_trash();
+        // With `-a`, grep would hold the holes of a guest's disk in memory as one line.
         let search = format!(
-            "grep -ralF -e {0} -e $(printf %s {0} | base64 -w0 | tr -d =) ~/.local/state/cofferdam",
+            "grep -rlF -e {0} -e $(printf %s {0} | base64 -w0 | tr -d =) ~/.local/state/cofferdam",
             quote(secret)
         );
         assert_eq!(self.spawn_as_root(&search).finish().exits(1).stdout, "");

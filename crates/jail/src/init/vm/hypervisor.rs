@@ -51,6 +51,7 @@ const KERNEL_OPTIONS: &str = "quiet panic=-1 mitigations=off random.trust_cpu=on
 
 /// The running programs.
 pub(super) struct Hypervisor {
+    /// QEMU is the last.
     pub processes: Vec<Pid>,
     /// Our end of the guest's serial port.
     pub link: OwnedFd,

@@ -9,9 +9,9 @@ use std::{
     },
 };
 
-use common::{Context, Result};
+use common::{Context, Error, Result};
 use rustix::{
-    process::{self, Pid, Signal, WaitOptions},
+    process::{self, Pid, Signal, WaitOptions, WaitStatus},
     thread,
 };
 
@@ -56,15 +56,20 @@ fn run(hardware: Hardware, requests: &Channel<(), RunnerRequest>, log: &OwnedFd)
         Multiplexer::new(hypervisor.link, Side::Host).cannot("reach the guest")?;
     loop {
         let turn = match multiplexer.turn([requests.as_fd(), child_signals.as_fd()]) {
-            Err(error) if error.kind() != io::ErrorKind::InvalidData => return Ok(()),
+            Err(error) if error.kind() != io::ErrorKind::InvalidData => {
+                // QEMU has closed the link, and so is about to end.
+                let ended =
+                    process::waitpid(hypervisor.processes.last().copied(), WaitOptions::empty());
+                return ended.ok().flatten().map_or(Ok(()), |(_, status)| check_signal(status));
+            }
             turn => turn.cannot("read from the guest")?,
         };
         let [has_request, has_exit] = turn.is_ready;
         if has_exit {
             sys::discard_signal(&child_signals);
-            while let Ok(Some((pid, _))) = process::wait(WaitOptions::NOHANG) {
+            while let Ok(Some((pid, status))) = process::wait(WaitOptions::NOHANG) {
                 if hypervisor.processes.contains(&pid) {
-                    return Ok(());
+                    return check_signal(status);
                 }
             }
         }
@@ -72,6 +77,14 @@ fn run(hardware: Hardware, requests: &Channel<(), RunnerRequest>, log: &OwnedFd)
             let Ok(Some((request, descriptors))) = requests.receive() else { return Ok(()) };
             handle_request(request, descriptors, &mut multiplexer.streams);
         }
+    }
+}
+
+/// Fails if a signal has ended one of the hypervisor's programs, which then has not said why.
+fn check_signal(status: WaitStatus) -> Result<()> {
+    match status.terminating_signal() {
+        Some(signal) => Err(Error::new(format!("the hypervisor was ended by signal {signal}"))),
+        None => Ok(()),
     }
 }
 

@@ -75,7 +75,9 @@ impl<'a> Frame<'a> {
         }
         let Some(payload) = rest.get(..payload_length) else { return Ok(None) };
         let frame = match kind {
-            OPEN => Self::Open(postcard::from_bytes(payload).map_err(io::Error::other)?),
+            OPEN => Self::Open(
+                postcard::from_bytes(payload).map_err(|_| violation("an unknown purpose"))?,
+            ),
             DATA => Self::Data(payload),
             CREDIT => Self::Credit(number),
             END => Self::End,

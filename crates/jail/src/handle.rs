@@ -6,10 +6,12 @@
 
 use std::{
     fs::{self, File},
+    io,
     net::{TcpListener, UdpSocket},
     os::fd::{AsFd, BorrowedFd, OwnedFd},
     path::PathBuf,
     sync::{Mutex, MutexGuard},
+    time::{Duration, Instant},
 };
 
 use common::{Context, Error, Result};
@@ -36,6 +38,8 @@ use crate::{
 const MAX_MOUNTS_PER_MESSAGE: usize = 200;
 /// How long init is given to kill the other processes, before it is killed itself.
 const KILL_TIMEOUT: Timespec = Timespec { tv_sec: 0, tv_nsec: 500_000_000 };
+/// How long a start waits for the kernel to free the namespace of an earlier jail.
+const NAMESPACE_TIMEOUT: Duration = Duration::from_secs(2);
 
 type InitChannel = Channel<InitRequest, InitResponse>;
 
@@ -99,7 +103,7 @@ impl Jail {
     fn begin_with(limits: Limits, holds_vm: bool) -> Result<(Self, MountTable)> {
         let identity = Identity::current();
         let (channel, inits_channel) = Channel::pair().cannot("create a socket")?;
-        let pid = spawn::start_init(inits_channel.as_fd()).map_err(diagnosis::namespace_refused)?;
+        let pid = start_init(inits_channel.as_fd()).map_err(diagnosis::namespace_refused)?;
         let pidfd = pidfd_open(pid, PidfdFlags::empty()).cannot("watch the sandbox's init")?;
         let init = InitProcess { pid, pidfd };
         drop(inits_channel);
@@ -316,6 +320,22 @@ impl Jail {
 
     fn lock_channel(&self) -> Result<MutexGuard<'_, InitChannel>> {
         self.channel.lock().map_err(|_| init_has_ended())
+    }
+}
+
+/// The kernel counts a user namespace for a moment after its last process has gone. So a start at the
+/// limit on those waits briefly, in case a jail has just ended.
+fn start_init(channel: BorrowedFd<'_>) -> io::Result<Pid> {
+    let deadline = Instant::now() + NAMESPACE_TIMEOUT;
+    loop {
+        match spawn::start_init(channel) {
+            Err(error)
+                if error.raw_os_error() == Some(libc::ENOSPC) && Instant::now() < deadline =>
+            {
+                std::thread::sleep(NAMESPACE_TIMEOUT / 100);
+            }
+            result => return result,
+        }
     }
 }
 
